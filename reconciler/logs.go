@@ -28,7 +28,7 @@ func logEndpoints(ctx context.Context, seen observation, m *memo) {
 
 	logged, addresses := sets.New(before...), sets.New[string]()
 	say := func(message string, e endpoint) {
-		log.FromContext(ctx).Info(message, "address", e.Address, "ports", e.ports, "ready", e.Ready, "pod", e.Pod, "node", e.Node)
+		log.FromContext(ctx).Info(message, "address", e.Address, "ports", e.ports, "ready", e.Ready, "pod", e.Pod, "node", e.Node())
 	}
 	for _, e := range after {
 		if addresses.Insert(e.Address); !logged.Has(e) {

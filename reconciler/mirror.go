@@ -56,7 +56,7 @@ func (m *mirror) Start(ctx context.Context) error {
 			}
 		})
 		running.Go(func() {
-			resource.Follow(ctx, live.Follower{Put: m.put, Remove: m.remove, Replace: func(records []state.Record) {
+			resource.Follow(ctx, live.Follower{Put: m.put, Remove: m.remove, Reuse: m.cluster.Reuse, Replace: func(records []state.Record) {
 				m.cluster.Replace(resource.Kind, records, m.put, m.remove)
 				read()
 			}})

@@ -22,6 +22,9 @@ type Follower struct {
 	// Replace gives all that exists: first of all, and again after a watch has
 	// expired. Whatever it leaves out was deleted in between.
 	Replace func([]state.Record)
+	// Reuse is optional. It may swap a new record for an equal one that the
+	// Follower holds, so that the wait for Replace does not double the memory.
+	Reuse func(state.Record) state.Record
 }
 
 // Follow lists and watches until ctx ends, and retries whatever fails.
@@ -30,7 +33,10 @@ type Follower struct {
 // beside the index, and holds a whole LIST in memory before it transforms
 // anything. Here only records outlive a watch event or a page.
 func (r Resource) Follow(ctx context.Context, follower Follower) {
-	source := &cache.ListWatch{ListWithContextFunc: r.listRecords, WatchFuncWithContext: r.watch}
+	if follower.Reuse == nil {
+		follower.Reuse = func(record state.Record) state.Record { return record }
+	}
+	source := &cache.ListWatch{ListWithContextFunc: r.listFor(follower), WatchFuncWithContext: r.watch}
 	cache.NewReflectorWithOptions(source, r.example, store{follower}, cache.ReflectorOptions{
 		Name: string(r.Kind),
 		// The default's pauses grow to a minute, in which a deleted Service waits
@@ -39,14 +45,18 @@ func (r Resource) Follow(ctx context.Context, follower Follower) {
 	}).RunWithContext(ctx)
 }
 
-// listRecords serves the reflector where the API server cannot stream the
+// listFor serves the reflector where the API server cannot stream the
 // initial state. It does its own paging, which the reflector's first request,
 // for any cached version, would have the server ignore.
-func (r Resource) listRecords(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	list := &internalversion.List{}
-	var err error
-	list.ResourceVersion, err = r.List(ctx, "", func(record state.Record) { list.Items = append(list.Items, &item{record}) })
-	return list, err
+func (r Resource) listFor(follower Follower) cache.ListWithContextFunc {
+	return func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		list := &internalversion.List{}
+		var err error
+		list.ResourceVersion, err = r.List(ctx, "", func(record state.Record) {
+			list.Items = append(list.Items, &item{follower.Reuse(record)})
+		})
+		return list, err
+	}
 }
 
 // item carries a record through the reflector, which handles only API objects.
@@ -69,7 +79,7 @@ func (s store) Add(object any) error { return s.Update(object) }
 func (store) Resync() error          { return nil }
 
 func (s store) Update(object any) error {
-	record, err := recordOf(object)
+	record, err := s.recordOf(object)
 	if err == nil {
 		s.follower.Put(record)
 	}
@@ -77,7 +87,7 @@ func (s store) Update(object any) error {
 }
 
 func (s store) Delete(object any) error {
-	record, err := recordOf(object)
+	record, err := s.recordOf(object)
 	if err == nil {
 		s.follower.Remove(record.Key())
 	}
@@ -88,7 +98,7 @@ func (s store) Replace(objects []any, _ string) error {
 	records := make([]state.Record, len(objects))
 	for i, object := range objects {
 		var err error
-		if records[i], err = recordOf(object); err != nil {
+		if records[i], err = s.recordOf(object); err != nil {
 			return err
 		}
 	}
@@ -97,20 +107,20 @@ func (s store) Replace(objects []any, _ string) error {
 }
 
 // Transformer shrinks each object of a streamed initial state as it arrives.
-func (store) Transformer() cache.TransformFunc {
+func (s store) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) {
-		record, err := recordOf(object)
+		record, err := s.recordOf(object)
 		return &item{record}, err
 	}
 }
 
-func recordOf(object any) (state.Record, error) {
+func (s store) recordOf(object any) (state.Record, error) {
 	switch o := object.(type) {
 	case *item:
 		return o.Record, nil
 	case runtime.Object:
 		if record := state.NewRecord(o); record != nil {
-			return record, nil
+			return s.follower.Reuse(record), nil
 		}
 	}
 	return nil, fmt.Errorf("no record is kept of a %T", object)

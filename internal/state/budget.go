@@ -13,7 +13,7 @@ type Budget struct {
 }
 
 func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
-	return &Budget{Namespace: intern(b.Namespace), Name: b.Name, matcher: newMatcher(b.Spec.Selector)}
+	return &Budget{Namespace: b.Namespace, Name: b.Name, matcher: newMatcher(b.Spec.Selector)}
 }
 
 // Key implements Record.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,18 @@ func (c *Cluster) Update(namespace string, write func(*Index)) {
 // Put adds or replaces one record.
 func (c *Cluster) Put(record Record) {
 	c.Update(record.Key().Namespace, func(ix *Index) { ix.Put(record) })
+}
+
+// Reuse returns the stored record if it equals this one, and otherwise this one.
+// Reading everything again then needs memory only for what has changed.
+func (c *Cluster) Reuse(record Record) Record {
+	key := record.Key()
+	c.View(key.Namespace, func(ix *Index) {
+		if stored := ix.Get(key); reflect.DeepEqual(stored, record) {
+			record = stored
+		}
+	})
+	return record
 }
 
 // Each views every namespace in the order of their names, and lets writers in

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,17 @@ type Pod struct {
 	Finished      bool
 	Ready         bool
 	Unschedulable bool
+
+	// kin holds the text of Namespace, Labels and Owner. While one replica has
+	// the handle, the next finds the same copy.
+	kin unique.Handle[kin]
+}
+
+// kin is what the replicas of a workload have in common.
+type kin struct {
+	namespace string
+	labels    labelset.Set
+	owner     Owner
 }
 
 // Owner is an owner reference. The zero value is no owner.
@@ -53,7 +65,17 @@ type Owner struct {
 }
 
 func newOwner(ref *metav1.OwnerReference) Owner {
-	return Owner{Kind: intern(ref.Kind), Name: intern(ref.Name), UID: intern(ref.UID)}
+	return Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+}
+
+func ownerOf(p *corev1.Pod) Owner {
+	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
+		return newOwner(controller)
+	}
+	if len(p.OwnerReferences) > 0 {
+		return newOwner(&p.OwnerReferences[0])
+	}
+	return Owner{}
 }
 
 // Exists reports whether there is an owner.
@@ -64,23 +86,21 @@ func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
 // NewPod returns the record of a pod.
 func NewPod(p *corev1.Pod) *Pod {
+	shared := unique.Make(kin{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
 	record := &Pod{
-		Namespace:       intern(p.Namespace),
+		kin:             shared,
+		Namespace:       shared.Value().namespace,
 		Name:            p.Name,
 		UID:             p.UID,
 		ResourceVersion: p.ResourceVersion,
-		Labels:          intern(labelset.From(p.Labels)),
+		Labels:          shared.Value().labels,
+		Owner:           shared.Value().owner,
 		Created:         p.CreationTimestamp.Time,
 		Keep:            marks.IsSet(p.Annotations, marks.Keep),
 		Terminating:     p.DeletionTimestamp != nil,
 		Finished:        p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
 	}
 	_, record.Mirror = p.Annotations[corev1.MirrorPodAnnotationKey]
-	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
-		record.Owner = newOwner(controller)
-	} else if len(p.OwnerReferences) > 0 {
-		record.Owner = newOwner(&p.OwnerReferences[0])
-	}
 	for _, c := range p.Status.Conditions {
 		switch {
 		case c.Type == corev1.PodReady:

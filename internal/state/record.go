@@ -6,7 +6,6 @@ package state
 import (
 	"iter"
 	"reflect"
-	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -86,12 +85,4 @@ func Equivalent(a, b Record) bool {
 	sameVersion := *first
 	sameVersion.ResourceVersion = second.ResourceVersion
 	return sameVersion == *second
-}
-
-// intern lets records share a string that repeats from object to object.
-func intern[S ~string](text S) S {
-	if text == "" {
-		return ""
-	}
-	return S(unique.Make(string(text)).Value())
 }

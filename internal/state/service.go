@@ -61,7 +61,7 @@ type Port struct {
 // NewService returns the record of a Service.
 func NewService(s *corev1.Service) *Service {
 	record := &Service{
-		Namespace:       intern(s.Namespace),
+		Namespace:       s.Namespace,
 		Name:            s.Name,
 		UID:             s.UID,
 		ResourceVersion: s.ResourceVersion,
@@ -79,7 +79,7 @@ func NewService(s *corev1.Service) *Service {
 		record.Selector = labelset.From(s.Spec.Selector)
 	}
 	for _, p := range s.Spec.Ports {
-		port := Port{Protocol: intern(cmp.Or(p.Protocol, corev1.ProtocolTCP)), Port: p.Port, Target: p.TargetPort}
+		port := Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.Port, Target: p.TargetPort}
 		if port.Target.IntVal == 0 && port.Target.StrVal == "" {
 			port.Target = intstr.FromInt32(p.Port)
 		}

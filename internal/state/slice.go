@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -26,20 +27,29 @@ type Slice struct {
 // Endpoint is one address of a Service.
 type Endpoint struct {
 	Address string
-	// Pod and Node are empty where the slice does not give them.
+	// Pod is empty where the slice does not give one.
 	Pod   string
-	Node  string
 	Ready bool
+	// node is one copy for all the endpoints on it.
+	node unique.Handle[string]
+}
+
+// Node returns the name of the endpoint's node, or "" if the slice gives none.
+func (e Endpoint) Node() string {
+	if e.node == (unique.Handle[string]{}) {
+		return ""
+	}
+	return e.node.Value()
 }
 
 func newSlice(s *discoveryv1.EndpointSlice) *Slice {
 	manager := s.Labels[discoveryv1.LabelManagedBy]
 	record := &Slice{
-		Namespace: intern(s.Namespace),
+		Namespace: s.Namespace,
 		Name:      s.Name,
 		Service:   s.Labels[discoveryv1.LabelServiceName],
 		External:  manager != "endpointslice-controller.k8s.io" && manager != "endpointslicemirroring-controller.k8s.io",
-		Ports:     intern(describePorts(s.Ports)),
+		Ports:     describePorts(s.Ports),
 		Endpoints: make([]Endpoint, 0, len(s.Endpoints)),
 	}
 	for _, e := range s.Endpoints {
@@ -48,7 +58,10 @@ func newSlice(s *discoveryv1.EndpointSlice) *Slice {
 		}
 		// The API gives no meaning to addresses after the first, and has
 		// consumers read an unknown readiness as ready.
-		endpoint := Endpoint{Address: e.Addresses[0], Node: intern(ptr.Deref(e.NodeName, "")), Ready: ptr.Deref(e.Conditions.Ready, true)}
+		endpoint := Endpoint{Address: e.Addresses[0], Ready: ptr.Deref(e.Conditions.Ready, true)}
+		if e.NodeName != nil {
+			endpoint.node = unique.Make(*e.NodeName)
+		}
 		if e.TargetRef != nil && e.TargetRef.Kind == string(KindPod) {
 			endpoint.Pod = e.TargetRef.Name
 		}

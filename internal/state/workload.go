@@ -30,8 +30,8 @@ func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector
 		template = withName
 	}
 	return &Workload{
-		Kind: kind, Namespace: intern(object.GetNamespace()), Name: object.GetName(),
-		labels: intern(labelset.From(template)), matcher: newMatcher(selector),
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
+		labels: labelset.From(template), matcher: newMatcher(selector),
 	}
 }
 

@@ -161,7 +161,7 @@ func endpoints(ix *state.Index, service *state.Service) []Endpoint {
 	all := []Endpoint{}
 	for slice := range ix.Slices(service.Name) {
 		for _, e := range slice.Endpoints {
-			all = append(all, Endpoint{Address: e.Address, Ports: slice.Ports, Ready: e.Ready, Pod: printable.Line(e.Pod, textLimit), Node: e.Node})
+			all = append(all, Endpoint{Address: e.Address, Ports: slice.Ports, Ready: e.Ready, Pod: printable.Line(e.Pod, textLimit), Node: e.Node()})
 		}
 	}
 	slices.SortFunc(all, func(a, b Endpoint) int {
