@@ -32,6 +32,9 @@ func connect(ctx context.Context, kubeconfig string) (*rest.Config, error) {
 	// The workers bound what is in flight, and the API server's priority and
 	// fairness shares out the rest.
 	config.QPS = -1
+	// A watch that streams its initial state would be gzipped for life, event by
+	// event, on the API server's CPU. Kubernetes' own controllers opt out too.
+	config.DisableCompression = true
 
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
