@@ -20,11 +20,11 @@ func logEndpoints(ctx context.Context, seen observation, m *memo) {
 		return
 	}
 	// Records are immutable, so a slice that is the same pointer has not changed.
-	before, after := endpointsOnlyIn(m.loggedSlices, seen.slices), endpointsOnlyIn(seen.slices, m.loggedSlices)
-	m.loggedSlices = seen.slices
-	if len(before)+len(after) == 0 {
+	if slices.Equal(m.loggedSlices, seen.slices) {
 		return
 	}
+	before, after := endpointsOnlyIn(m.loggedSlices, seen.slices), endpointsOnlyIn(seen.slices, m.loggedSlices)
+	m.loggedSlices = seen.slices
 
 	logged, addresses := sets.New(before...), sets.New[string]()
 	say := func(message string, e endpoint) {
@@ -49,8 +49,9 @@ type endpoint struct {
 
 func endpointsOnlyIn(these, others []*state.Slice) []endpoint {
 	var endpoints []endpoint
+	unchanged := sets.New(others...)
 	for _, slice := range these {
-		if slices.Contains(others, slice) {
+		if unchanged.Has(slice) {
 			continue
 		}
 		for _, e := range slice.Endpoints {
