@@ -70,7 +70,7 @@ func (f *fixture) load(ctx context.Context, r *rig) error {
 		return err
 	}
 	return inParallel(ctx, f.services, func(ctx context.Context, i int) error {
-		objects := []client.Object{f.replicaSet(i), f.slice(i)}
+		objects := []client.Object{f.replicaSet(i), f.slice(appName(i), i*f.podsEach, f.podsEach)}
 		for member := range f.podsEach {
 			objects = append(objects, f.newPod(i*f.podsEach+member, true))
 		}
@@ -149,15 +149,16 @@ func (f *fixture) replicaSet(service int) *appsv1.ReplicaSet {
 	}}
 }
 
-func (f *fixture) slice(service int) *discoveryv1.EndpointSlice {
+// slice gives a Service the endpoints of count pods, from the first on.
+func (f *fixture) slice(service string, first, count int) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta:  f.meta(service, appName(service)+"-x7k2p"),
+		ObjectMeta:  f.meta(first/f.podsEach, fmt.Sprintf("%s-%05x", service, first)),
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080)), Protocol: new(corev1.ProtocolTCP)}},
 	}
-	slice.Labels[discoveryv1.LabelServiceName] = appName(service)
+	slice.Labels[discoveryv1.LabelServiceName] = service
 	slice.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
-	for n := service * f.podsEach; n < (service+1)*f.podsEach; n++ {
+	for n := first; n < first+count; n++ {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{podIP(n)}, NodeName: new(nodeName(n)), Zone: new("eu-west-1a"),
 			Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},

@@ -33,7 +33,7 @@ type size struct {
 }
 
 var (
-	small = size{requests: 200, lifecycles: 30, podEvents: 2000, burst: 200, services: 1000, denseServices: 1000}
+	small = size{requests: 60, lifecycles: 10, podEvents: 1000, burst: 100, services: 1000, denseServices: 500}
 	full  = size{requests: 600, lifecycles: 60, podEvents: 10000, burst: 1000, services: 10000, denseServices: 5000}
 )
 
@@ -80,6 +80,9 @@ func run(ctx context.Context) error {
 
 	var r report
 	defer r.print(os.Stdout)
+	if !*isFull {
+		r.note = "This is the small size. The targets are set for the full one."
+	}
 	for _, name := range names {
 		progress("%s", name)
 		if err := benchmarks[name](ctx, chosen, &r); err != nil {

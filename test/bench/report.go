@@ -41,7 +41,10 @@ func figure(v float64) string {
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-type report struct{ rows []string }
+type report struct {
+	rows []string
+	note string
+}
 
 const noTarget = -1
 
@@ -83,5 +86,8 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintln(w, "| Work | servicepods | Beside | Ratio | Target |\n| --- | --- | --- | --- | --- |")
 	for _, row := range r.rows {
 		fmt.Fprintln(w, row)
+	}
+	if r.note != "" {
+		fmt.Fprintln(w, "\n"+r.note)
 	}
 }

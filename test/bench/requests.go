@@ -26,7 +26,7 @@ func (r *rig) countRequests(ctx context.Context, out *report) error {
 		return err
 	}
 	defer controller.Kill()
-	namespace, err := r.newNamespace(ctx)
+	namespace, err := r.newNamespace(ctx, parent{})
 	if err := errors.Join(err, controller.AwaitReady(ctx), r.awaitQuiet(ctx)); err != nil {
 		return err
 	}

@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"servicepods.io/servicepods/test/cluster"
 )
@@ -29,7 +27,7 @@ type rig struct {
 
 // startRig leaves out the simulated node, whose writes would only add noise.
 func startRig(ctx context.Context, withControllerManager bool) (*rig, error) {
-	c, err := cluster.Start(ctx, cluster.Options{NoNode: true, NoControllerManager: !withControllerManager})
+	c, err := cluster.Start(ctx, cluster.Options{Durable: true, NoNode: true, NoControllerManager: !withControllerManager})
 	if err != nil {
 		return nil, err
 	}
@@ -105,37 +103,46 @@ func poll(ctx context.Context, every time.Duration, what string, check func() er
 	}
 }
 
-// memoryMiB reads a line of /proc/PID/status: VmHWM is the peak RSS.
-func memoryMiB(pid int, field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+func awaitEvents(w watch.Interface, kind watch.EventType, n int) error {
+	timeout := time.After(5 * time.Minute)
+	for n > 0 {
+		select {
+		case event, open := <-w.ResultChan():
+			if !open {
+				return fmt.Errorf("the watch ended with %d %s events to come", n, kind)
+			}
+			if event.Type == kind {
+				n--
+			}
+		case <-timeout:
+			return fmt.Errorf("%d %s events never came", n, kind)
+		}
+	}
+	return nil
+}
+
+// awaitQuiet waits for a second in which next to nothing is stored; leases are
+// always being renewed.
+func (r *rig) awaitQuiet(ctx context.Context) error {
+	var last int64
+	return poll(ctx, time.Second, "the cluster to be quiet", func() error {
+		revision, err := r.revision(ctx)
+		if err != nil {
+			return err
+		}
+		writes := revision - last
+		if last = revision; writes > 2 {
+			return fmt.Errorf("%d writes in a second", writes)
+		}
+		return nil
+	})
+}
+
+// revision counts the writes that etcd has stored.
+func (r *rig) revision(ctx context.Context) (int64, error) {
+	answer, err := r.etcd.Get(ctx, "/")
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), field+":")
-	var kB float64
-	_, err = fmt.Sscan(rest, &kB)
-	return kB / 1024, err
-}
-
-// cpuTime adds up the scheduler's figures for each thread, which unlike
-// /proc/PID/stat are not rounded to ticks.
-func cpuTime(pid int) (time.Duration, error) {
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	if err != nil || len(threads) == 0 {
-		return 0, fmt.Errorf("process %d has no schedstat in /proc", pid)
-	}
-	var total time.Duration
-	for _, thread := range threads {
-		stat, err := os.ReadFile(thread)
-		if err != nil {
-			return 0, err
-		}
-		running, _, _ := strings.Cut(string(stat), " ")
-		ns, err := strconv.ParseInt(running, 10, 64)
-		if err != nil {
-			return 0, err
-		}
-		total += time.Duration(ns)
-	}
-	return total, nil
+	return answer.Header.Revision, nil
 }

@@ -41,13 +41,19 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		out.compare("The same", whole.peak, "stock cache", stock, " MiB", 0.2)
 		out.compare("The same", whole.peak, "a tenth", tenth.peak, " MiB", 11)
 		out.compare("Start-up "+at, whole.startUp, "a tenth", tenth.startUp, " s", 11)
+		out.compare("CPU of servicepods in that start-up", whole.startUpCPU, "a tenth", tenth.startUpCPU, " s", noTarget)
 		out.compare("CPU per pod event "+at, whole.cpuPerEvent, "a tenth", tenth.cpuPerEvent, " µs", 1.5)
 		out.state("Writes from a restart and after it", whole.writes, "", 0)
 		out.compare("Reads from a restart and after it, watches included", whole.reads, "a tenth", tenth.reads, "", noTarget)
 		out.state("First install, until all are enrolled", series{first.took.Seconds()}, " s", noTarget)
 		out.state("Peak RSS in that install", series{first.peakMiB}, " MiB", 300)
 		out.state(fmt.Sprintf("A deletion in that install, with %.0f Services still queued", first.backlog), series{milliseconds(first.freshChange)}, " ms", noTarget)
-		return nil
+
+		again, err := whole.relistPeak(ctx)
+		if err == nil {
+			out.state("Peak RSS through a restart of the API server", series{again}, " MiB", 300)
+		}
+		return err
 	})
 }
 
@@ -56,9 +62,7 @@ func benchScale(ctx context.Context, s size, out *report) error {
 func benchDense(ctx context.Context, s size, out *report) error {
 	return withSites(ctx, fixture{services: s.denseServices, perNamespace: s.denseServices, podsEach: 3}, func(tenth, whole *site) error {
 		for _, site := range []*site{tenth, whole} {
-			umbrella := kit.Service("shop", "app.kubernetes.io/instance=shop")
-			umbrella.Namespace = site.namespace(0)
-			if err := site.Client.Create(ctx, umbrella); err != nil {
+			if err := site.addUmbrella(ctx); err != nil {
 				return err
 			}
 			if _, err := site.enroll(ctx); err != nil {
@@ -74,6 +78,18 @@ func benchDense(ctx context.Context, s size, out *report) error {
 			whole.cpuPerEvent, fmt.Sprint(tenth.services), tenth.cpuPerEvent, " µs", 1.5)
 		return nil
 	})
+}
+
+func (s *site) addUmbrella(ctx context.Context) error {
+	umbrella := kit.Service("shop", "app.kubernetes.io/instance=shop")
+	umbrella.Namespace = s.namespace(0)
+	const perSlice = 100 // as the EndpointSlice controller fills them
+	for first := 0; first < s.pods(); first += perSlice {
+		if err := s.store(ctx, s.slice(umbrella.Name, first, min(perSlice, s.pods()-first))); err != nil {
+			return err
+		}
+	}
+	return s.Client.Create(ctx, umbrella)
 }
 
 // withSites runs two control planes at once, so that measurements can alternate.

@@ -12,6 +12,7 @@ import (
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/toolchain"
 )
 
 const reconciles = "controller_runtime_reconcile_total"
@@ -23,7 +24,7 @@ type site struct {
 	// events counts the pod events so far. Each flips one pod's readiness.
 	events int
 
-	startUp, peak, writes, reads, cpuPerEvent series
+	startUp, startUpCPU, peak, writes, reads, cpuPerEvent series
 }
 
 // newSite loads the fixture first, so that the install finds a cluster in use.
@@ -108,7 +109,7 @@ func (s *site) awaitSettled(ctx context.Context, controller *cluster.Controller)
 
 func awaitMetrics(ctx context.Context, controller *cluster.Controller, what string, holds func(cluster.Metrics) bool) error {
 	var ended error
-	err := poll(ctx, 50*time.Millisecond, what, func() error {
+	err := poll(ctx, 100*time.Millisecond, what, func() error {
 		if !controller.Running() {
 			ended = fmt.Errorf("the controller ended:\n%s", cluster.Tail(controller.Log(), 20))
 			return nil
@@ -135,6 +136,11 @@ func (s *site) restart(ctx context.Context, podEvents int) error {
 		return err
 	}
 	s.startUp = append(s.startUp, time.Since(start).Seconds())
+	used, err := cpuTime(controller.PID())
+	if err != nil {
+		return err
+	}
+	s.startUpCPU = append(s.startUpCPU, used.Seconds())
 
 	perEvent, err := s.churn(ctx, controller, podEvents)
 	if err != nil {
@@ -167,16 +173,52 @@ func (s *site) churn(ctx context.Context, controller *cluster.Controller, events
 	defer pace.Stop()
 	for range events {
 		<-pace.C
-		// A stride that is prime spreads the events over all the Services.
-		pod, ready := s.events*7919%s.pods(), s.events/s.pods()%2 == 1
-		if err := s.store(ctx, s.newPod(pod, ready)); err != nil {
+		if err := s.flipPod(ctx); err != nil {
 			return 0, err
 		}
-		s.events++
 	}
-	if err := s.awaitQuiet(ctx); err != nil {
+	if err := awaitIdleCPU(ctx, controller.PID()); err != nil {
 		return 0, err
 	}
 	after, err := cpuTime(controller.PID())
 	return float64((after - before).Microseconds()) / float64(events), errors.Join(err, controller.Idle(ctx))
+}
+
+// flipPod changes the next pod's readiness. A stride that is prime spreads the
+// events over all the Services.
+func (s *site) flipPod(ctx context.Context) error {
+	pod, ready := s.events*7919%s.pods(), s.events/s.pods()%2 == 1
+	s.events++
+	return s.store(ctx, s.newPod(pod, ready))
+}
+
+// relistPeak returns the peak RSS of a controller that has had to read the whole
+// cluster a second time, as it does when the API server restarts.
+func (s *site) relistPeak(ctx context.Context) (float64, error) {
+	controller, err := s.startController(ctx, cluster.ControllerOptions{})
+	if err != nil {
+		return 0, err
+	}
+	defer controller.Kill()
+	if err := s.awaitSettled(ctx, controller); err != nil {
+		return 0, err
+	}
+	before, err := controller.Metrics(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// The new API server has no event for this change, so only a list can bring it.
+	s.Processes()[toolchain.APIServer].Kill()
+	if err := errors.Join(s.flipPod(ctx), s.RestartAPIServer(ctx)); err != nil {
+		return 0, err
+	}
+	if err := awaitMetrics(ctx, controller, "the pods to be listed again", func(m cluster.Metrics) bool {
+		return m.Sum(reconciles) > before.Sum(reconciles)
+	}); err != nil {
+		return 0, err
+	}
+	if err := awaitIdleCPU(ctx, controller.PID()); err != nil {
+		return 0, err
+	}
+	return memoryMiB(controller.PID(), "VmHWM")
 }

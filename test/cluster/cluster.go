@@ -36,6 +36,8 @@ type Options struct {
 	APIServerArgs []string
 	// Controllers is kube-controller-manager's --controllers; all by default.
 	Controllers []string
+	// Durable has etcd sync each write to disk, as it does in production.
+	Durable bool
 
 	NoControllerManager bool
 	NoCertManager       bool
@@ -99,7 +101,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, opts Options) error {
-	etcd, err := c.startEtcd()
+	etcd, err := c.startEtcd(opts)
 	if err != nil {
 		return err
 	}

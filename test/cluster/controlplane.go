@@ -22,7 +22,7 @@ import (
 
 const loopback = "127.0.0.1"
 
-func (c *Cluster) startEtcd() (url string, err error) {
+func (c *Cluster) startEtcd(opts Options) (url string, err error) {
 	ports, err := freePorts(2)
 	if err != nil {
 		return "", err
@@ -33,7 +33,7 @@ func (c *Cluster) startEtcd() (url string, err error) {
 		"--listen-client-urls="+url, "--advertise-client-urls="+url,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--quota-backend-bytes="+strconv.FormatInt(8<<30, 10),
-		"--unsafe-no-fsync", "--log-level=warn")
+		"--unsafe-no-fsync="+strconv.FormatBool(!opts.Durable), "--log-level=warn")
 	return url, err
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"servicepods.io/servicepods/test/toolchain"
 )
 
 // Process is a child that ends with its cluster, or with this process however
@@ -74,6 +76,20 @@ func guard(group int) (dismiss func(), err error) {
 		_, _ = fmt.Fprintln(input)
 		_ = cmd.Wait()
 	}, cmd.Start()
+}
+
+// Processes returns what is running, by the name of its program. Of several with
+// one name it gives the last to start.
+func (c *Cluster) Processes() map[toolchain.Program]*Process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	running := map[toolchain.Program]*Process{}
+	for _, p := range c.processes {
+		if p.Running() {
+			running[toolchain.Program(filepath.Base(p.cmd.Path))] = p
+		}
+	}
+	return running
 }
 
 // PID returns the process ID.

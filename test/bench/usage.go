@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"servicepods.io/servicepods/test/toolchain"
+)
+
+// memoryMiB reads a line of /proc/PID/status: VmHWM is the peak RSS.
+func memoryMiB(pid int, field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kB float64
+	_, err = fmt.Sscan(rest, &kB)
+	return kB / 1024, err
+}
+
+// cpuTime adds up the scheduler's figures for each thread, which unlike
+// /proc/PID/stat are not rounded to ticks.
+func cpuTime(pid int) (time.Duration, error) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	if err != nil || len(threads) == 0 {
+		return 0, fmt.Errorf("process %d has no schedstat in /proc", pid)
+	}
+	var total time.Duration
+	for _, thread := range threads {
+		stat, err := os.ReadFile(thread)
+		if err != nil {
+			return 0, err
+		}
+		running, _, _ := strings.Cut(string(stat), " ")
+		ns, err := strconv.ParseInt(running, 10, 64)
+		if err != nil {
+			return 0, err
+		}
+		total += time.Duration(ns)
+	}
+	return total, nil
+}
+
+// awaitIdleCPU waits for a second in which a process has done next to nothing.
+func awaitIdleCPU(ctx context.Context, pid int) error {
+	var last time.Duration
+	return poll(ctx, time.Second, "the process to be idle", func() error {
+		total, err := cpuTime(pid)
+		used := total - last
+		if last = total; err == nil && used > 10*time.Millisecond {
+			return fmt.Errorf("it used %s of CPU in a second", used)
+		}
+		return err
+	})
+}
+
+// cpuTimes returns the CPU time so far of each program that is running.
+func (r *rig) cpuTimes() (map[toolchain.Program]time.Duration, error) {
+	times := map[toolchain.Program]time.Duration{}
+	for program, process := range r.Processes() {
+		var err error
+		if times[program], err = cpuTime(process.PID()); err != nil {
+			return nil, err
+		}
+	}
+	return times, nil
+}
+
+var profiles = flag.String("profiles", "", "a folder to write CPU profiles of the API server to")
+
+// profile repeats work under the API server's profiler, if -profiles asks for that.
+func (r *rig) profile(ctx context.Context, name string, work func() error) error {
+	if *profiles == "" {
+		return nil
+	}
+	const period = 15 * time.Second
+	var load errgroup.Group
+	load.Go(func() (err error) {
+		for end := time.Now().Add(period); err == nil && time.Now().Before(end); {
+			err = work()
+		}
+		return err
+	})
+	samples, err := r.Clientset.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", fmt.Sprint(period.Seconds())).DoRaw(ctx)
+	if err := errors.Join(err, load.Wait(), os.MkdirAll(*profiles, 0o750)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(*profiles, name+".pprof"), samples, 0o600)
+}
