@@ -1,9 +1,11 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -75,21 +77,30 @@ func (c *Cluster) Each(read func(namespace string, ix *Index)) {
 }
 
 // Replace calls put and remove so that records become all there is of one kind.
-// It puts first, so that on the way no Service looks emptier than it is.
+// It puts first, so that on the way no Service looks emptier than it is. It
+// reorders records.
 func (c *Cluster) Replace(kind Kind, records []Record, put func(Record), remove func(Key)) {
-	gone := map[Key]struct{}{}
-	c.Each(func(_ string, ix *Index) {
-		for record := range ix.All(kind) {
-			gone[record.Key()] = struct{}{}
-		}
-	})
+	// Sorted, they serve as the set of what exists, at no cost in memory.
+	slices.SortFunc(records, compareKeys)
 	for _, record := range records {
 		put(record)
-		delete(gone, record.Key())
 	}
-	for key := range gone {
+	var gone []Key
+	c.Each(func(_ string, ix *Index) {
+		for record := range ix.All(kind) {
+			if _, listed := slices.BinarySearchFunc(records, record, compareKeys); !listed {
+				gone = append(gone, record.Key())
+			}
+		}
+	})
+	for _, key := range gone {
 		remove(key)
 	}
+}
+
+func compareKeys(a, b Record) int {
+	x, y := a.Key(), b.Key()
+	return cmp.Or(strings.Compare(x.Namespace, y.Namespace), strings.Compare(x.Name, y.Name))
 }
 
 // MarkComplete records that every kind has been read once.
