@@ -84,7 +84,8 @@ func (o Owner) Exists() bool { return o != Owner{} }
 // String is for messages. The API server does not validate an owner's kind or name.
 func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
-// NewPod returns the record of a pod.
+// NewPod returns the record of a pod. Unless it has our annotation, the watches
+// decode only its metadata, phase and conditions: see live.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
 	shared := unique.Make(kin{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
 	record := &Pod{
