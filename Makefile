@@ -44,7 +44,7 @@ fuzz: ## Run each fuzzer for FUZZTIME
 	done
 
 bench: ## Measure against the yardsticks; FULL=1 for Kubernetes' own limits, ONLY=name,...
-	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)'
+	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
 
 lint: ## Run golangci-lint on every module, tests included
 	lint='$(GOLANGCI_LINT)'; for module in $(MODULES); do \

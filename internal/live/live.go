@@ -20,7 +20,7 @@ import (
 )
 
 // pageSize bounds how many whole objects are in memory at once.
-const pageSize = 500
+const pageSize = 250
 
 // Resource is one of the kinds that the planner reads.
 type Resource struct {
