@@ -23,9 +23,17 @@ func setUpLogging(options *zap.Options) logr.Logger {
 		return core
 	}))
 	raw := zap.NewRaw(zap.UseFlagOptions(options))
-	logger := zapr.NewLogger(raw.WithOptions(uberzap.WrapCore(func(zapcore.Core) zapcore.Core { return unsampled })))
+	logger := zapr.NewLogger(raw.WithOptions(uberzap.WrapCore(func(zapcore.Core) zapcore.Core { return lazyCore{unsampled} })))
 
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	return logger
+}
+
+// lazyCore encodes a logger's fields when it first writes. controller-runtime
+// makes loggers for every admission request and reconcile, and few are used.
+type lazyCore struct{ zapcore.Core }
+
+func (c lazyCore) With(fields []zapcore.Field) zapcore.Core {
+	return lazyCore{zapcore.NewLazyWith(c.Core, fields)}
 }
