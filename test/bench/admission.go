@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -142,14 +144,20 @@ func (a *admission) create(ctx context.Context, l lane) (time.Duration, error) {
 // benchUpdate has a second yardstick, a Service with marks and a condition like
 // ours and no admission, to tell the cost of a larger object from that of CEL.
 func (a *admission) benchUpdate(ctx context.Context, out *report) error {
+	// Like most Services, ours has a pod behind it.
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	inOurs := client.NewNamespacedClient(a.Client, string(laneOurs))
+	if err := errors.Join(inOurs.Create(ctx, account), inOurs.Create(ctx, kit.Pod("updated", "app=updated"))); err != nil {
+		return err
+	}
 	lanes := []lane{laneOurs, laneNothing, laneConstant}
 	for _, l := range lanes {
 		if _, err := a.timeCreate(ctx, l, "updated", metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}
-	condition := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Sample","status":"False","reason":"PodStarting",
-		"message":"no endpoint is ready: pod updated-0123456789 is on its way","lastTransitionTime":%q}]}}`, time.Now().Format(time.RFC3339))
+	condition := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Sample","status":"False","reason":"PodsNotReady",
+		"message":"no endpoint is ready: other pods match the selector","lastTransitionTime":%q}]}}`, time.Now().Format(time.RFC3339))
 	if _, err := a.Clientset.CoreV1().Services(string(laneConstant)).Patch(ctx, "updated", types.MergePatchType, condition, metav1.PatchOptions{}, "status"); err != nil {
 		return err
 	}
