@@ -91,7 +91,7 @@ logLevel: info
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 128Mi
   limits:
     memory: 384Mi
 imagePullSecrets: []

@@ -118,7 +118,7 @@ spec:
               memory: 384Mi
             requests:
               cpu: 50m
-              memory: 96Mi
+              memory: 128Mi
           volumeMounts:
             - name: tls
               mountPath: /etc/servicepods/tls
