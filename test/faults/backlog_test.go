@@ -1,0 +1,49 @@
+package faults
+
+import (
+	"fmt"
+	"testing"
+
+	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/proxy"
+)
+
+func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.replica.Kill()
+	const backlog, condition = 60, "patch services/status"
+	for i := range backlog {
+		r.Create(kit.Service(fmt.Sprintf("old-%d", i), "app=old", kit.Annotation(kit.CreationPolicy, "Never")))
+	}
+
+	// Each of those needs its condition written, which holds a worker until its turn.
+	turn := make(chan struct{})
+	defer close(turn)
+	r.proxy.Intercept(func(call *proxy.Call) {
+		if r.ours(call.Request) && call.Resource == "services/status" {
+			<-turn
+		}
+	})
+	r.start()
+	awaitQueued := func(services int) {
+		kit.Eventually(t, "every worker to be held, and the rest queued", func() error {
+			metrics, err := r.replica.Metrics(t.Context())
+			held, queued := r.count(condition), int(metrics.Sum("workqueue_depth"))
+			if err == nil && (held != int(metrics.Sum("controller_runtime_max_concurrent_reconciles")) || held+queued != services) {
+				return fmt.Errorf("%d are held and %d queued", held, queued)
+			}
+			return err
+		})
+	}
+	awaitQueued(backlog)
+	held := r.count(condition)
+
+	r.Create(kit.Service("fresh", "app=fresh"))
+	awaitQueued(backlog + 1)
+	turn <- struct{}{}
+	r.AwaitOurPod("fresh")
+	if overtook := r.count(condition+" "+r.Name+"/old-") - held; overtook > 0 {
+		t.Errorf("%d more of the backlog were served before the new Service", overtook)
+	}
+}
