@@ -43,7 +43,7 @@ fuzz: ## Run each fuzzer for FUZZTIME
 		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) || exit 1; \
 	done
 
-bench: ## Measure against the yardsticks; FULL=1 for Kubernetes' own limits, ONLY=name,...
+bench: ## Measure against the yardsticks; FULL=1, ONLY=name,... and PROFILES=folder
 	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
 
 lint: ## Run golangci-lint on every module, tests included
