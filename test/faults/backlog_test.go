@@ -1,7 +1,10 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"servicepods.io/servicepods/test/kit"
@@ -42,8 +45,15 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 	r.Create(kit.Service("fresh", "app=fresh"))
 	awaitQueued(backlog + 1)
 	turn <- struct{}{}
-	r.AwaitOurPod("fresh")
-	if overtook := r.count(condition+" "+r.Name+"/old-") - held; overtook > 0 {
-		t.Errorf("%d more of the backlog were served before the new Service", overtook)
+	var writes []proxy.Request
+	kit.Eventually(t, "the freed worker's next write", func() error {
+		writes = slices.DeleteFunc(r.proxy.Requests(), func(request proxy.Request) bool { return !r.ours(request) || !request.IsWrite() })
+		if len(writes) == held {
+			return errors.New("there is none yet")
+		}
+		return nil
+	})
+	if next := writes[held]; strings.HasPrefix(next.Name, "old-") {
+		t.Errorf("%s came before the new Service", next)
 	}
 }
