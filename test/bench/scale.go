@@ -122,5 +122,5 @@ func (s *site) stockPeak(ctx context.Context) (float64, error) {
 	}); err != nil {
 		return 0, err
 	}
-	return memoryMiB(stock.PID(), "VmHWM")
+	return peakMiB(stock.PID())
 }

@@ -76,7 +76,7 @@ func (s *site) enroll(ctx context.Context) (result firstInstall, err error) {
 		return result, err
 	}
 	result.took = time.Since(start)
-	result.peakMiB, err = memoryMiB(controller.PID(), "VmHWM")
+	result.peakMiB, err = peakMiB(controller.PID())
 	return result, err
 }
 
@@ -156,7 +156,7 @@ func (s *site) restart(ctx context.Context, podEvents int) error {
 	reads := metrics.Sum(requests, `method="GET"`)
 	s.reads = append(s.reads, reads)
 	s.writes = append(s.writes, metrics.Sum(requests)-reads)
-	peak, err := memoryMiB(controller.PID(), "VmHWM")
+	peak, err := peakMiB(controller.PID())
 	s.peak = append(s.peak, peak)
 	return err
 }
@@ -220,5 +220,5 @@ func (s *site) relistPeak(ctx context.Context) (float64, error) {
 	if err := awaitIdleCPU(ctx, controller.PID()); err != nil {
 		return 0, err
 	}
-	return memoryMiB(controller.PID(), "VmHWM")
+	return peakMiB(controller.PID())
 }

@@ -16,13 +16,13 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// memoryMiB reads a line of /proc/PID/status: VmHWM is the peak RSS.
-func memoryMiB(pid int, field string) (float64, error) {
+// peakMiB returns the greatest RSS that a process has had.
+func peakMiB(pid int) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), field+":")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kB float64
 	_, err = fmt.Sscan(rest, &kB)
 	return kB / 1024, err
