@@ -24,8 +24,11 @@ func Admit(stored, requested *state.Service, by Requester) state.Marks {
 	replaced := !after.HasOriginal && (before.HasOriginal || !by.MayDeletePods)
 	after.Restricted = after.Restricted || replaced && before.Restricted
 
-	released := requested.Terminating() && !before.Finalizer
-	if released || requested.Choices.OptedOut || requested.Selector == "" && original == "" {
+	// A released Service reaches no more pods, but the guard asks this of it too.
+	leftOut := requested.Choices.OptedOut || requested.Selector == "" && original == ""
+	after.Restricted = after.Restricted || !leftOut && !by.MayDeletePods && TiesPods(stored, requested)
+
+	if released := requested.Terminating() && !before.Finalizer; released || leftOut {
 		// The marks that it has are the reconciler's to remove. One that the
 		// request brings in would be believed if the Service were enrolled later.
 		if after.Original != original {
@@ -34,7 +37,6 @@ func Admit(stored, requested *state.Service, by Requester) state.Marks {
 		return after
 	}
 
-	after.Restricted = after.Restricted || !by.MayDeletePods && TiesPods(stored, requested)
 	after.Original, after.HasOriginal = original, true
 	// The API server refuses a new finalizer on a terminating object.
 	after.Finalizer = after.Finalizer || !requested.Terminating()

@@ -83,6 +83,12 @@ var reaches = map[string]func(reach){
 		})
 		awaitReleased(r.t, r.ns, "web")
 	},
+	"change the selector once released": func(r reach) {
+		r.ns.Create(kit.Service("web", "app=web", held))
+		r.user.delete("web").accepted()
+		awaitReleased(r.t, r.ns, "web")
+		r.during(func() { r.expectRestrictedUpdate(func() answer { return r.user.setSelector("web", victimLabels) }) })
+	},
 	"opt out, aim, opt in": func(r reach) {
 		r.ns.Create(kit.Service("web", "app=web"))
 		r.during(func() {
