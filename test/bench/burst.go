@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,31 +53,29 @@ func (r *rig) benchBursts(ctx context.Context, kinds parents, n int, out *report
 // Service's create.
 func (r *rig) measureBurst(ctx context.Context, p parent, n int, into *bursts) error {
 	namespace, err := r.newNamespace(ctx, p)
-	if err := errors.Join(err, r.awaitQuiet(ctx)); err != nil {
+	if err != nil {
 		return err
 	}
-	cpuBefore, cpuErr := r.cpuTimes()
-	before, err := r.revision(ctx)
-	if err := errors.Join(err, cpuErr); err != nil {
+	before, err := r.usageAtRest(ctx)
+	if err != nil {
 		return err
 	}
 	took, err := r.burst(ctx, p, namespace, n)
-	if err := errors.Join(err, r.awaitQuiet(ctx)); err != nil {
+	if err != nil {
 		return err
 	}
-	cpuAfter, cpuErr := r.cpuTimes()
-	after, err := r.revision(ctx)
-	if err := errors.Join(err, cpuErr); err != nil {
+	after, err := r.usageAtRest(ctx)
+	if err != nil {
 		return err
 	}
 
 	into.seconds = append(into.seconds, took.Seconds())
-	into.writes = append(into.writes, float64(after-before)/float64(n))
+	into.writes = append(into.writes, float64(after.writes-before.writes)/float64(n))
 	if into.cpu == nil {
 		into.cpu = map[toolchain.Program]series{}
 	}
-	for program, used := range cpuAfter {
-		into.cpu[program] = append(into.cpu[program], milliseconds(used-cpuBefore[program])/float64(n))
+	for program, used := range after.cpu {
+		into.cpu[program] = append(into.cpu[program], milliseconds(used-before.cpu[program])/float64(n))
 	}
 	return inParallel(ctx, n, func(ctx context.Context, i int) error {
 		return r.Client.Delete(ctx, p.in(namespace, fmt.Sprintf("web-%d", i)))

@@ -64,16 +64,25 @@ func awaitIdleCPU(ctx context.Context, pid int) error {
 	})
 }
 
-// cpuTimes returns the CPU time so far of each program that is running.
-func (r *rig) cpuTimes() (map[toolchain.Program]time.Duration, error) {
-	times := map[toolchain.Program]time.Duration{}
+// usage is what a control plane and its programs have used so far.
+type usage struct {
+	writes int64
+	cpu    map[toolchain.Program]time.Duration
+}
+
+// usageAtRest waits for the cluster to be quiet, and then reads its usage.
+func (r *rig) usageAtRest(ctx context.Context) (u usage, err error) {
+	if err := r.awaitQuiet(ctx); err != nil {
+		return u, err
+	}
+	u.cpu = map[toolchain.Program]time.Duration{}
 	for program, process := range r.Processes() {
-		var err error
-		if times[program], err = cpuTime(process.PID()); err != nil {
-			return nil, err
+		if u.cpu[program], err = cpuTime(process.PID()); err != nil {
+			return u, err
 		}
 	}
-	return times, nil
+	u.writes, err = r.revision(ctx)
+	return u, err
 }
 
 var profiles = flag.String("profiles", "", "a folder to write CPU profiles of the API server to")
