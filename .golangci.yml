@@ -43,12 +43,16 @@ linters:
           files: ["**/reconciler/**"]
           deny:
             - {pkg: servicepods.io/servicepods/webhook, desc: they share only internal}
+        controller:
+          files: ["**/{webhook,reconciler,certs,internal}/**", "!**/internal/cli/**"]
+          deny:
+            - {pkg: servicepods.io/servicepods/internal/cli, desc: the controller never imports the command line}
         pure:
           files: ["**/internal/{labelset,marks,plan,podspec,settings,state,wake}/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: the planner and what it reads have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: the planner and what it reads have no client}
-            - {pkg: servicepods.io/servicepods/internal/live, desc: the planner and what it reads have no client}
+            - {pkg: servicepods.io/servicepods/internal/listwatch, desc: the planner and what it reads have no client}
   exclusions:
     presets: [std-error-handling]
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/install"
+	"servicepods.io/servicepods/internal/installation"
 )
 
 // AddToScheme registers the types that Diagnose and Remove need of their client.
@@ -110,9 +110,9 @@ func readyProblem(status cmmeta.ConditionStatus, message string) string {
 // Remove deletes an installation's Certificates and then their Secrets, which
 // cert-manager would leave behind, the CA's key among them. It goes by the
 // chart's labels as well as its names, and so spares a Secret of the user's own.
-func Remove(ctx context.Context, c client.Client, installation *install.Installation) error {
+func Remove(ctx context.Context, c client.Client, installed *installation.Installation) error {
 	named := func(suffix string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Name + suffix}
+		return metav1.ObjectMeta{Namespace: installed.Namespace, Name: installed.Name + suffix}
 	}
 	for _, object := range []client.Object{
 		&cmapi.Certificate{ObjectMeta: named("")},

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"servicepods.io/servicepods/internal/live"
+	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -54,7 +54,7 @@ func (r *reconciler) liveSweep(ctx context.Context, seen observation) (plan.Swee
 	service, ix := seen.Service, &state.Index{}
 	ix.Put(seen.namespace)
 	for _, selector := range seen.Sweep.Selectors {
-		if _, err := live.Pods(r.client, service.Namespace).List(ctx, string(selector), ix.Put); err != nil {
+		if _, err := listwatch.Pods(r.client, service.Namespace).List(ctx, string(selector), ix.Put); err != nil {
 			return plan.Sweep{}, err
 		}
 	}
@@ -66,7 +66,7 @@ func (r *reconciler) liveSweep(ctx context.Context, seen observation) (plan.Swee
 		return sweep, err
 	}
 
-	if _, err := live.Services(r.client, service.Namespace).List(ctx, "", ix.Put); err != nil {
+	if _, err := listwatch.Services(r.client, service.Namespace).List(ctx, "", ix.Put); err != nil {
 		return plan.Sweep{}, err
 	}
 	if current := ix.Service(service.Name); current == nil || current.ResourceVersion != service.ResourceVersion {

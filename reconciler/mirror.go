@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"servicepods.io/servicepods/internal/live"
+	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/internal/wake"
@@ -25,7 +25,7 @@ type queue = priorityqueue.PriorityQueue[reconcile.Request]
 // mirror keeps a state.Cluster in step with the API server and, once this
 // replica leads, queues the Services that each change concerns.
 type mirror struct {
-	resources []live.Resource
+	resources []listwatch.Resource
 	planner   *plan.Planner
 	cluster   *state.Cluster
 	log       logr.Logger
@@ -36,7 +36,7 @@ type mirror struct {
 }
 
 func newMirror(client kubernetes.Interface, planner *plan.Planner, cluster *state.Cluster, log logr.Logger) *mirror {
-	return &mirror{resources: live.Resources(client, ""), planner: planner, cluster: cluster, log: log, filled: make(chan struct{})}
+	return &mirror{resources: listwatch.Resources(client, ""), planner: planner, cluster: cluster, log: log, filled: make(chan struct{})}
 }
 
 // NeedLeaderElection is false because every replica serves previews.
@@ -56,7 +56,7 @@ func (m *mirror) Start(ctx context.Context) error {
 			}
 		})
 		running.Go(func() {
-			resource.Follow(ctx, live.Follower{Put: m.put, Remove: m.remove, Reuse: m.cluster.Reuse, Replace: func(records []state.Record) {
+			resource.Follow(ctx, listwatch.Follower{Put: m.put, Remove: m.remove, Reuse: m.cluster.Reuse, Replace: func(records []state.Record) {
 				m.cluster.Replace(resource.Kind, records, m.put, m.remove)
 				read()
 			}})

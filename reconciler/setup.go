@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"servicepods.io/servicepods/internal/live"
+	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -32,7 +32,7 @@ const (
 // Setup adds to the manager the watches that keep cluster current, which run on
 // every replica, and the reconciler, which runs on the leader.
 func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) error {
-	watchClient, err := live.NewSkimmingClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	watchClient, err := listwatch.NewSkimmingClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("creating a client: %w", err)
 	}

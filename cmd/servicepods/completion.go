@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"servicepods.io/servicepods/internal/live"
+	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -33,7 +33,7 @@ func completeKubectlFlags(cmd *cobra.Command, kube *genericclioptions.ConfigFlag
 	}
 }
 
-func completeSurveyFlags(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) {
+func completeSnapshotFlags(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) {
 	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 	completeFlag(cmd, "creation-policy", oneOf(marks.Never, marks.IfNoWorkload, marks.IfNoPods, marks.IfNoneReady))
 	completeFlag(cmd, "deletion-policy", oneOf(marks.Created, marks.Unowned, marks.All))
@@ -61,7 +61,7 @@ func namesOf(kube *genericclioptions.ConfigFlags, kind state.Kind) cobra.Complet
 			return nil, err
 		}
 		var names []string
-		for _, resource := range live.Resources(clientset, namespace) {
+		for _, resource := range listwatch.Resources(clientset, namespace) {
 			if resource.Kind == kind {
 				_, err = resource.List(ctx, "", func(record state.Record) { names = append(names, record.Key().Name) })
 			}

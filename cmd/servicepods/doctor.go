@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/certs"
-	"servicepods.io/servicepods/internal/doctor"
-	"servicepods.io/servicepods/internal/output"
+	"servicepods.io/servicepods/internal/cli/doctor"
+	"servicepods.io/servicepods/internal/cli/output"
 )
 
 func newDoctorCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {

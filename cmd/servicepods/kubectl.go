@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"servicepods.io/servicepods/internal/output"
+	"servicepods.io/servicepods/internal/cli/output"
+	"servicepods.io/servicepods/internal/cli/snapshot"
 	"servicepods.io/servicepods/internal/printable"
-	"servicepods.io/servicepods/internal/survey"
 )
 
 // withKubectlFlags gives a command --kubeconfig, --context, -n and their kin.
@@ -75,25 +75,25 @@ func newClientset(kube *genericclioptions.ConfigFlags) (kubernetes.Interface, er
 	return kubernetes.NewForConfig(config)
 }
 
-// surveyFlags are the flags that plan and status share.
-type surveyFlags struct {
+// snapshotFlags are the flags that plan and status share.
+type snapshotFlags struct {
 	kube          *genericclioptions.ConfigFlags
 	allNamespaces bool
 	selector      string
 	output        *output.Flag
-	overrides     survey.Overrides
+	overrides     snapshot.Overrides
 }
 
-func (f *surveyFlags) addTo(cmd *cobra.Command) {
+func (f *snapshotFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look at every namespace")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Look only at the Services whose own labels match, as in -l team=shop")
 	f.output = addOutputFlag(cmd, output.Wide, output.JSON, output.YAML)
-	f.overrides = survey.AddOverrideFlags(cmd.Flags())
-	completeSurveyFlags(cmd, f.kube)
+	f.overrides = snapshot.AddOverrideFlags(cmd.Flags())
+	completeSnapshotFlags(cmd, f.kube)
 }
 
-func (f *surveyFlags) scope() (survey.Scope, error) {
-	scope := survey.Scope{Labels: f.selector}
+func (f *snapshotFlags) scope() (snapshot.Scope, error) {
+	scope := snapshot.Scope{Labels: f.selector}
 	if _, err := labels.Parse(f.selector); err != nil {
 		return scope, fmt.Errorf("--selector=%s is not a label selector: %w", printable.Quote(f.selector), err)
 	}
@@ -110,13 +110,13 @@ func (f *surveyFlags) scope() (survey.Scope, error) {
 	return scope, nil
 }
 
-func (f *surveyFlags) reader(cmd *cobra.Command) (*survey.Reader, error) {
+func (f *snapshotFlags) reader(cmd *cobra.Command) (*snapshot.Reader, error) {
 	clientset, err := newClientset(f.kube)
 	if err != nil {
 		return nil, err
 	}
 	c, _, err := newAdminClient(f.kube)
-	return &survey.Reader{Clientset: clientset, Client: c, Overrides: f.overrides, Warn: newWarner(cmd)}, err
+	return &snapshot.Reader{Clientset: clientset, Client: c, Overrides: f.overrides, Warn: newWarner(cmd)}, err
 }
 
 // newWarner returns a function that prints each warning once, as plain text.

@@ -8,23 +8,23 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"servicepods.io/servicepods/internal/forecast"
-	"servicepods.io/servicepods/internal/manifest"
+	"servicepods.io/servicepods/internal/cli/forecast"
+	"servicepods.io/servicepods/internal/cli/manifest"
+	"servicepods.io/servicepods/internal/cli/snapshot"
 	"servicepods.io/servicepods/internal/state"
-	"servicepods.io/servicepods/internal/survey"
 )
 
 var cascades = []string{"background", "foreground", "orphan"}
 
 type planFlags struct {
-	surveyFlags
+	snapshotFlags
 	input   manifest.Input
 	delete  []string
 	cascade string
 }
 
 func newPlanCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	flags := planFlags{surveyFlags: surveyFlags{kube: kube}}
+	flags := planFlags{snapshotFlags: snapshotFlags{kube: kube}}
 	cmd := &cobra.Command{
 		Use:   "plan [-f FILENAME] [--delete NAME]",
 		Short: "Show what would be enrolled, created and deleted",
@@ -111,7 +111,7 @@ func (f *planFlags) forecast(cmd *cobra.Command) (forecast.Forecast, error) {
 	return forecast.After(cmd.Context(), reader, change)
 }
 
-func (f *planFlags) change(cmd *cobra.Command, scope survey.Scope) (forecast.Change, error) {
+func (f *planFlags) change(cmd *cobra.Command, scope snapshot.Scope) (forecast.Change, error) {
 	change := forecast.Change{Namespace: scope.Namespace, Enforced: *f.kube.Namespace != "", Labels: scope.Labels, Orphan: f.cascade == "orphan"}
 	for _, arg := range f.delete {
 		name, err := serviceName(arg)

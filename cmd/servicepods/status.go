@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
+	"servicepods.io/servicepods/internal/cli/status"
 	"servicepods.io/servicepods/internal/state"
-	"servicepods.io/servicepods/internal/status"
 )
 
 func newStatusCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	flags, watch := surveyFlags{kube: kube}, false
+	flags, watch := snapshotFlags{kube: kube}, false
 	cmd := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show who backs each Service, and why",

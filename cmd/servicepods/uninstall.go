@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"servicepods.io/servicepods/certs"
-	"servicepods.io/servicepods/internal/uninstall"
+	"servicepods.io/servicepods/internal/cli/uninstall"
 )
 
 func newUninstallCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {

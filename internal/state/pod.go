@@ -85,7 +85,7 @@ func (o Owner) Exists() bool { return o != Owner{} }
 func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
 // NewPod returns the record of a pod. Unless it has our annotation, the watches
-// decode only its metadata, phase and conditions: see live.NewSkimmingClient.
+// decode only its metadata, phase and conditions: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
 	shared := unique.Make(kin{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
 	record := &Pod{

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"servicepods.io/servicepods/internal/install"
+	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/version"
 	"servicepods.io/servicepods/test/toolchain"
@@ -53,7 +53,7 @@ placeholder:
 
 func settingsOf(t *testing.T, all manifests) settings.Settings {
 	t.Helper()
-	s, err := (&install.Installation{Deployment: typed[appsv1.Deployment](t, all, deployment)}).Settings()
+	s, err := (&installation.Installation{Deployment: typed[appsv1.Deployment](t, all, deployment)}).Settings()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,82 @@
+// Package doctor checks an installation, and names the fix for what is wrong.
+// It stores nothing: its one write is a dry run.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/settings"
+)
+
+// Report is the result of every check.
+type Report struct {
+	Checks []installation.Result `json:"checks"`
+}
+
+// Err names the checks that failed or could not be made, if there are any.
+func (r Report) Err() error {
+	var names []string
+	for _, result := range r.Checks {
+		if result.Status == installation.Failed || result.Status == installation.Unknown {
+			names = append(names, result.Check)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("these checks did not pass: %s", strings.Join(names, ", "))
+}
+
+func (r *Report) add(results ...installation.Result) { r.Checks = append(r.Checks, results...) }
+
+// Diagnosis makes the checks of the serving certificate.
+type Diagnosis func(context.Context, client.Reader, *installation.Installation) []installation.Result
+
+// checker is one look at an installation.
+type checker struct {
+	client    client.Client
+	installed *installation.Installation
+	settings  settings.Settings
+}
+
+// Examine checks the installation in a namespace, or in any if it is empty.
+// Causes come before their effects in the report.
+func Examine(ctx context.Context, c client.Client, namespace string, certificate Diagnosis) (Report, error) {
+	var report Report
+	installed, err := installation.Find(ctx, c, namespace)
+	if errors.Is(err, installation.ErrNotInstalled) {
+		report.add(installation.Failed.Because("%v", err).WithFix("Install it, or check --context and --namespace.").As("controller"))
+		if namespace == "" {
+			report.add(leftovers(ctx, c).As("marks"))
+		}
+		return report, nil
+	}
+	if err != nil {
+		return report, err
+	}
+	e := &checker{client: c, installed: installed}
+	if e.settings, err = installed.Settings(); err != nil {
+		report.add(installation.Failed.Because("%v", err).WithFix("Correct the arguments. %s", installation.Reapply).As("controller"))
+		return report, nil
+	}
+
+	report.add(certificate(ctx, c, installed)...)
+	report.add(e.controller().As("controller"))
+	report.add(e.leader(ctx).As("leader"))
+	report.add(e.probe(ctx).As("webhook"))
+	report.add(e.guard(ctx).As("guard"))
+	marked, terminating := e.services(ctx)
+	report.add(marked.As("marks"))
+	report.add(terminating.As("terminating"))
+	return report, nil
+}
+
+func (e *checker) logs() string {
+	return fmt.Sprintf("kubectl logs -n %s deployment/%s --all-pods", e.installed.Namespace, e.installed.Name)
+}

@@ -1,0 +1,137 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// world is a copy of one namespace, which the forecast is free to change.
+type world struct {
+	seen      *snapshot.Snapshot
+	namespace string
+	ix        *state.Index
+	// imagined holds the pods that stand for those a workload has yet to create.
+	imagined sets.Set[*state.Pod]
+	deleted  sets.Set[string]
+	outcomes map[string]outcome
+}
+
+// outcome is all that becomes of one Service.
+type outcome struct {
+	actions  []Action
+	problems []string
+}
+
+func (o outcome) changes() []Action {
+	return slices.DeleteFunc(slices.Clone(o.actions), func(a Action) bool { return !a.changes() })
+}
+
+func newWorld(seen *snapshot.Snapshot, namespace string, ix *state.Index) *world {
+	return &world{
+		seen: seen, namespace: namespace, ix: ix.Clone(),
+		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), outcomes: map[string]outcome{},
+	}
+}
+
+// settle does what the controller would until it came to rest.
+//
+// One plan is not the whole answer. A Service that goes or stops selecting
+// changes what its neighbours may have, which takes a second round. Pods are
+// created last, as under the create delay; ours change no other Service's plan.
+func (w *world) settle() map[string]outcome {
+	for range 2 {
+		for _, service := range snapshot.Services(w.ix) {
+			w.carryOut(w.seen.Plan(w.ix, service))
+		}
+	}
+	for _, name := range slices.Collect(w.ix.NamesWithPods()) {
+		if w.ix.Service(name) == nil {
+			w.deletePods(name, plan.Strays(w.ix, name))
+		}
+	}
+	for _, service := range snapshot.Services(w.ix) {
+		w.conclude(w.seen.Plan(w.ix, service))
+	}
+	// What one Service spares, another may delete.
+	for name, o := range w.outcomes {
+		o.actions = slices.DeleteFunc(o.actions, func(a Action) bool { return a.Verb == Keep && w.deleted.Has(a.Pod) })
+		w.outcomes[name] = o
+	}
+	return w.outcomes
+}
+
+func (w *world) carryOut(p plan.Plan) {
+	service := *p.Service
+	if p.Step != plan.Stay {
+		w.record(service.Name, Action{Verb: Verb(p.Step), Reason: p.LeftOut.Reason, Message: p.DescribeStep()})
+	}
+	w.deletePods(service.Name, p.Deletions())
+	for _, v := range p.Sweep.Spare {
+		// Without a step, the pods were spared earlier and are no news.
+		if p.Step != plan.Stay && !w.imagined.Has(v.Pod) {
+			w.record(service.Name, Action{Verb: Keep, Pod: v.Pod.Name, Reason: v.Reason, Message: v.Text})
+		}
+	}
+	switch {
+	case service.Terminating():
+		if p.Step == plan.Stay {
+			why := cmp.Or(p.LeftOut, plan.Why{Reason: plan.Terminating, Text: "servicepods does not hold the Service"})
+			w.record(service.Name, Action{Verb: None, Reason: why.Reason, Message: why.Text})
+		}
+		w.ix.Remove(service.Key())
+	case p.Step == plan.Leave:
+		service.Marks = state.Marks{}
+		w.ix.Put(&service)
+	case p.Step != plan.Stay:
+		service.Marks.Finalizer, service.Marks.Original, service.Marks.HasOriginal = true, string(service.Selector), true
+		w.ix.Put(&service)
+	}
+}
+
+func (w *world) deletePods(service string, verdicts []plan.Verdict) {
+	for _, v := range verdicts {
+		w.ix.Remove(v.Pod.Key())
+		if !w.imagined.Has(v.Pod) {
+			w.deleted.Insert(v.Pod.Name)
+			w.record(service, Action{Verb: Delete, Pod: v.Pod.Name, Reason: v.Reason, Message: v.Text})
+		}
+	}
+}
+
+// conclude records whether a settled Service gets a pod.
+func (w *world) conclude(p plan.Plan) {
+	name := p.Service.Name
+	switch why := cmp.Or(p.LeftOut, p.NoPod); {
+	case p.Create:
+		labels := w.ix.PodLabels(p.Service)
+		w.record(name, Action{Verb: Create, Labels: labels, Message: fmt.Sprintf("%s labelled %s", plan.DescribeSource(p.Service), labels)})
+	case p.Pod != nil:
+		w.record(name, Action{Verb: None, Reason: plan.NotNeeded, Message: "no new pod: the Service has its own already"})
+	case why.Reason == plan.PodsNotReady || why.Reason == plan.ExternalNotReady:
+		// These are named for the condition, which gives them only while nothing is ready.
+		w.record(name, Action{Verb: None, Reason: plan.NotNeeded, Message: "no pod: " + why.Text})
+	case p.LeftOut == plan.Why{}:
+		w.record(name, Action{Verb: None, Reason: why.Reason, Message: "no pod: " + why.Text})
+	default:
+		w.record(name, Action{Verb: None, Reason: why.Reason, Message: "left out: " + why.Text})
+	}
+	o := w.outcomes[name]
+	for _, problem := range p.Problems {
+		o.problems = append(o.problems, fmt.Sprintf("Service %s/%s: %s", w.namespace, name, problem))
+	}
+	w.outcomes[name] = o
+}
+
+func (w *world) record(service string, action Action) {
+	action.Namespace, action.Service = w.namespace, service
+	o := w.outcomes[service]
+	o.actions = append(o.actions, action)
+	w.outcomes[service] = o
+}

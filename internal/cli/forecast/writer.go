@@ -1,0 +1,138 @@
+package forecast
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/cli/manifest"
+	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// imaginedMembers bounds the pods imagined for one StatefulSet.
+const imaginedMembers = 1000
+
+// writer makes a change to a world, as the API server and Kubernetes' own
+// controllers would.
+type writer struct {
+	*world
+	reader *snapshot.Reader
+	// named holds the Services that the change itself writes.
+	named sets.Set[string]
+	// rights holds, by verb, what the user was found to be allowed to do to pods.
+	rights map[string]bool
+}
+
+func (w *writer) apply(ctx context.Context, documents []manifest.Document) error {
+	for _, d := range documents {
+		stored, err := w.stored(ctx, d)
+		if err != nil {
+			return err
+		}
+		object, err := d.Apply(stored)
+		if err != nil {
+			return err
+		}
+		if err := w.put(ctx, d, stored, object); err != nil {
+			return fmt.Errorf("%s: %w", d.Origin, err)
+		}
+	}
+	if len(documents) > 0 && w.seen.Absent.Has(w.namespace) && w.ix.Namespace() == nil {
+		w.reader.Warn("namespace %s does not exist, and no document creates it", w.namespace)
+	}
+	return nil
+}
+
+// stored reads the whole object that a document would be merged with, or nil.
+func (w *writer) stored(ctx context.Context, d manifest.Document) (manifest.Object, error) {
+	stored := d.Empty()
+	err := w.reader.Client.Get(ctx, client.ObjectKeyFromObject(d.Object), stored)
+	switch {
+	case err == nil:
+		return stored, nil
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case apierrors.IsForbidden(err) && d.Kind != string(state.KindService) && d.Kind != string(state.KindPod):
+		w.reader.Warn("%s: you may not read it, so it is taken to be new", d.Origin)
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%s: %w", d.Origin, err)
+}
+
+func (w *writer) put(ctx context.Context, d manifest.Document, stored, object manifest.Object) error {
+	switch o := object.(type) {
+	case *corev1.Service:
+		return w.admitService(ctx, d, stored, o)
+	case *corev1.Namespace:
+		return w.admitNamespace(ctx, d, stored, o)
+	case *corev1.Pod:
+		pod := state.NewPod(o)
+		pod.Ready = pod.Ready || stored == nil
+		w.ix.Put(pod)
+		return nil
+	case *appsv1.Deployment:
+		// It stands for its next ReplicaSet, under a kind that no real one has.
+		future, _ := state.NewRecord(&appsv1.ReplicaSet{ObjectMeta: o.ObjectMeta, Spec: appsv1.ReplicaSetSpec{Template: o.Spec.Template}}).(*state.Workload)
+		future.Kind = state.Kind(d.Kind)
+		w.ix.Put(future)
+		w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
+		return nil
+	case *appsv1.ReplicaSet:
+		w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
+	case *appsv1.DaemonSet:
+		w.imagine(d, "", nil, o.Spec.Template.Labels)
+	case *appsv1.StatefulSet:
+		first := ptr.Deref(o.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
+		for i := range min(ptr.Deref(o.Spec.Replicas, 1), imaginedMembers) {
+			index := strconv.Itoa(int(first + i))
+			labels := map[string]string{appsv1.StatefulSetPodNameLabel: o.Name + "-" + index, appsv1.PodIndexLabel: index}
+			maps.Copy(labels, o.Spec.Template.Labels)
+			w.imagine(d, index, nil, labels)
+		}
+	}
+	w.ix.Put(state.NewRecord(object))
+	return nil
+}
+
+// imagine adds a ready pod for a workload, unless it is scaled to zero or has
+// such pods already. Two of the creation policies go by pods, not workloads.
+func (w *writer) imagine(d manifest.Document, member string, replicas *int32, labels map[string]string) {
+	pod := &state.Pod{
+		Namespace: w.namespace,
+		Name:      d.Kind + "/" + d.Object.GetName() + "/" + member,
+		Labels:    labelset.From(labels),
+		Owner:     state.Owner{Kind: d.Kind, Name: d.Object.GetName()},
+		Ready:     true,
+	}
+	for existing := range w.ix.ForeignPods("", pod.Labels) {
+		if existing.Owner.Exists() && !existing.Finished {
+			return
+		}
+	}
+	if ptr.Deref(replicas, 1) > 0 {
+		w.ix.Put(pod)
+		w.imagined.Insert(pod)
+	}
+}
+
+func (w *writer) delete(names []string, orphan bool) error {
+	for _, name := range names {
+		service := w.ix.Service(name)
+		if service == nil {
+			return fmt.Errorf("there is no Service %s in namespace %s", name, w.namespace)
+		}
+		w.named.Insert(name)
+		w.ix.Put(w.seen.AsEnrolled(w.ix, service).AsDeleted(orphan))
+	}
+	return nil
+}

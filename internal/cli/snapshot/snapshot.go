@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// Snapshot is what one user could read of a cluster.
+type Snapshot struct {
+	Cluster  *state.Cluster
+	Settings Settings
+	// Absent holds the namespaces that were asked for and do not exist.
+	Absent sets.Set[string]
+
+	planner         plan.Planner
+	warn            func(format string, args ...any)
+	templatesUnread sets.Set[string]
+	slicesUnread    bool
+	// trusted holds, for each Service whose placeholder is taken to be up to
+	// date, the name that the planner would have given it.
+	trusted map[state.Key]string
+}
+
+// Covers reports whether the installation covers a namespace.
+func (s *Snapshot) Covers(namespace string) bool { return s.planner.Settings.Covers(namespace) }
+
+// Plan is the planner's plan, less what would only follow from something that
+// the user could not read.
+func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
+	p := s.planner.Plan(ix, service)
+	var doubted plan.Reason
+	switch {
+	case p.NoPod.Reason == plan.TemplateNotFound && s.templatesUnread.HasAny("", service.Namespace):
+		s.warn("you may not list PodTemplates, so the pod of Service %s/%s is left out of account", service.Namespace, service.Name)
+		doubted, p.NoPod.Text = plan.TemplateNotFound, "you may not read PodTemplate "+service.Source.Template
+	case p.Pod != nil && s.trusted[service.Key()] == p.Pod.Name:
+		doubted, p.Create = plan.OutOfDate, false
+	case !s.slicesUnread:
+		return p
+	}
+	p.Withdraw = slices.DeleteFunc(p.Withdraw, func(v plan.Verdict) bool { return v.Reason == doubted })
+	if service.Backed != nil && p.Backed != (plan.Backing{}) {
+		p.Backed = StoredBacking(service)
+	}
+	return p
+}
+
+// trustPlaceholders is for when the controller's settings are unknown. A
+// placeholder's name depends on its image and overrides, so under any others
+// every one of them would seem out of date.
+func (s *Snapshot) trustPlaceholders() {
+	s.trusted = map[state.Key]string{}
+	outOfDate := func(v plan.Verdict) bool { return v.Reason == plan.OutOfDate && v.Pod.Placeholder }
+	s.Cluster.Each(func(_ string, ix *state.Index) {
+		for service := range ix.Services() {
+			if p := s.planner.Plan(ix, service); service.Source.Kind() == marks.Placeholder && slices.ContainsFunc(p.Withdraw, outOfDate) {
+				s.trusted[service.Key()] = p.Pod.Name
+			}
+		}
+	})
+}
+
+// StoredBacking returns what the controller last wrote on a Service that has
+// the Backed condition.
+func StoredBacking(service *state.Service) plan.Backing {
+	c := service.Backed
+	return plan.Backing{Ready: c.Status == metav1.ConditionTrue, Why: plan.Why{Reason: plan.Reason(c.Reason), Text: c.Message}}
+}
+
+// AsEnrolled returns the Service with the marks that the controller is about to
+// give it, if any. Without them, a deletion would seem to touch no pod.
+func (s *Snapshot) AsEnrolled(ix *state.Index, service *state.Service) *state.Service {
+	if step := s.planner.Plan(ix, service).Step; step != plan.Enroll && step != plan.Advance {
+		return service
+	}
+	enrolled := *service
+	enrolled.Marks.Finalizer = true
+	if !service.Marks.HasOriginal {
+		enrolled.Marks.Original, enrolled.Marks.HasOriginal = string(service.Selector), true
+	}
+	return &enrolled
+}
+
+// Services returns a namespace's Services by name.
+func Services(ix *state.Index) []*state.Service {
+	return slices.SortedFunc(ix.Services(), func(a, b *state.Service) int { return cmp.Compare(a.Name, b.Name) })
+}

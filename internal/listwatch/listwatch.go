@@ -1,0 +1,97 @@
+// Package listwatch lists and watches API objects, and turns them into records.
+package listwatch
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"servicepods.io/servicepods/internal/state"
+)
+
+// pageSize bounds how many whole objects are in memory at once.
+const pageSize = 250
+
+// Resource is one of the kinds that the planner reads.
+type Resource struct {
+	Kind state.Kind
+
+	example runtime.Object
+	list    cache.ListWithContextFunc
+	watch   cache.WatchFuncWithContext
+}
+
+// Resources returns every kind that the planner reads, within one namespace or,
+// given "", all of them. Namespaces themselves are not narrowed.
+func Resources(client kubernetes.Interface, namespace string) []Resource {
+	return []Resource{
+		resource(state.KindNamespace, &corev1.Namespace{}, client.CoreV1().Namespaces()),
+		Services(client, namespace),
+		Pods(client, namespace),
+		resource(state.KindTemplate, &corev1.PodTemplate{}, client.CoreV1().PodTemplates(namespace)),
+		resource(state.KindSlice, &discoveryv1.EndpointSlice{}, client.DiscoveryV1().EndpointSlices(namespace)),
+		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
+		resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.AppsV1().StatefulSets(namespace)),
+		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),
+		resource(state.KindBudget, &policyv1.PodDisruptionBudget{}, client.PolicyV1().PodDisruptionBudgets(namespace)),
+	}
+}
+
+// Services returns the Services of a namespace.
+func Services(client kubernetes.Interface, namespace string) Resource {
+	return resource(state.KindService, &corev1.Service{}, client.CoreV1().Services(namespace))
+}
+
+// Pods returns the pods of a namespace.
+func Pods(client kubernetes.Interface, namespace string) Resource {
+	return resource(state.KindPod, &corev1.Pod{}, client.CoreV1().Pods(namespace))
+}
+
+// typedClient is what client-go's generated clients have in common.
+type typedClient[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+func resource[L runtime.Object](kind state.Kind, example runtime.Object, client typedClient[L]) Resource {
+	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, options)
+	}
+	return Resource{Kind: kind, example: example, list: list, watch: client.Watch}
+}
+
+// List passes put the record of each object that the label selector matches. It
+// is a consistent read, never served from a cache that lags, and returns the
+// resource version that it stands at.
+func (r Resource) List(ctx context.Context, labelSelector string, put func(state.Record)) (string, error) {
+	options := metav1.ListOptions{LabelSelector: labelSelector, Limit: pageSize}
+	for {
+		page, err := r.list(ctx, options)
+		if err != nil {
+			return "", fmt.Errorf("listing %ss: %w", r.Kind, err)
+		}
+		if err := meta.EachListItem(page, func(object runtime.Object) error {
+			put(state.NewRecord(object))
+			return nil
+		}); err != nil {
+			return "", err
+		}
+		list, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = list.GetContinue(); options.Continue == "" {
+			return list.GetResourceVersion(), nil
+		}
+	}
+}
