@@ -2,13 +2,12 @@ package forecast
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/cli/manifest"
 	"servicepods.io/servicepods/internal/labelset"
-	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -16,8 +15,9 @@ import (
 // admitService stores a Service with the marks that the webhook would give it.
 func (w *writer) admitService(ctx context.Context, d manifest.Document, old manifest.Object, object *corev1.Service) error {
 	var stored *state.Service
-	if service, ok := old.(*corev1.Service); ok {
-		stored = state.NewService(service)
+	oldService, exists := old.(*corev1.Service)
+	if exists {
+		stored = state.NewService(oldService)
 	} else {
 		// Pods with no owner must not seem to be this Service's.
 		object.UID = "unassigned"
@@ -29,20 +29,35 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 		w.ix.Put(requested)
 		return nil
 	}
-	if err := w.guardService(ctx, d, old, object, stored, requested); err != nil {
-		return err
-	}
-	if namespace := w.ix.Namespace(); namespace == nil || !namespace.Choices.OptedOut {
-		mayDelete, err := w.may(ctx, "delete")
+
+	namespace := w.ix.Namespace()
+	write := plan.ServiceWrite(oldService, object, namespace != nil && namespace.Choices.OptedOut)
+	asked := requested.Marks
+	if !write.NamespaceOptedOut {
+		mayDelete, err := w.may(ctx, plan.RightToDeletePods)
 		if err != nil {
 			return err
 		}
-		asked := requested.Marks
 		requested.Marks = plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete})
+	}
+	if !staysLeftOut(write) {
+		write.New.Marks = requested.Marks
+	}
+	if err := w.guard(ctx, d, plan.ServiceGuard, write); err != nil {
+		return err
+	}
+	if !write.NamespaceOptedOut {
 		w.recordAdmission(stored, requested, asked)
 	}
 	w.ix.Put(requested)
 	return nil
+}
+
+// staysLeftOut reports whether a Service is unenrolled before and after a write.
+// The webhook is not called for it, so the guard sees the marks as they were sent.
+func staysLeftOut(write plan.GuardedWrite) bool {
+	leftOut := write.New.OptedOut || write.Old.Selector == "" && write.New.Selector == ""
+	return leftOut && !write.Old.Marks.HasOriginal && !write.New.Marks.HasOriginal
 }
 
 // recordAdmission records the marks that are in place before the reconciler plans.
@@ -81,84 +96,47 @@ func (w *writer) warnOfLeftovers(d manifest.Document, merged *state.Service) {
 }
 
 func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old manifest.Object, object *corev1.Namespace) error {
-	before, after := w.ix.Namespace(), state.NewNamespace(object)
-	w.ix.Put(after)
+	oldNamespace, _ := old.(*corev1.Namespace)
+	w.ix.Put(state.NewNamespace(object))
 	if !w.seen.Covers(w.namespace) {
 		return nil
 	}
-	if before != nil && before.Choices.OptedOut && !after.Choices.OptedOut {
-		if err := w.needs(ctx, d, "delete", "opting the namespace in"); err != nil {
-			return err
-		}
-	}
-	return w.guardPolicies(ctx, d, old, object)
+	return w.guard(ctx, d, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object))
 }
 
-// guardService follows the chart's ValidatingAdmissionPolicy. An invalid value
-// is an error. A missing right is a warning: the guard may be off, and the
-// manifest may be for someone else to apply.
-func (w *writer) guardService(ctx context.Context, d manifest.Document, old, object manifest.Object, stored, requested *state.Service) error {
-	if err := w.guardPolicies(ctx, d, old, object); err != nil {
-		return err
-	}
-	newSource := brings(old, object, marks.Image) || brings(old, object, marks.PodTemplate)
-	if _, err := marks.ReadSource(object.GetAnnotations()); err != nil && newSource {
-		return err
-	}
-	if newSource || requested.Source != (marks.Source{}) && stored != nil && stored.Selector != requested.Selector {
-		if err := w.needs(ctx, d, "create", "choosing the pod of a Service with "+marks.Image+" or "+marks.PodTemplate); err != nil {
-			return err
+// guard returns an invalid value as an error. Any other refusal is a warning:
+// the guard may be off, and the manifest may be for someone else to apply.
+func (w *writer) guard(ctx context.Context, d manifest.Document, guard plan.Guard, write plan.GuardedWrite) error {
+	// Checked as if from someone with no rights, so that the API server is asked
+	// only about those that the write needs.
+	violations := guard.Check(write)
+	for _, violation := range violations {
+		if violation.Kind == plan.InvalidValue {
+			return errors.New(violation.Text)
 		}
 	}
-	if stored != nil && stored.Marks.Restricted && !requested.Marks.Restricted {
-		return w.needs(ctx, d, "delete", "removing "+marks.Restricted)
+	for _, violation := range violations {
+		if violation.Kind == plan.MissingRight {
+			allowed, err := w.may(ctx, violation.Right)
+			if err != nil {
+				return err
+			}
+			if allowed {
+				continue
+			}
+		}
+		w.reader.Warn("%s: admission would refuse this from you: %s", d.Origin, violation.Text)
 	}
 	return nil
 }
 
-func (w *writer) guardPolicies(ctx context.Context, d manifest.Document, old, object manifest.Object) error {
-	annotations := object.GetAnnotations()
-	if _, err := marks.ParseCreationPolicy(annotations[marks.CreationPolicyKey]); err != nil && brings(old, object, marks.CreationPolicyKey) {
-		return fmt.Errorf("%s: %w", marks.CreationPolicyKey, err)
-	}
-	if _, err := marks.ParseDeletionPolicy(annotations[marks.DeletionPolicyKey]); err != nil && brings(old, object, marks.DeletionPolicyKey) {
-		return fmt.Errorf("%s: %w", marks.DeletionPolicyKey, err)
-	}
-	var before marks.DeletionPolicy
-	if old != nil {
-		before = marks.ReadChoices(nil, old.GetAnnotations()).Deletion
-	}
-	if after := marks.ReadChoices(nil, annotations).Deletion; after != before && after != marks.Created {
-		return w.needs(ctx, d, "delete", "changing "+marks.DeletionPolicyKey)
-	}
-	return nil
-}
-
-// brings reports whether a write sets an annotation to a value that it did not have.
-func brings(old, object manifest.Object, key string) bool {
-	value, has := object.GetAnnotations()[key]
-	if !has || old == nil {
-		return has
-	}
-	before, had := old.GetAnnotations()[key]
-	return !had || before != value
-}
-
-func (w *writer) needs(ctx context.Context, d manifest.Document, verb, what string) error {
-	allowed, err := w.may(ctx, verb)
-	if err == nil && !allowed {
-		w.reader.Warn("%s: admission would refuse this from you: %s needs the right to %s pods", d.Origin, what, verb)
-	}
-	return err
-}
-
-func (w *writer) may(ctx context.Context, verb string) (bool, error) {
-	if allowed, ok := w.rights[verb]; ok {
+func (w *writer) may(ctx context.Context, right plan.Right) (bool, error) {
+	if allowed, ok := w.rights[right.String()]; ok {
 		return allowed, nil
 	}
-	allowed, err := w.reader.May(ctx, verb, corev1.ResourcePods, w.namespace)
+	allowed, err := w.reader.May(ctx, right.Verb, corev1.ResourceName(right.Resource), w.namespace)
 	if err == nil {
-		w.rights[verb] = allowed
+		w.rights[right.String()] = allowed
 	}
 	return allowed, err
 }

@@ -29,7 +29,7 @@ type writer struct {
 	reader *snapshot.Reader
 	// named holds the Services that the change itself writes.
 	named sets.Set[string]
-	// rights holds, by verb, what the user was found to be allowed to do to pods.
+	// rights holds, by the name of a plan.Right, whether the user was found to have it.
 	rights map[string]bool
 }
 

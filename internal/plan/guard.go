@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"servicepods.io/servicepods/internal/marks"
+)
+
+// Guard is the Go copy of one of the chart's ValidatingAdmissionPolicies. The
+// API server enforces the CEL; this copy predicts it, for the command line and
+// the simulation. It has one rule for each validation, in the same order, and
+// TestGuardAgreesWithItsGoCopy in test/e2e compares the two by position.
+type Guard []GuardRule
+
+// GuardRule is one reason to refuse a write.
+type GuardRule struct {
+	Name string
+	Kind ViolationKind
+	// Right exempts whoever has it from a rule of kind MissingRight.
+	Right Right
+	// objection says what is wrong with a write, or for a rule with a Right, what
+	// the write does that needs it. It is empty if the rule has no objection.
+	objection func(GuardedWrite) string
+}
+
+// ServiceGuard copies guard.yaml. It covers Services and their status.
+var ServiceGuard = slices.Concat(policyRules, Guard{
+	{Name: "ValidImage", Kind: InvalidValue, objection: bringsInvalidSource(marks.Image)},
+	{Name: "ValidTemplate", Kind: InvalidValue, objection: bringsInvalidSource(marks.PodTemplate)},
+	{Name: "OneSource", Kind: InvalidValue, objection: bringsSecondSource},
+	{Name: "ChoosePod", Kind: MissingRight, Right: RightToCreatePods, objection: choosesPod},
+	{Name: "LiftRestriction", Kind: MissingRight, Right: RightToDeletePods, objection: liftsRestriction},
+	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
+	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
+	{Name: "KeepOrphanFinalizer", Kind: ForgedMark, objection: dropsOrphanFinalizer},
+})
+
+// NamespaceGuard copies guard-namespaces.yaml. It covers Namespaces and their subresources.
+var NamespaceGuard = slices.Concat(policyRules, Guard{
+	{Name: "OptNamespaceIn", Kind: MissingRight, Right: RightToDeletePods, objection: optsNamespaceIn},
+})
+
+// policyRules copy servicepods.policyValidations in _admission.tpl.
+var policyRules = Guard{
+	{Name: "ValidCreationPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.CreationPolicyKey, marks.ParseCreationPolicy)},
+	{Name: "ValidDeletionPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionPolicyKey, marks.ParseDeletionPolicy)},
+	{Name: "ChangeDeletionPolicy", Kind: MissingRight, Right: RightToDeletePods, objection: changesDeletionPolicy},
+}
+
+// Check returns the rules that a write breaks when it comes from someone with
+// these rights in the namespace. The API server's refusal names the first. No
+// guard applies in a namespace that the installation does not cover.
+func (g Guard) Check(write GuardedWrite, rights ...Right) []Violation {
+	var violations []Violation
+	for _, rule := range g {
+		text := rule.objection(write)
+		if text == "" || rule.Kind == MissingRight && slices.Contains(rights, rule.Right) {
+			continue
+		}
+		if rule.Kind == MissingRight {
+			text = fmt.Sprintf("%s needs the right to %s", text, rule.Right)
+		}
+		violations = append(violations, Violation{Rule: rule.Name, Kind: rule.Kind, Right: rule.Right, Text: text})
+	}
+	return violations
+}
+
+// Violation is a rule that a write breaks.
+type Violation struct {
+	Rule string
+	Kind ViolationKind
+	// Right is the one that is missing, if Kind is MissingRight.
+	Right Right
+	Text  string
+}
+
+// ViolationKind says what would get a refused write admitted.
+type ViolationKind string
+
+const (
+	// InvalidValue calls for another value. One that is stored already blocks nothing.
+	InvalidValue ViolationKind = "InvalidValue"
+	// MissingRight calls for another requester.
+	MissingRight ViolationKind = "MissingRight"
+	// ForgedMark calls for leaving alone what the reconciler will take as fact.
+	ForgedMark ViolationKind = "ForgedMark"
+)
+
+// Right is a verb on a resource, in the namespace of the write.
+type Right struct {
+	Verb     string
+	Resource string
+}
+
+func (r Right) String() string { return r.Verb + " " + r.Resource }
+
+// The rights that the guard asks the authorizer about.
+var (
+	RightToCreatePods = Right{Verb: "create", Resource: "pods"}
+	RightToDeletePods = Right{Verb: "delete", Resource: "pods"}
+)

@@ -1,0 +1,229 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
+)
+
+// guarded spells an object's annotations, and under these keys, its other fields.
+type guarded map[string]string
+
+const (
+	guardedSelector    = "selector"
+	guardedType        = "type"
+	guardedTerminating = "terminating"
+	guardedFinalizers  = "finalizers"
+)
+
+func (g guarded) service() *corev1.Service {
+	if g == nil {
+		return nil
+	}
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}}}
+	for key, value := range g {
+		switch key {
+		case guardedSelector:
+			service.Spec.Selector = labelset.Set(value).Map()
+		case guardedType:
+			service.Spec.Type = corev1.ServiceType(value)
+		case guardedTerminating:
+			service.DeletionTimestamp = new(metav1.Now())
+		case guardedFinalizers:
+			service.Finalizers = strings.Fields(value)
+		case marks.Enabled:
+			service.Labels = map[string]string{key: value}
+		default:
+			service.Annotations[key] = value
+		}
+	}
+	return service
+}
+
+func (g guarded) namespace() *corev1.Namespace {
+	if g == nil {
+		return nil
+	}
+	return &corev1.Namespace{ObjectMeta: g.service().ObjectMeta}
+}
+
+// guardRow is a write by someone with no rights. Old is nil on a create.
+type guardRow struct {
+	name     string
+	old, new guarded
+	breaks   bool
+}
+
+var guardRows = func() map[string][]guardRow {
+	const (
+		selector, terminating, finalizers = guardedSelector, guardedTerminating, guardedFinalizers
+		creation, deletion                = marks.CreationPolicyKey, marks.DeletionPolicyKey
+		image, template                   = marks.Image, marks.PodTemplate
+		original, restricted, enabled     = marks.OriginalSelector, marks.Restricted, marks.Enabled
+		ours, both                        = marks.Finalizer, marks.Finalizer + " orphan"
+	)
+	type g = guarded
+	return map[string][]guardRow{
+		"ValidCreationPolicy": {
+			{"unknown", nil, g{creation: "Always"}, true},
+			{"empty", g{}, g{creation: ""}, true},
+			{"another invalid value", g{creation: "Always"}, g{creation: "always"}, true},
+			{"any case, with spaces", nil, g{creation: " ifnopods\n"}, false},
+			{"stored already", g{creation: "Always"}, g{creation: "Always"}, false},
+			{"removed", g{creation: "Always"}, g{}, false},
+		},
+		"ValidDeletionPolicy": {
+			{"unknown", g{deletion: "All"}, g{deletion: "Some"}, true},
+			{"any case", nil, g{deletion: "ALL"}, false},
+			{"stored already", g{deletion: "Some"}, g{deletion: "Some"}, false},
+		},
+		"ChangeDeletionPolicy": {
+			{"set", nil, g{deletion: "Unowned"}, true},
+			{"narrowed, but not to Created", g{deletion: "All"}, g{deletion: "Unowned"}, true},
+			{"removed", g{deletion: "Created"}, g{}, true},
+			{"an empty one removed", g{deletion: ""}, g{}, true},
+			{"to an invalid value", g{deletion: "Created"}, g{deletion: "Some"}, true},
+			{"respelled outside ASCII", g{deletion: "É"}, g{deletion: "é"}, true},
+			{"to Created", g{deletion: "All"}, g{deletion: " CREATED"}, false},
+			{"respelled", g{deletion: "All"}, g{deletion: "all "}, false},
+		},
+		"ValidImage": {
+			{"with a space", nil, g{image: "a b"}, true},
+			{"empty", g{}, g{image: ""}, true},
+			{"padded", nil, g{image: " nginx:1.29 "}, false},
+			{"beside a template", g{template: "page"}, g{template: "page", image: "nginx"}, false},
+			{"stored already", g{image: "a b"}, g{image: "a b"}, false},
+		},
+		"ValidTemplate": {
+			{"with a slash", nil, g{template: "other/page"}, true},
+			{"any case", nil, g{template: "Page"}, false},
+			{"stored already", g{template: "a/b"}, g{template: "a/b"}, false},
+		},
+		"OneSource": {
+			{"both", nil, g{image: "nginx", template: "page"}, true},
+			{"the second", g{image: "nginx"}, g{image: "nginx", template: "page"}, true},
+			{"one for the other", g{image: "nginx"}, g{template: "page"}, false},
+			{"both stored already", g{image: "nginx", template: "page"}, g{image: "httpd", template: "page"}, false},
+		},
+		"ChoosePod": {
+			{"an image", nil, g{image: "nginx"}, true},
+			{"another template", g{template: "page"}, g{template: "other"}, true},
+			{"the selector of a Service with an image", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=2"}, true},
+			{"the same, with an invalid image", g{image: "a b", selector: "a=1"}, g{image: "a b", selector: "a=2"}, true},
+			{"unchanged", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=1"}, false},
+			{"removed, with a new selector", g{image: "nginx", selector: "a=1"}, g{selector: "a=2"}, false},
+		},
+		"LiftRestriction": {
+			{"removed", g{restricted: "true"}, g{}, true},
+			{"set to false", g{restricted: "true"}, g{restricted: " False"}, true},
+			{"while opted out", g{restricted: "true", enabled: "false"}, g{enabled: "false"}, true},
+			{"set to what still restricts", g{restricted: "true"}, g{restricted: "no"}, false},
+			{"false removed", g{restricted: "false"}, g{}, false},
+		},
+		"TiePods": {
+			{"created", nil, g{selector: "a=1"}, true},
+			{"a new selector", g{selector: "a=1"}, g{selector: "a=2"}, true},
+			{"opted in", g{selector: "a=1", enabled: "false"}, g{selector: "a=1"}, true},
+			{"no longer an ExternalName", g{selector: "a=1", guardedType: "ExternalName"}, g{selector: "a=1"}, true},
+			{"the selector removed, which retires its pods", g{selector: "a=1", original: "a=1"}, g{original: "a=1"}, true},
+			{"restricted", nil, g{selector: "a=1", restricted: "true"}, false},
+			{"opted out", nil, g{selector: "a=1", enabled: "false"}, false},
+			{"selects nothing", nil, g{}, false},
+			{"the same selector", g{selector: "a=1"}, g{selector: "a=1"}, false},
+		},
+		"TrueOriginalSelector": {
+			{"another's, on create", nil, g{selector: "a=1", original: "a=2"}, true},
+			{"wider", g{selector: "a=1,b=1"}, g{selector: "a=1,b=1", original: "a=1"}, true},
+			{"a pair twice", g{selector: "a=1,b=1"}, g{selector: "a=1,b=1", original: "a=1,a=1"}, true},
+			{"with a space", g{selector: "a=1,b=1"}, g{selector: "a=1,b=1", original: "a=1, b=1"}, true},
+			{"the new selector", g{selector: "a=1"}, g{selector: "a=2", original: "a=2"}, true},
+			{"over a pending one", g{selector: "a=2", original: "a=1"}, g{selector: "a=3", original: "a=2"}, true},
+			{"the selector it had while opted out", g{selector: "a=1", enabled: "false"}, g{selector: "a=2", original: "a=1"}, true},
+			{"the selector it opts in with", g{selector: "a=1", enabled: "false"}, g{selector: "a=2", original: "a=2"}, false},
+			{"its own, in any order", nil, g{selector: "a=1,a.b=1", original: "a.b=1,,a=1"}, false},
+			{"the old selector", g{selector: "a=1"}, g{selector: "a=2", original: "a=1"}, false},
+			{"done", g{selector: "a=2", original: "a=1"}, g{selector: "a=2", original: "a=2"}, false},
+			{"stored already", g{selector: "a=2", original: "?"}, g{selector: "a=3", original: "?"}, false},
+			{"removed", g{selector: "a=2", original: "a=1"}, g{selector: "a=2"}, false},
+		},
+		"KeepOrphanFinalizer": {
+			{"before ours", g{terminating: "", finalizers: both}, g{finalizers: ours}, true},
+			{"with ours", g{terminating: "", finalizers: both}, g{}, false},
+			{"ours alone", g{terminating: "", finalizers: both}, g{finalizers: "orphan"}, false},
+			{"neither", g{terminating: "", finalizers: both}, g{finalizers: both}, false},
+			{"before the deletion", g{finalizers: both}, g{finalizers: ours}, false},
+		},
+		"OptNamespaceIn": {
+			{"the label removed", g{enabled: "false"}, g{}, true},
+			{"to what does not opt out", g{enabled: "false"}, g{enabled: "False"}, true},
+			{"opted out", g{}, g{enabled: "false"}, false},
+			{"created", nil, g{enabled: "true"}, false},
+		},
+	}
+}()
+
+func TestGuardRules(t *testing.T) {
+	for kind, guard := range map[string]plan.Guard{"Service": plan.ServiceGuard, "Namespace": plan.NamespaceGuard} {
+		for _, rule := range guard {
+			t.Run(kind+"/"+rule.Name, func(t *testing.T) {
+				outcomes := map[bool]bool{}
+				for _, row := range guardRows[rule.Name] {
+					write := plan.ServiceWrite(row.old.service(), row.new.service(), false)
+					if kind == "Namespace" {
+						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace())
+					}
+					checkGuardRow(t, rule, row, write)
+					outcomes[row.breaks] = true
+				}
+				if len(outcomes) != 2 {
+					t.Error("the rule needs a row that breaks it and a row that does not")
+				}
+			})
+		}
+	}
+}
+
+// checkGuardRow also checks that the rule's own right, and no other, exempts from it.
+func checkGuardRow(t *testing.T, rule plan.GuardRule, row guardRow, write plan.GuardedWrite) {
+	t.Helper()
+	for _, rights := range [][]plan.Right{nil, {plan.RightToCreatePods}, {plan.RightToDeletePods}} {
+		got := plan.Guard{rule}.Check(write, rights...)
+		want := row.breaks && !slices.Contains(rights, rule.Right)
+		if (len(got) > 0) != want {
+			t.Errorf("%s, with rights %v: got violations %v, want one: %t", row.name, rights, got, want)
+		}
+	}
+}
+
+func TestGuardInAnOptedOutNamespace(t *testing.T) {
+	service := guarded{guardedSelector: "a=1", marks.Image: "nginx"}.service()
+	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, true))
+	if len(got) != 1 || got[0].Rule != "ChoosePod" {
+		t.Errorf("got %v, want a free choice of selector, and no free choice of pod", got)
+	}
+}
+
+func TestGuardReportsEveryViolationInOrder(t *testing.T) {
+	service := guarded{guardedSelector: "a=1", marks.Image: "a b", marks.OriginalSelector: "a=2"}.service()
+	want := []plan.Violation{
+		{Rule: "ValidImage", Kind: plan.InvalidValue, Text: `servicepods.io/image: "a b" is not an image reference`},
+		{Rule: "ChoosePod", Kind: plan.MissingRight, Right: plan.RightToCreatePods,
+			Text: "choosing the pod of a Service with servicepods.io/image or servicepods.io/pod-template needs the right to create pods"},
+		{Rule: "TiePods", Kind: plan.MissingRight, Right: plan.RightToDeletePods,
+			Text: "setting the selector of a Service or opting it in, without servicepods.io/restricted, needs the right to delete pods"},
+		{Rule: "TrueOriginalSelector", Kind: plan.ForgedMark,
+			Text: "servicepods.io/original-selector is not the selector that servicepods last acted on"},
+	}
+	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, false))
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("violations (-want +got):\n%s", diff)
+	}
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// GuardedWrite is a create or an update as the guard sees it: after mutating
+// admission, and for a write to the status, with the stored spec.
+type GuardedWrite struct {
+	Create bool
+	// Old is the zero value on a create.
+	Old, New GuardedObject
+	// NamespaceOptedOut is about the namespace of a Service.
+	NamespaceOptedOut bool
+}
+
+// GuardedObject is what the guard reads of a Service or a Namespace.
+type GuardedObject struct {
+	OptedOut bool
+	// Annotations supplies the values that users choose, as they were written.
+	Annotations map[string]string
+
+	// The rest is zero for a Namespace. The rules read the marks from Marks alone,
+	// so setting it to the result of Admit has the effect of the webhook.
+	Marks           state.Marks
+	Selector        labelset.Set
+	Terminating     bool
+	OrphanFinalizer bool
+}
+
+// ServiceWrite describes a write for ServiceGuard. Stored is nil on a create.
+func ServiceWrite(stored, requested *corev1.Service, namespaceOptedOut bool) GuardedWrite {
+	write := GuardedWrite{Create: stored == nil, New: guardedService(requested), NamespaceOptedOut: namespaceOptedOut}
+	if stored != nil {
+		write.Old = guardedService(stored)
+	}
+	return write
+}
+
+// NamespaceWrite describes a write for NamespaceGuard. Stored is nil on a create.
+func NamespaceWrite(stored, requested *corev1.Namespace) GuardedWrite {
+	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested)}
+	if stored != nil {
+		write.Old = guardedNamespace(stored)
+	}
+	return write
+}
+
+func guardedService(service *corev1.Service) GuardedObject {
+	record := state.NewService(service)
+	return GuardedObject{
+		OptedOut:        record.Choices.OptedOut,
+		Annotations:     service.Annotations,
+		Marks:           record.Marks,
+		Selector:        record.Selector,
+		Terminating:     record.Terminating(),
+		OrphanFinalizer: slices.Contains(service.Finalizers, metav1.FinalizerOrphanDependents),
+	}
+}
+
+func guardedNamespace(namespace *corev1.Namespace) GuardedObject {
+	return GuardedObject{OptedOut: marks.ReadChoices(namespace.Labels, nil).OptedOut, Annotations: namespace.Annotations}
+}
+
+func (o GuardedObject) has(annotation string) bool {
+	_, ok := o.Annotations[annotation]
+	return ok
+}
+
+// brings reports whether the write gives an annotation a value that it did not have.
+func (w GuardedWrite) brings(annotation string) bool {
+	return w.New.has(annotation) && (!w.Old.has(annotation) || w.Old.Annotations[annotation] != w.New.Annotations[annotation])
+}
+
+func (w GuardedWrite) changesSelector() bool { return w.Old.Selector != w.New.Selector }
+
+func (w GuardedWrite) optsIn() bool { return w.Old.OptedOut && !w.New.OptedOut }
