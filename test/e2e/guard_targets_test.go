@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/test/kit"
+)
+
+// newGuardUsers returns a user for each combination of pod rights, starting with
+// none, and one who has them all in one namespace only.
+func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
+	create, remove := plan.RightToCreatePods, plan.RightToDeletePods
+	users := []*guardUser{
+		{},
+		{rights: []plan.Right{create}},
+		{rights: []plan.Right{remove}},
+		{rights: []plan.Right{create, remove}},
+		{rights: []plan.Right{create, remove}, only: []string{home.Name}},
+	}
+	for _, user := range users {
+		var err error
+		user.User, err = env.NewUser(fmt.Sprintf("may%v-only-in%v@%s", user.rights, user.only, home.Name))
+		must(t, err)
+		writes := kit.Rule("services", "create", "update")
+		writes.Resources = append(writes.Resources, "services/status", "namespaces", "namespaces/status", "namespaces/finalize")
+		must(t, env.Grant(t.Context(), user.Name, "", writes))
+
+		var rules []rbacv1.PolicyRule
+		for _, right := range user.rights {
+			rules = append(rules, kit.Rule(right.Resource, right.Verb))
+		}
+		scope := ""
+		if user.only != nil {
+			scope = home.Name
+		}
+		must(t, env.Grant(t.Context(), user.Name, scope, rules...))
+	}
+	return users
+}
+
+// storeServices stores the Services to write to, and returns the systematic
+// writes: from each value of an aspect to each other, the interplays, and creates.
+func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out *kit.Namespace) *guardRequests {
+	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
+	store := func(ns *kit.Namespace, s shape) *guardTarget {
+		service := s.service()
+		service.GenerateName = "stored-"
+		ns.Create(service)
+		t.Cleanup(func() { discard(t, service) })
+		return &guardTarget{namespace: ns.Name, namespaceOptedOut: ns == out, isService: true, shape: s, stored: service}
+	}
+	for _, key := range serviceAspects {
+		for _, s := range enrolledShape.combinations(key) {
+			requests.addCombinations(store(in, s), key)
+		}
+	}
+	for _, interplay := range interplays {
+		requests.addCombinations(store(in, interplay.stored), interplay.keys...)
+		requests.addCombinations(store(out, interplay.stored), shapeSelector)
+	}
+	for range 10 {
+		ns := pick(random, []*kit.Namespace{in, out})
+		requests.addCombinations(store(ns, enrolledShape.varied(random, serviceAspects, 5)))
+	}
+	for _, ns := range []*kit.Namespace{in, out} {
+		absent := &guardTarget{namespace: ns.Name, namespaceOptedOut: ns == out, isService: true, shape: shape{}}
+		for _, key := range serviceAspects {
+			requests.addCombinations(absent, key)
+		}
+		requests.addCombinations(absent, shapeSelector, kit.OriginalSelector)
+	}
+	return requests
+}
+
+// terminate deletes the Services whose shape says so. The guard must be in force,
+// or the garbage collector removes the orphan finalizer.
+func terminate(t *testing.T, targets []*guardTarget) {
+	for _, target := range targets {
+		if target.shape.has(shapeTerminating) {
+			must(t, env.Client.Delete(t.Context(), target.stored))
+			must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(target.stored), target.stored))
+		}
+	}
+}
+
+// discard removes a Service before the controller is back, which spares later tests its work.
+func discard(t *testing.T, service *corev1.Service) {
+	ctx := context.WithoutCancel(t.Context())
+	must(t, env.Client.Patch(ctx, service, merge(`{"metadata":{"finalizers":null}}`)))
+	must(t, client.IgnoreNotFound(env.Client.Delete(ctx, service)))
+}
+
+// storeNamespaces is storeServices for Namespaces. Home is among the targets.
+func storeNamespaces(t *testing.T, users []*guardUser, home *kit.Namespace) *guardRequests {
+	requests := &guardRequests{users: users, aspects: namespaceAspects, subresources: []string{"", "status", "finalize"}}
+	own := &guardTarget{namespace: home.Name, shape: shape{}, stored: home.Object()}
+	absent := &guardTarget{namespace: home.Name + "-new", shape: shape{}}
+	for _, key := range namespaceAspects {
+		for _, s := range (shape{}).combinations(key) {
+			namespace := s.namespace()
+			namespace.GenerateName = "guard-stored-"
+			must(t, env.Client.Create(t.Context(), namespace))
+			requests.addCombinations(&guardTarget{namespace: namespace.Name, shape: s, stored: namespace}, key)
+		}
+		requests.addCombinations(own, key)
+		requests.addCombinations(absent, key)
+	}
+	return requests
+}

@@ -1,0 +1,220 @@
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
+)
+
+var (
+	guardSeed   = flag.Uint64("guard.seed", 1, "the seed of the guard comparison's random objects and writes")
+	guardWrites = flag.Int("guard.writes", 400, "how many random writes to Services the guard comparison sends")
+)
+
+// TestGuardAgreesWithItsGoCopy sends dry runs to the shipped policies, and
+// expects of each exactly the violations that internal/plan finds in it.
+//
+// The guard must see a request as it was sent, so nothing may mutate it. An outage
+// sees to the webhook, and keeps the reconciler away from the stored Services.
+func TestGuardAgreesWithItsGoCopy(t *testing.T) {
+	env.Outage(t)
+	in, out := env.Namespace(t), env.Namespace(t, optedOut)
+	exemptFromMutatingPolicy(t, in)
+	servicePolicy := newShippedPolicy(t, "services", plan.ServiceGuard)
+	namespacePolicy := newShippedPolicy(t, "namespaces", plan.NamespaceGuard)
+
+	random := rand.New(rand.NewPCG(*guardSeed, 0))
+	users := newGuardUsers(t, in)
+	var services, namespaces *guardRequests
+	beforeTheGuard(t, func() {
+		services = storeServices(t, random, users, in, out)
+		namespaces = storeNamespaces(t, users, in)
+	})
+	terminate(t, services.targets)
+	services.addRandom(random, *guardWrites)
+	namespaces.addRandom(random, *guardWrites/4)
+
+	servicePolicy.awaitRule(t, "TiePods", guardRequest{
+		user: users[0], target: &guardTarget{namespace: in.Name, isService: true}, shape: enrolledShape,
+	})
+	namespacePolicy.awaitRule(t, "ValidDeletionPolicy", guardRequest{
+		user: users[0], target: &guardTarget{namespace: in.Name + "-new"}, shape: shape{kit.DeletionPolicy: "invalid"},
+	})
+	t.Run("Services", func(t *testing.T) { servicePolicy.compare(t, services.all) })
+	t.Run("Namespaces", func(t *testing.T) { namespacePolicy.compare(t, namespaces.all) })
+}
+
+// exemptFromMutatingPolicy lasts until the test ends. The policy leaves a
+// namespace that has opted out alone anyway.
+func exemptFromMutatingPolicy(t *testing.T, ns *kit.Namespace) {
+	if !hasMutatingPolicy() {
+		return
+	}
+	binding := &admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: env.Installation.Name + "-restrict"}}
+	must(t, env.Client.Patch(t.Context(), binding, merge(`{"spec":{"matchResources":{"namespaceSelector":{"matchExpressions":[
+		{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":[%q]}]}}}}`, ns.Name)))
+	t.Cleanup(func() {
+		must(t, env.Client.Patch(context.WithoutCancel(t.Context()), binding, merge(`{"spec":{"matchResources":null}}`)))
+	})
+}
+
+// A shippedPolicy is an installed ValidatingAdmissionPolicy beside its Go copy.
+type shippedPolicy struct {
+	guard plan.Guard
+	// messages holds the CEL's message for each rule of guard.
+	messages []string
+	// warnBinding names a second binding, which warns of every failed validation.
+	// The shipped binding's refusal names only the first.
+	warnBinding string
+}
+
+func newShippedPolicy(t *testing.T, suffix string, guard plan.Guard) *shippedPolicy {
+	var policy admissionv1.ValidatingAdmissionPolicy
+	must(t, env.Client.Get(t.Context(), client.ObjectKey{Name: env.Installation.Name + "-" + suffix}, &policy))
+	if len(policy.Spec.Validations) != len(guard) {
+		t.Fatalf("%s has %d validations, and its Go copy has %d rules", policy.Name, len(policy.Spec.Validations), len(guard))
+	}
+	p := &shippedPolicy{guard: guard, warnBinding: "warn-" + suffix}
+	for i, validation := range policy.Spec.Validations {
+		p.messages = append(p.messages, validation.Message)
+		assertSameKind(t, guard[i], validation)
+	}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: p.warnBinding},
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Warn},
+		},
+	}
+	must(t, env.Client.Create(t.Context(), binding))
+	t.Cleanup(func() { must(t, env.Client.Delete(context.WithoutCancel(t.Context()), binding)) })
+	return p
+}
+
+func assertSameKind(t *testing.T, rule plan.GuardRule, validation admissionv1.Validation) {
+	kind := plan.ForgedMark
+	switch {
+	case *validation.Reason == metav1.StatusReasonInvalid:
+		kind = plan.InvalidValue
+	case strings.Contains(validation.Message, "needs the right to "+rule.Right.String()):
+		kind = plan.MissingRight
+	}
+	if kind != rule.Kind {
+		t.Errorf("rule %s is of kind %s (right %q), but its validation is %s: %s", rule.Name, rule.Kind, rule.Right, *validation.Reason, validation.Message)
+	}
+}
+
+// ask returns the names of the rules that the API server finds a request to break.
+func (p *shippedPolicy) ask(ctx context.Context, r guardRequest) ([]string, error) {
+	var warnings []string
+	ctx = cluster.WithWarnings(ctx, &warnings)
+	var refusal error
+	switch {
+	case r.target.stored == nil:
+		refusal = r.user.Client.Create(ctx, r.object(), client.DryRunAll)
+	case r.subresource == "":
+		refusal = r.user.Client.Update(ctx, r.object(), client.DryRunAll)
+	default:
+		refusal = r.user.Client.SubResource(r.subresource).Update(ctx, r.object(), client.DryRunAll)
+	}
+
+	var rules, messages []string
+	for _, warning := range warnings {
+		_, message, ok := strings.Cut(warning, "with binding '"+p.warnBinding+"': ")
+		if !ok {
+			continue
+		}
+		i := slices.Index(p.messages, message)
+		if i < 0 {
+			return nil, fmt.Errorf("the policy could not be evaluated: %s", message)
+		}
+		rules, messages = append(rules, p.guard[i].Name), append(messages, message)
+	}
+	switch {
+	case len(rules) == 0:
+		return nil, refusal
+	case refusal == nil:
+		return nil, fmt.Errorf("admitted, although it breaks %v", rules)
+	case !strings.HasSuffix(refusal.Error(), "denied request: "+messages[0]):
+		return nil, fmt.Errorf("it breaks %v, but the refusal is: %w", rules, refusal)
+	}
+	return rules, nil
+}
+
+// awaitRule waits out the API server's delay in taking up a change to a binding.
+func (p *shippedPolicy) awaitRule(t *testing.T, rule string, r guardRequest) {
+	kit.Eventually(t, p.warnBinding+" to report "+rule, func() error {
+		rules, err := p.ask(t.Context(), r)
+		if err == nil && !slices.Contains(rules, rule) {
+			return fmt.Errorf("it reports %v", rules)
+		}
+		return err
+	})
+}
+
+func (p *shippedPolicy) compare(t *testing.T, requests []guardRequest) {
+	const senders, mostReported = 4, 10
+	broken, errs := make([][]string, len(requests)), make([]error, len(requests))
+	var sending sync.WaitGroup
+	for first := range senders {
+		sending.Go(func() {
+			for i := first; i < len(requests); i += senders {
+				broken[i], errs[i] = p.ask(t.Context(), requests[i])
+			}
+		})
+	}
+	sending.Wait()
+
+	var disagreements []string
+	for i, request := range requests {
+		var predicted []string
+		for _, violation := range request.violations() {
+			predicted = append(predicted, violation.Rule)
+		}
+		switch {
+		case errs[i] != nil:
+			disagreements = append(disagreements, fmt.Sprintf("%v\n\tCEL: %v; Go: %v", request, errs[i], predicted))
+		case !slices.Equal(broken[i], predicted):
+			disagreements = append(disagreements, fmt.Sprintf("%v\n\tCEL: %v; Go: %v", request, broken[i], predicted))
+		}
+	}
+	if len(disagreements) > 0 {
+		t.Fatalf("with -guard.seed=%d, the CEL and its Go copy disagree on %d of %d requests, first:\n%s",
+			*guardSeed, len(disagreements), len(requests), strings.Join(disagreements[:min(len(disagreements), mostReported)], "\n"))
+	}
+	p.assertEveryRuleDecided(t, requests, broken)
+}
+
+// assertEveryRuleDecided fails unless each rule refused one request and let one
+// that adjoins it be admitted. A new rule fails here until an aspect reaches it.
+func (p *shippedPolicy) assertEveryRuleDecided(t *testing.T, requests []guardRequest, broken [][]string) {
+	var admitted []guardRequest
+	refusedBy := map[string][]guardRequest{}
+	for i, request := range requests {
+		if len(broken[i]) == 0 {
+			admitted = append(admitted, request)
+			continue
+		}
+		refusedBy[broken[i][0]] = append(refusedBy[broken[i][0]], request)
+	}
+	t.Logf("%d of %d requests were admitted", len(admitted), len(requests))
+	for _, rule := range p.guard {
+		refused := refusedBy[rule.Name]
+		t.Logf("%s refused %d", rule.Name, len(refused))
+		if !slices.ContainsFunc(refused, func(r guardRequest) bool { return slices.ContainsFunc(admitted, r.adjoins) }) {
+			t.Errorf("%s was not seen to make the difference between a refusal and an admission", rule.Name)
+		}
+	}
+}
