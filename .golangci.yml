@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [dist, node]
+  build-tags: [dist, node, upgrade]
   timeout: 20m
 
 linters:

@@ -13,10 +13,10 @@ MODULES := . test hack/release
 RACE := $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-unit test-e2e soak fuzz bench lint manifests verify
+.PHONY: help demo build test test-unit test-e2e test-upgrade soak fuzz bench lint manifests verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: ## Walk through the main job on a local control plane; KEEP=1 leaves it up
 	@go -C test build -o ../bin/demo ./cmd/demo
@@ -32,6 +32,9 @@ test-unit: ## Run the unit tests, with the race detector if there is a C compile
 
 test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.34 or 1.37
 	go -C test test -count=1 -p=2 -timeout=40m ./...
+
+test-upgrade: ## Upgrade from the first release, whose commit must be in the clone
+	go -C test test -tags=upgrade -count=1 -timeout=30m ./upgrade
 
 soak: ## Run 100,000 model histories, and 10,000 operations with 100 kills
 	go test ./internal/model -count=1 -timeout=60m -v -run='^TestHistories$$' -model.histories=100000

@@ -26,6 +26,8 @@ type ControllerOptions struct {
 	// --name=value. A replica that follows a killed leader waits for its lease
 	// to expire unless it has --leader-elect=false.
 	Args []string
+	// Binary is the path of a servicepods to run in place of the checkout's.
+	Binary string
 	// Env adds NAME=value entries to the container's own.
 	Env []string
 	// Via is a proxy to reach the API server through.
@@ -62,9 +64,12 @@ func (c *Cluster) NewProxy() (*proxy.Proxy, error) {
 // StartController starts a replica and waits until it is ready, has filled its
 // cache, and is marking Services through the API server.
 func (in *Installation) StartController(ctx context.Context, opts ControllerOptions) (*Controller, error) {
-	binary, err := in.cluster.Product()
-	if err != nil {
-		return nil, err
+	binary := opts.Binary
+	if binary == "" {
+		var err error
+		if binary, err = in.cluster.Product(); err != nil {
+			return nil, err
+		}
 	}
 	pod, err := in.podTemplate(ctx)
 	if err != nil {

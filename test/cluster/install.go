@@ -44,6 +44,13 @@ func (c *Cluster) Install(ctx context.Context) (*Installation, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.InstallFrom(ctx, root)
+}
+
+// InstallFrom is Install with the manifests of another source tree. Applied over
+// an installation it is an upgrade, and the earlier Installation gets no more
+// webhook calls.
+func (c *Cluster) InstallFrom(ctx context.Context, root string) (*Installation, error) {
 	kustomization := "default"
 	if c.Version >= 36 {
 		kustomization = "mutating-policy"
