@@ -1,5 +1,5 @@
 // Package proxy sits between a client and the API server, records the requests,
-// and lets a test delay, fail or lose any of them. It reads no bodies, so it
+// and lets a test delay, fail or lose any of them. It decodes no bodies, so it
 // serves protobuf and JSON alike, and it passes the client's bearer token on, so
 // RBAC applies as it would without it.
 package proxy
@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -50,6 +51,8 @@ type Proxy struct {
 	life     context.Context
 	endLife  context.CancelFunc
 
+	responseBytes atomic.Int64
+
 	mu           sync.Mutex
 	confinement  string // a namespace
 	requests     []Request
@@ -81,6 +84,7 @@ func Start(apiServer string, ca []byte) (*Proxy, error) {
 		holds:   map[string]chan struct{}{},
 		expired: sets.New[string](),
 	}
+	p.upstream.ModifyResponse = p.countBody
 	p.life, p.endLife = context.WithCancel(context.Background())
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
