@@ -26,11 +26,7 @@ func benchLifecycle(ctx context.Context, s size, out *report) error {
 	if err := r.countRequests(ctx, out); err != nil {
 		return err
 	}
-	controller, err := r.startController(ctx, cluster.ControllerOptions{Args: unpaced})
-	if err != nil {
-		return err
-	}
-	if err := controller.AwaitReady(ctx); err != nil {
+	if _, err := r.startReadyController(ctx, cluster.ControllerOptions{Args: unpaced}); err != nil {
 		return err
 	}
 	placeholder, err := r.placeholderSpec(ctx)

@@ -30,11 +30,23 @@ type size struct {
 	burst                           int
 	// services and denseServices are the larger of two clusters; the smaller has a tenth.
 	services, denseServices int
+	// probes is the adds, and the deletes, in one round beside a troubled namespace.
+	probes int
+	// ports is for each of two Services. The rest are the Services in one namespace.
+	ports, hanging, refused, queued, budgets int
+	// crowd Services share a selector. teardown Services are deleted, beside a quarter as many.
+	crowd, teardown int
 }
 
 var (
-	small = size{requests: 60, lifecycles: 10, podEvents: 1000, burst: 100, services: 1000, denseServices: 500}
-	full  = size{requests: 600, lifecycles: 60, podEvents: 10000, burst: 1000, services: 10000, denseServices: 5000}
+	small = size{
+		requests: 60, lifecycles: 10, podEvents: 1000, burst: 100, services: 1000, denseServices: 500,
+		probes: 3, ports: 625, hanging: 25, refused: 100, queued: 200, budgets: 50, crowd: 200, teardown: 80,
+	}
+	full = size{
+		requests: 600, lifecycles: 60, podEvents: 10000, burst: 1000, services: 10000, denseServices: 5000,
+		probes: 7, ports: 2500, hanging: 100, refused: 400, queued: 800, budgets: 200, crowd: 2000, teardown: 800,
+	}
 )
 
 var benchmarks = map[string]func(context.Context, size, *report) error{
@@ -42,6 +54,9 @@ var benchmarks = map[string]func(context.Context, size, *report) error{
 	"lifecycle": benchLifecycle,
 	"scale":     benchScale,
 	"dense":     benchDense,
+	"fairness":  benchFairness,
+	"crowd":     benchCrowd,
+	"teardown":  benchTeardown,
 }
 
 func main() {

@@ -63,6 +63,11 @@ func (r *report) state(work string, ours series, unit string, atMost float64) {
 	r.add(work, ours.spread(unit), "", "", verdict(slices.Max(ours), atMost, unit))
 }
 
+// miss adds a row for work that was not finished in time, and so has no figure.
+func (r *report) miss(work, unfinished string, atMost float64, unit string) {
+	r.add(work, unfinished, "", "", verdict(math.Inf(1), atMost, unit))
+}
+
 func (r *report) add(work, ours, beside, ratio, target string) {
 	row := fmt.Sprintf("| %s | %s | %s | %s | %s |", work, ours, beside, ratio, target)
 	progress("%s", row)

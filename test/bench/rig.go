@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -39,6 +40,20 @@ func startRig(ctx context.Context, withControllerManager bool) (*rig, error) {
 	return &rig{Cluster: c, etcd: etcd}, nil
 }
 
+// startTenantRig leaves out the controller manager. Its Endpoints and
+// EndpointSlices for thousands of Services would be most of the cluster's load.
+func startTenantRig(ctx context.Context) (*rig, error) {
+	r, err := startRig(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.install(ctx); err != nil {
+		r.Stop()
+		return nil, err
+	}
+	return r, nil
+}
+
 func (r *rig) Stop() {
 	_ = r.etcd.Close() // etcd is about to be killed
 	r.Cluster.Stop()
@@ -60,6 +75,14 @@ func (r *rig) startController(ctx context.Context, opts cluster.ControllerOption
 		return nil, err
 	}
 	return controller, r.installation.RouteWebhook(ctx, controller.WebhookPort)
+}
+
+func (r *rig) startReadyController(ctx context.Context, opts cluster.ControllerOptions) (*cluster.Controller, error) {
+	controller, err := r.startController(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return controller, controller.AwaitReady(ctx)
 }
 
 // runYardstick starts this program as one of the yardsticks.
@@ -101,6 +124,24 @@ func poll(ctx context.Context, every time.Duration, what string, check func() er
 		case <-time.After(every):
 		}
 	}
+}
+
+// patience is how long a controller under load is given for one step.
+const patience = time.Minute
+
+// errTooSlow ends a measurement, which is then reported as a miss.
+var errTooSlow = errors.New("gave up")
+
+// pollController is poll for something that an overloaded controller may never do.
+func pollController(ctx context.Context, every time.Duration, what string, check func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := poll(limited, every, what, func() error { return check(limited) })
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	progress("%v", err)
+	return fmt.Errorf("%w after %.0f s of waiting for %s", errTooSlow, patience.Seconds(), what)
 }
 
 func awaitEvents(w watch.Interface, kind watch.EventType, n int) error {

@@ -15,8 +15,6 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-const reconciles = "controller_runtime_reconcile_total"
-
 // site is a rig with a fixture in it, and what has been measured there.
 type site struct {
 	*rig
@@ -102,8 +100,7 @@ func (s *site) timeDeletion(ctx context.Context) (time.Duration, error) {
 
 func (s *site) awaitSettled(ctx context.Context, controller *cluster.Controller) error {
 	return awaitMetrics(ctx, controller, "every Service to be settled", func(m cluster.Metrics) bool {
-		return m.Sum("servicepods_services", `state="ExistingPods"`) >= float64(s.services) &&
-			m.Sum("workqueue_depth")+m.Sum("controller_runtime_active_workers") == 0
+		return m.Sum("servicepods_services", `state="ExistingPods"`) >= float64(s.services) && queueIdle(m)
 	})
 }
 
@@ -152,10 +149,8 @@ func (s *site) restart(ctx context.Context, podEvents int) error {
 	if err != nil {
 		return err
 	}
-	const requests = "rest_client_requests_total"
-	reads := metrics.Sum(requests, `method="GET"`)
-	s.reads = append(s.reads, reads)
-	s.writes = append(s.writes, metrics.Sum(requests)-reads)
+	s.reads = append(s.reads, readsSent(metrics))
+	s.writes = append(s.writes, writesSent(metrics))
 	peak, err := peakMiB(controller.PID())
 	s.peak = append(s.peak, peak)
 	return err

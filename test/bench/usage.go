@@ -28,6 +28,15 @@ func peakMiB(pid int) (float64, error) {
 	return kB / 1024, err
 }
 
+// resetPeak lowers a process's peak to its present RSS, and returns that in MiB.
+func resetPeak(pid int) (float64, error) {
+	const resetHighWaterMark = "5" // see proc(5)
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetHighWaterMark), 0o200); err != nil {
+		return 0, err
+	}
+	return peakMiB(pid)
+}
+
 // cpuTime adds up the scheduler's figures for each thread, which unlike
 // /proc/PID/stat are not rounded to ticks.
 func cpuTime(pid int) (time.Duration, error) {

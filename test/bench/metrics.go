@@ -1,0 +1,17 @@
+package main
+
+import "servicepods.io/servicepods/test/cluster"
+
+const (
+	reconciles  = "controller_runtime_reconcile_total"
+	apiRequests = "rest_client_requests_total"
+)
+
+func readsSent(m cluster.Metrics) float64 { return m.Sum(apiRequests, `method="GET"`) }
+
+func writesSent(m cluster.Metrics) float64 { return m.Sum(apiRequests) - readsSent(m) }
+
+// queueIdle does not count a Service that waits out a delay or a back-off.
+func queueIdle(m cluster.Metrics) bool {
+	return m.Sum("workqueue_depth")+m.Sum("controller_runtime_active_workers") == 0
+}
