@@ -37,7 +37,7 @@ test-upgrade: ## Upgrade from the first release, whose commit must be in the clo
 	go -C test test -tags=upgrade -count=1 -timeout=30m ./upgrade
 
 soak: ## Run 100,000 model histories, and 10,000 operations with 100 kills
-	go test ./internal/model -count=1 -timeout=60m -v -run='^TestHistories$$' -model.histories=100000
+	go test ./reconciler -count=1 -timeout=60m -v -run='^TestHistories$$' -model.histories=100000
 	go -C test test ./faults -count=1 -timeout=60m -v -run='^TestSoak$$' -soak.operations=10000 -soak.kills=100
 
 FUZZTIME ?= 30s

@@ -2,12 +2,16 @@ package reconciler
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // Every label takes its values from a fixed set in the code, never from an object.
@@ -27,6 +31,12 @@ var (
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
 	})
+	forbiddenRequests = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "servicepods_forbidden_requests_total", Help: "Requests of the reconciler that were refused for lack of a right.",
+	}, []string{"verb", "resource"})
+	watchFailing = prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "servicepods_watch_failing", Help: "1 while a kind cannot be listed or watched, so that the cache is empty or stale.",
+	}, []string{"kind"})
 
 	servicesByState = prometheus.NewDesc("servicepods_services",
 		"Services by state: LeftOut, or the reason of the Backed condition. Only the leader has any.", []string{"state"}, nil)
@@ -41,67 +51,103 @@ const (
 	stateLeftOut plan.Reason = "LeftOut"
 )
 
-func registerMetrics(m *memos) error {
+// rights are those that a reconcile uses. The watches' show in watchFailing.
+var rights = []struct{ verb, resource string }{
+	{"get", "namespaces"},
+	{"get", "services"}, {"list", "services"}, {"patch", "services"}, {"patch", "services/status"},
+	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"},
+}
+
+// countMissingRight goes by the API server's words, since a quota or a webhook answers 403 too.
+func countMissingRight(err error) {
+	if !apierrors.IsForbidden(err) {
+		return
+	}
+	for _, right := range rights {
+		if strings.Contains(err.Error(), fmt.Sprintf("cannot %s resource %q", right.verb, right.resource)) {
+			forbiddenRequests.WithLabelValues(right.verb, right.resource).Inc()
+		}
+	}
+}
+
+func countFailedPodWrite(verb string, err error) {
+	podWriteFailures.WithLabelValues(verb).Inc()
+	countMissingRight(err)
+}
+
+func noteWatch(kind state.Kind, open bool) {
+	failing := 1.0
+	if open {
+		failing = 0
+	}
+	watchFailing.WithLabelValues(string(kind)).Set(failing)
+}
+
+func registerMetrics(services *trackedServices) error {
 	// An alert on increase() misses the first failure of a series that starts at 1.
 	podWriteFailures.WithLabelValues(verbCreate)
 	podWriteFailures.WithLabelValues(verbDelete)
+	for _, right := range rights {
+		forbiddenRequests.WithLabelValues(right.verb, right.resource)
+	}
 
 	var errs []error
-	for _, c := range []prometheus.Collector{podsCreated, podsDeleted, podsSpared, podWriteFailures, lateEnrollments, census{m}} {
+	for _, c := range []prometheus.Collector{
+		podsCreated, podsDeleted, podsSpared, podWriteFailures, lateEnrollments, forbiddenRequests, watchFailing, collector{services},
+	} {
 		errs = append(errs, metrics.Registry.Register(c))
 	}
 	return errors.Join(errs...)
 }
 
-// status is one Service's share of the gauges.
-type status struct {
+// gauges is one Service's share of the gauges.
+type gauges struct {
 	state plan.Reason
 	// pendingSince is zero unless a clean-up is due.
 	pendingSince time.Time
 }
 
-func (m *memo) publish(p plan.Plan) {
-	next := status{state: p.Backed.Reason}
+func (t *tracked) publish(p plan.Plan, now time.Time) {
+	condition, _ := p.Condition(t.timers.refusals())
+	next := gauges{state: condition.Reason}
 	switch {
 	case p.Service.Terminating():
 		next.state = plan.Terminating
 	case p.LeftOut != plan.Why{}:
 		next.state = stateLeftOut
-	case p.Create && !p.Backed.Ready && m.creation.failure != "":
-		next.state = plan.CreateFailed
 	}
 
-	switch last := m.status.Load(); {
+	switch last := t.gauges.Load(); {
 	case !p.Service.AwaitsCleanup():
 	case last != nil && !last.pendingSince.IsZero():
 		next.pendingSince = last.pendingSince
 	case p.Service.Terminating():
 		next.pendingSince = p.Service.Deleted
 	default:
-		next.pendingSince = time.Now() // the time of a selector change is not stored
+		next.pendingSince = now // the time of a selector change is not stored
 	}
-	m.status.Store(&next)
+	t.gauges.Store(&next)
 }
 
-// census computes the gauges at each scrape, so that none can drift.
-type census struct{ memos *memos }
+// collector computes the gauges at each scrape, so that none can drift.
+type collector struct{ services *trackedServices }
 
-func (census) Describe(out chan<- *prometheus.Desc) {
+func (collector) Describe(out chan<- *prometheus.Desc) {
 	out <- servicesByState
 	out <- oldestCleanup
 }
 
-func (c census) Collect(out chan<- prometheus.Metric) {
+func (c collector) Collect(out chan<- prometheus.Metric) {
 	counts := map[plan.Reason]float64{}
 	var oldest time.Duration
-	for _, s := range c.memos.statuses() {
+	for _, s := range c.services.gauges() {
 		counts[s.state]++
 		if !s.pendingSince.IsZero() {
 			oldest = max(oldest, time.Since(s.pendingSince))
 		}
 	}
-	for state, count := range counts {
-		out <- prometheus.MustNewConstMetric(servicesByState, prometheus.GaugeValue, count, string(state))
+	for reason, count := range counts {
+		out <- prometheus.MustNewConstMetric(servicesByState, prometheus.GaugeValue, count, string(reason))
 	}
 	out <- prometheus.MustNewConstMetric(oldestCleanup, prometheus.GaugeValue, oldest.Seconds())
 }

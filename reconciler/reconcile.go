@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"servicepods.io/servicepods/internal/plan"
@@ -15,57 +15,72 @@ import (
 )
 
 type reconciler struct {
-	planner *plan.Planner
-	cluster *state.Cluster
-	client  kubernetes.Interface
-	events  events.EventRecorder
-	pacer   *pacer
-	memos   memos
+	planner  *plan.Planner
+	cluster  *state.Cluster
+	client   corev1client.CoreV1Interface
+	report   reporter
+	clock    clock.Clock
+	pacer    *pacer
+	services trackedServices
 }
 
-// errSuperseded means that the Service has changed since the version that was
-// planned for. Its watch event is on the way, and brings the next attempt.
+func newReconciler(planner *plan.Planner, cluster *state.Cluster, client corev1client.CoreV1Interface, recorder events.EventRecorder, clock clock.Clock) *reconciler {
+	return &reconciler{
+		planner: planner, cluster: cluster, client: client, report: reporter{recorder}, clock: clock,
+		pacer: newPacer(planner.Settings.CreateRate),
+	}
+}
+
+// errSuperseded means that the Service has changed since the version that was planned for.
 var errSuperseded = errors.New("the Service has changed")
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	seen := r.observe(request)
 	if seen.Service == nil {
-		r.memos.forget(request)
+		r.services.forget(request)
+		r.pacer.leave(request)
 		return reconcile.Result{}, r.deleteStrays(ctx, seen.Withdraw)
 	}
-	m := r.memos.of(request, seen.Service.UID)
-	if seen.namespace == nil || m.isSuperseded(seen.Service.ResourceVersion) {
-		// The cache is behind, and the event that brings it up to date comes here.
+	service := r.services.track(request, seen.Service.UID)
+	timers := &service.timers
+	if seen.namespace == nil || timers.hasReplaced(seen.Service) {
+		// The cache is behind. The event that brings it up to date requeues the Service.
 		return reconcile.Result{}, nil
 	}
-	defer func() { m.visited = true }()
-
-	m.publish(seen.Plan)
-	logEndpoints(ctx, seen, m)
+	now := r.clock.Now()
+	timers.start(seen.Plan, r.planner.Settings, now)
+	r.reportPlan(ctx, seen, service, now)
 	if r.planner.Settings.DryRun {
-		logDryRun(ctx, seen.Plan, m)
 		return reconcile.Result{}, nil
 	}
-	r.warnOfProblems(ctx, seen, m)
 
-	again, err := r.apply(ctx, seen, m)
-	if errors.Is(err, errSuperseded) {
-		// The timer is for a conflict that came from a proxy or a webhook.
-		return reconcile.Result{RequeueAfter: cacheLag}, nil
+	hasTurn := r.pacer.ask(request, timers.claim(seen.Plan, now), now)
+	due := timers.due(seen, hasTurn, now)
+	due, err := r.confirm(ctx, due)
+	done := result{err: err}
+	if err == nil {
+		done = r.write(ctx, due)
 	}
-	return reconcile.Result{RequeueAfter: again}, err
+	countMissingRight(done.err)
+	return timers.record(due, done, r.clock.Now())
 }
 
-// observation is a plan, and what else one pass needs from the same instant of
-// the cache.
+// observation is a plan, and what else one reconcile needs from the same instant
+// of the cache.
 type observation struct {
 	plan.Plan
 	namespace *state.Namespace
 	slices    []*state.Slice
-	// nameTaken means that someone else's pod has the name of the one to create.
-	nameTaken bool
 }
+
+// target is the Service that a write is made for, at the version that was judged.
+type target struct {
+	service   *state.Service
+	namespace *state.Namespace
+}
+
+func (o observation) target() target { return target{o.Service, o.namespace} }
 
 func (r *reconciler) observe(request reconcile.Request) observation {
 	var seen observation
@@ -76,51 +91,6 @@ func (r *reconciler) observe(request reconcile.Request) observation {
 			return
 		}
 		seen = observation{Plan: r.planner.Plan(ix, service), namespace: ix.Namespace(), slices: slices.Collect(ix.Slices(service.Name))}
-		seen.nameTaken = seen.Create && ix.Pod(seen.Pod.Name) != nil
 	})
 	return seen
-}
-
-// apply makes a plan's writes, and returns how soon to come back, or 0 for only
-// when something changes. Any prefix of the writes is safe to crash after: the
-// marks, which say what is left to do, change once the deletions are accepted.
-func (r *reconciler) apply(ctx context.Context, seen observation, m *memo) (time.Duration, error) {
-	createIn := r.untilCreation(seen.Plan, m)
-	var withdrawIn time.Duration
-	seen.Withdraw, withdrawIn = dueWithdrawals(seen.Plan, m, createIn)
-
-	seen.Sweep = m.swept.withoutReplacements(seen.Service, seen.Sweep)
-	deleteIn := m.deletionsHeldFor(seen.Plan)
-	if deleteIn == 0 {
-		confirmed, err := r.confirm(ctx, seen)
-		if err != nil {
-			return 0, err
-		}
-		m.swept.begin(seen.Service, confirmed)
-		seen.Sweep = m.swept.withoutReplacements(seen.Service, confirmed)
-		deleteIn = r.deletePods(ctx, seen, m)
-	}
-
-	version := seen.Service.ResourceVersion
-	if deleteIn == 0 && seen.Step != plan.Stay {
-		var err error
-		if version, err = r.writeMarks(ctx, seen, m); err != nil {
-			return 0, err
-		}
-	}
-	if seen.Create && createIn == 0 {
-		createIn = r.createPod(ctx, seen, m)
-	}
-	if err := r.writeCondition(ctx, seen.Plan, m, version); err != nil {
-		return 0, err
-	}
-	return soonest(createIn, withdrawIn, deleteIn), nil
-}
-
-// soonest returns the shortest of the waits that are not zero.
-func soonest(waits ...time.Duration) time.Duration {
-	if waits = slices.DeleteFunc(waits, func(wait time.Duration) bool { return wait == 0 }); len(waits) == 0 {
-		return 0
-	}
-	return slices.Min(waits)
 }

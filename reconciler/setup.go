@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -19,14 +20,11 @@ import (
 
 const (
 	name = "servicepods"
-	// workers is also the only limit on requests in flight. Workers wait on the
-	// API server alone, so there are enough for a few to be held by a slow
-	// admission webhook.
-	workers = 16
-	// requestTimeout frees a worker from a request that hangs.
-	requestTimeout = 20 * time.Second
-	// fillTimeout ends a process that cannot read the cluster, so that it shows.
-	fillTimeout = 10 * time.Minute
+	// requestTimeout frees a worker from a request that hangs. It is over the 34 s
+	// that the API server gives a write, all of which other webhooks may use up.
+	requestTimeout = 40 * time.Second
+	// syncTimeout ends a leader that cannot read the cluster, so that another may try.
+	syncTimeout = 10 * time.Minute
 )
 
 // Setup adds to the manager the watches that keep cluster current, which run on
@@ -36,29 +34,30 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 	if err != nil {
 		return fmt.Errorf("creating a client: %w", err)
 	}
-	impatient := *mgr.GetHTTPClient()
-	impatient.Timeout = requestTimeout
-	client, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), &impatient)
+	withTimeout := *mgr.GetHTTPClient()
+	withTimeout.Timeout = requestTimeout
+	client, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), &withTimeout)
 	if err != nil {
 		return fmt.Errorf("creating a client: %w", err)
 	}
 
-	r := &reconciler{
-		planner: planner,
-		cluster: cluster,
-		client:  client,
-		events:  mgr.GetEventRecorder(name),
-		pacer:   newPacer(planner.Settings.CreateRate),
-	}
+	r := newReconciler(planner, cluster, client.CoreV1(), mgr.GetEventRecorder(name), clock.RealClock{})
+	queue := newQueue()
 	c, err := controller.New(name, mgr, controller.Options{
 		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
-		CacheSyncTimeout:        fillTimeout,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 30*time.Second),
+		CacheSyncTimeout:        syncTimeout,
+		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			return queue
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("creating the controller: %w", err)
 	}
-	watches := newMirror(watchClient, planner, cluster, mgr.GetLogger())
-	return errors.Join(mgr.Add(watches), c.Watch(feed{watches, &r.memos}), registerMetrics(&r.memos))
+	cache := newCache(listwatch.Resources(watchClient, ""), planner, cluster, mgr.GetLogger())
+	return errors.Join(
+		mgr.Add(cache),
+		c.Watch(&source{cache: cache, queue: queue, reconciler: r}),
+		registerMetrics(&r.services),
+	)
 }

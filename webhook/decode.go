@@ -50,7 +50,7 @@ func decode(request admission.Request) (write, error) {
 	}
 	// The API server sets these after mutating admission: a replacement lacks
 	// them, and a copied manifest has another object's.
-	w.object.UID, w.object.DeletionTimestamp = old.UID, old.DeletionTimestamp
+	w.object.UID, w.object.CreationTimestamp, w.object.DeletionTimestamp = old.UID, old.CreationTimestamp, old.DeletionTimestamp
 	w.requested = state.NewService(w.object)
 	return w, nil
 }

@@ -2,22 +2,84 @@ package webhook
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"strings"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// preview returns warnings that say what a write would do to pods. It is best
-// effort: it reads the cache, and is silent until that is full.
-func (h *handler) preview(w write) []string {
-	if !h.cluster.Complete() || !w.deservesPreview() {
+// previewTimeout is well within the 3 s after which the API server would go on
+// without the marks.
+const previewTimeout = 500 * time.Millisecond
+
+// previewer says what a write would do to pods. It is best effort: it reads the
+// cache, and is silent until that is full, or when the answer is late.
+type previewer struct {
+	planner *plan.Planner
+	cluster *state.Cluster
+
+	mu sync.Mutex
+	// late counts, by namespace, the previews that were given up on and still run.
+	late map[string]int
+}
+
+// warnings returns within previewTimeout. While a namespace has a late preview it
+// gets no other, so they cannot pile up.
+func (v *previewer) warnings(ctx context.Context, w write, by plan.Requester) []string {
+	namespace := w.requested.Namespace
+	if !v.cluster.Complete() || !w.deservesPreview() || v.hasLate(namespace) {
 		return nil
 	}
-	var p plan.Plan
-	h.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = h.planner.Plan(ix, w.requested) })
+	answer := make(chan []string, 1)
+	go func() {
+		defer close(answer)
+		// net/http recovers only from a panic on the request's own goroutine.
+		defer func() {
+			if cause := recover(); cause != nil {
+				log.FromContext(ctx).Error(fmt.Errorf("panic: %v", cause), "Left out a preview")
+			}
+		}()
+		answer <- v.preview(w, plan.Audience(by.MayDeletePods))
+	}()
+	select {
+	case warnings := <-answer:
+		return warnings
+	case <-time.After(previewTimeout):
+	}
+	log.FromContext(ctx).Info("Left out a preview that was late")
+	v.countLate(namespace, +1)
+	go func() {
+		<-answer
+		v.countLate(namespace, -1)
+	}()
+	return nil
+}
 
-	audience := plan.Audience(h.requester.MayDeletePods)
+func (v *previewer) hasLate(namespace string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.late[namespace] > 0
+}
+
+func (v *previewer) countLate(namespace string, change int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.late[namespace] += change
+	if v.late[namespace] == 0 {
+		delete(v.late, namespace)
+	}
+}
+
+func (v *previewer) preview(w write, audience plan.Audience) []string {
+	var p plan.Plan
+	v.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = v.planner.Plan(ix, w.requested) })
+
 	clauses := p.Summary(audience)
 	if w.stored == nil && p.LeftOut == (plan.Why{}) && p.Pod == nil {
 		clauses = append(clauses, "would create no pod: "+p.WhyNoPod(audience))

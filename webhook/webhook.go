@@ -21,12 +21,13 @@ import (
 // requester, and gives the answer by the path that it calls. The cluster feeds
 // the previews only; the marks never depend on it.
 func Register(server webhook.Server, planner *plan.Planner, cluster *state.Cluster) {
+	previews := &previewer{planner: planner, cluster: cluster, late: map[string]int{}}
 	for path, requester := range map[string]plan.Requester{
 		"/mutate-service":            {MayDeletePods: true},
 		"/mutate-service-restricted": {MayDeletePods: false},
 	} {
 		server.Register(path, &admission.Webhook{
-			Handler: &handler{planner: planner, cluster: cluster, requester: requester},
+			Handler: &handler{planner: planner, previews: previews, requester: requester},
 			// A recovered panic is answered as a denial. Left to net/http it breaks
 			// the connection, which fails open.
 			RecoverPanic: new(false),
@@ -36,7 +37,7 @@ func Register(server webhook.Server, planner *plan.Planner, cluster *state.Clust
 
 type handler struct {
 	planner   *plan.Planner
-	cluster   *state.Cluster
+	previews  *previewer
 	requester plan.Requester
 }
 
@@ -56,11 +57,11 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 	if request.Operation != admissionv1.Delete {
 		admitted := *w.requested
 		admitted.Marks = plan.Admit(w.stored, w.requested, h.requester)
-		response.Patches = patch(w.object, w.requested.Marks, admitted.Marks)
+		response.Patches = jsonPatch(w.object, w.requested.Marks.PatchTo(admitted.Marks))
 		w.requested = &admitted
 		response.Warnings = h.notices(w)
 	}
-	response.Warnings = append(response.Warnings, h.preview(w)...)
+	response.Warnings = append(response.Warnings, h.previews.warnings(ctx, w, h.requester)...)
 
 	if h.planner.Settings.DryRun {
 		log.FromContext(ctx).Info("Dry run: would admit", "operation", request.Operation, "patch", response.Patches, "warnings", response.Warnings)

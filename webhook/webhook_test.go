@@ -2,18 +2,22 @@ package webhook
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	goruntime "runtime"
 	"strings"
 	"testing"
+	"time"
 
 	patchapply "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -180,5 +184,32 @@ func TestAHalfFilledCacheGivesNoPreview(t *testing.T) {
 	cluster.MarkComplete()
 	if got := admit(t, server, trusted, stored, "").Warnings; len(got) != 1 || got[0] != "servicepods: web: would delete 1 pod (web-1)" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheMarksDoNotWaitForAPreview(t *testing.T) {
+	cluster := &state.Cluster{}
+	cluster.Put(&state.Pod{Namespace: "shop", Name: "web-1", Labels: "app=a"})
+	cluster.MarkComplete()
+	server, stored := newServer(cluster), service("a", finalizer, original("app=a"))
+
+	// No preview can read the namespace until Update returns.
+	cluster.Update("shop", func(*state.Index) {
+		before := goruntime.NumGoroutine()
+		for range 20 {
+			if response := admit(t, server, trusted, stored, service("b")); response.Patch == nil || response.Warnings != nil {
+				t.Errorf("got patch %s and warnings %q", response.Patch, response.Warnings)
+			}
+		}
+		if piled := goruntime.NumGoroutine() - before; piled >= 20 {
+			t.Errorf("%d goroutines wait for the namespace", piled)
+		}
+	})
+
+	err := wait.PollUntilContextTimeout(t.Context(), time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return len(admit(t, server, trusted, stored, service("b")).Warnings) > 0, nil
+	})
+	if err != nil {
+		t.Errorf("previews did not come back: %v", err)
 	}
 }

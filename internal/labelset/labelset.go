@@ -99,6 +99,29 @@ func (s Set) Pairs() iter.Seq[string] {
 	}
 }
 
+// Lookup returns a label's value. With Has and Get it implements labels.Labels.
+func (s Set) Lookup(key string) (string, bool) {
+	for pair := range s.Pairs() {
+		name, value, _ := strings.Cut(pair, "=")
+		if name == key {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether there is a label with this key.
+func (s Set) Has(key string) bool {
+	_, ok := s.Lookup(key)
+	return ok
+}
+
+// Get returns a label's value, or "".
+func (s Set) Get(key string) string {
+	value, _ := s.Lookup(key)
+	return value
+}
+
 // Map returns the labels as a new map.
 func (s Set) Map() map[string]string {
 	labels := map[string]string{}

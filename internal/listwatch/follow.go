@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"servicepods.io/servicepods/internal/state"
@@ -25,6 +26,9 @@ type Follower struct {
 	// Reuse is optional. It may swap a new record for an equal one that the
 	// Follower holds, so that the wait for Replace does not double the memory.
 	Reuse func(state.Record) state.Record
+	// Watching is optional. It is told true when a watch opens, and false when a
+	// list or a watch fails.
+	Watching func(bool)
 }
 
 // Follow lists and watches until ctx ends, and retries whatever fails.
@@ -36,7 +40,10 @@ func (r Resource) Follow(ctx context.Context, follower Follower) {
 	if follower.Reuse == nil {
 		follower.Reuse = func(record state.Record) state.Record { return record }
 	}
-	source := &cache.ListWatch{ListWithContextFunc: r.listFor(follower), WatchFuncWithContext: r.watch}
+	if follower.Watching == nil {
+		follower.Watching = func(bool) {}
+	}
+	source := &cache.ListWatch{ListWithContextFunc: r.listFor(follower), WatchFuncWithContext: r.watchFor(follower)}
 	cache.NewReflectorWithOptions(source, r.example, store{follower}, cache.ReflectorOptions{
 		Name: string(r.Kind),
 		// The default's pauses grow to a minute, in which a deleted Service waits
@@ -55,7 +62,18 @@ func (r Resource) listFor(follower Follower) cache.ListWithContextFunc {
 		list.ResourceVersion, err = r.List(ctx, "", func(record state.Record) {
 			list.Items = append(list.Items, &item{follower.Reuse(record)})
 		})
+		if err != nil {
+			follower.Watching(false)
+		}
 		return list, err
+	}
+}
+
+func (r Resource) watchFor(follower Follower) cache.WatchFuncWithContext {
+	return func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		opened, err := r.watch(ctx, options)
+		follower.Watching(err == nil)
+		return opened, err
 	}
 }
 

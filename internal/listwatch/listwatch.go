@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"servicepods.io/servicepods/internal/state"
@@ -36,8 +37,8 @@ type Resource struct {
 func Resources(client kubernetes.Interface, namespace string) []Resource {
 	return []Resource{
 		resource(state.KindNamespace, &corev1.Namespace{}, client.CoreV1().Namespaces()),
-		Services(client, namespace),
-		Pods(client, namespace),
+		Services(client.CoreV1(), namespace),
+		Pods(client.CoreV1(), namespace),
 		resource(state.KindTemplate, &corev1.PodTemplate{}, client.CoreV1().PodTemplates(namespace)),
 		resource(state.KindSlice, &discoveryv1.EndpointSlice{}, client.DiscoveryV1().EndpointSlices(namespace)),
 		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
@@ -48,13 +49,13 @@ func Resources(client kubernetes.Interface, namespace string) []Resource {
 }
 
 // Services returns the Services of a namespace.
-func Services(client kubernetes.Interface, namespace string) Resource {
-	return resource(state.KindService, &corev1.Service{}, client.CoreV1().Services(namespace))
+func Services(client corev1client.CoreV1Interface, namespace string) Resource {
+	return resource(state.KindService, &corev1.Service{}, client.Services(namespace))
 }
 
 // Pods returns the pods of a namespace.
-func Pods(client kubernetes.Interface, namespace string) Resource {
-	return resource(state.KindPod, &corev1.Pod{}, client.CoreV1().Pods(namespace))
+func Pods(client corev1client.CoreV1Interface, namespace string) Resource {
+	return resource(state.KindPod, &corev1.Pod{}, client.Pods(namespace))
 }
 
 // typedClient is what client-go's generated clients have in common.

@@ -20,6 +20,9 @@ const (
 	// Restricted annotates a Service whose selector was chosen by someone who
 	// may not delete pods.
 	Restricted = "servicepods.io/restricted"
+	// SweepCutoff annotates a Service while a selector change is deleting a
+	// workload's pods. Pods that are newer than this time are their replacements.
+	SweepCutoff = "servicepods.io/sweep-cutoff"
 	// Backed is the type of a Service's status condition.
 	Backed = "servicepods.io/Backed"
 	// CreatedFor annotates our pod with the name of its Service.
@@ -60,6 +63,9 @@ func OptedOut(labels map[string]string) (bool, error) {
 	}
 	return false, fmt.Errorf(`label %s=%s does not opt out: the value must be exactly "false"`, Enabled, printable.Quote(value))
 }
+
+// SameValue compares two annotation values as the guard does.
+func SameValue(a, b string) bool { return normalize(a) == normalize(b) }
 
 // normalize is CEL's trim().lowerAscii(). Unicode case folding would accept
 // spellings that the admission policy reads differently.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -11,8 +12,8 @@ type Requester struct {
 
 // Admit returns the marks that a Service is stored with. They depend on the
 // request alone. Stored is nil on a create.
-func Admit(stored, requested *state.Service, by Requester) state.Marks {
-	var before state.Marks
+func Admit(stored, requested *state.Service, by Requester) marks.Marks {
+	var before marks.Marks
 	original := string(requested.Selector)
 	if stored != nil {
 		before, original = stored.Marks, lastActedOn(stored, requested)
@@ -24,13 +25,15 @@ func Admit(stored, requested *state.Service, by Requester) state.Marks {
 	replaced := !after.HasOriginal && (before.HasOriginal || !by.MayDeletePods)
 	after.Restricted = after.Restricted || replaced && before.Restricted
 
-	// A released Service reaches no more pods, but the guard asks this of it too.
+	// A Service that we have released deletes no more pods, but the guard demands
+	// the restriction of it too.
 	leftOut := requested.Choices.OptedOut || requested.Selector == "" && original == ""
 	after.Restricted = after.Restricted || !leftOut && !by.MayDeletePods && TiesPods(stored, requested)
 
-	if released := requested.Terminating() && !before.Finalizer; released || leftOut {
-		// The marks that it has are the reconciler's to remove. One that the
-		// request brings in would be believed if the Service were enrolled later.
+	released := requested.Terminating() && !before.Finalizer
+	if released || leftOut {
+		// The reconciler removes the marks that the Service has. An original-selector
+		// that the request brings in is dropped here, or a later enrollment would believe it.
 		if after.Original != original {
 			after.Original, after.HasOriginal = "", false
 		}
@@ -51,7 +54,8 @@ func TiesPods(stored, requested *state.Service) bool {
 
 // lastActedOn is the value of original-selector after an update.
 func lastActedOn(stored, requested *state.Service) string {
-	// "Done" can only keep pods, so it needs no special right.
+	// Setting the annotation to the current selector says that the change is done.
+	// That can only keep pods, so it needs no special right.
 	done := requested.Selector == stored.Selector && requested.Marks.HasOriginal && requested.Marks.Original == string(requested.Selector)
 	switch {
 	case stored.Marks.HasOriginal && !done:

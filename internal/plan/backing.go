@@ -1,13 +1,57 @@
 package plan
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"servicepods.io/servicepods/internal/state"
 )
 
-// Backing is the content of the Backed condition.
+// Backing is the content of the Backed condition. The zero value is no condition.
 type Backing struct {
 	Ready bool
 	Why
+}
+
+// Status is the condition's status.
+func (b Backing) Status() metav1.ConditionStatus {
+	if b.Ready {
+		return metav1.ConditionTrue
+	}
+	return metav1.ConditionFalse
+}
+
+// AtCheckpoint returns a condition that differs from any that the Service has
+// had, so that writing it is sure to make a new version.
+func (b Backing) AtCheckpoint(service *state.Service) Backing {
+	b.Text += "; deleting pods as of resource version " + service.ResourceVersion
+	return b
+}
+
+// Refusals describes the pod writes for a Service that the API server last
+// refused. Only the reconciler knows of them.
+type Refusals struct {
+	Create, Delete string
+}
+
+// Condition returns the plan's Backing with the refusals, and whether the Service
+// needs it written. A terminating Service is written only to say what holds it.
+func (p Plan) Condition(refused Refusals) (desired Backing, write bool) {
+	desired, stored := p.Backed, p.Service.Backed
+	if desired == (Backing{}) {
+		return desired, stored != nil && !p.Service.Terminating()
+	}
+	switch {
+	case !p.Create || refused.Create == "":
+	case desired.Ready:
+		desired.Text += "; " + refused.Create
+	default:
+		desired.Why = Why{CreateFailed, refused.Create}
+	}
+	if refused.Delete != "" {
+		desired.Text += "; " + refused.Delete
+	}
+	current := stored != nil && stored.Status == desired.Status() && stored.Reason == string(desired.Reason) && stored.Message == desired.Text
+	return desired, !current && (!p.Service.Terminating() || refused.Delete != "")
 }
 
 // backing says whose endpoint is ready, preferring what users would call the

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"servicepods.io/servicepods/internal/marks"
 )
@@ -43,23 +42,11 @@ func bringsSecondSource(w GuardedWrite) string {
 func changesDeletionPolicy(w GuardedWrite) string {
 	const key = marks.DeletionPolicyKey
 	after := w.New.Annotations[key]
-	same := w.Old.has(key) == w.New.has(key) && sameSpelling(w.Old.Annotations[key], after)
-	if same || sameSpelling(after, string(marks.Created)) {
+	same := w.Old.has(key) == w.New.has(key) && marks.SameValue(w.Old.Annotations[key], after)
+	if same || marks.SameValue(after, string(marks.Created)) {
 		return ""
 	}
 	return "changing " + key
-}
-
-// sameSpelling compares as the CEL does, after trim().lowerAscii(). Comparing
-// parsed policies would take every invalid value for Created.
-func sameSpelling(a, b string) bool {
-	lowerASCII := func(r rune) rune {
-		if r > unicode.MaxASCII {
-			return r
-		}
-		return unicode.ToLower(r)
-	}
-	return strings.Map(lowerASCII, strings.TrimSpace(a)) == strings.Map(lowerASCII, strings.TrimSpace(b))
 }
 
 // choosesPod counts a new selector too, since the selector is the pod's labels.

@@ -29,7 +29,7 @@ type GuardedObject struct {
 
 	// The rest is zero for a Namespace. The rules read the marks from Marks alone,
 	// so setting it to the result of Admit has the effect of the webhook.
-	Marks           state.Marks
+	Marks           marks.Marks
 	Selector        labelset.Set
 	Terminating     bool
 	OrphanFinalizer bool

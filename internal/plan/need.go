@@ -19,6 +19,9 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	if why := p.noNeed(ix, service); why != (Why{}) {
 		return nil, why
 	}
+	if sharesPlaceholder(ix, service) {
+		return nil, sharedPlaceholder
+	}
 	if why := p.harm(ix, service, ix.PodLabels(service)); why != (Why{}) {
 		return nil, why
 	}
@@ -37,12 +40,12 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	}
 }
 
-// Welcomes reports whether a pod of ours may join the Service's endpoints. With
-// its selector and ports, this is all that a neighbour's plan reads of it.
+// wantsPod reports whether a Service would have a pod of ours among its endpoints,
+// be that its own or a neighbour's.
 //
-// It ignores our own pods, so Services that select each other's cannot flap,
-// and it ignores deletion, so one that goes does not unsettle the rest.
-func (p *Planner) Welcomes(ix *state.Index, service *state.Service) bool {
+// It ignores our own pods, so Services that select each other's cannot flap. It
+// ignores the Service's deletion, so one that goes does not withdraw the others' pods.
+func (p *Planner) wantsPod(ix *state.Index, service *state.Service) bool {
 	return p.leftOut(ix, service) == Why{} && p.noNeed(ix, service) == Why{}
 }
 
@@ -95,7 +98,7 @@ func readyOrStuck(ix *state.Index, service *state.Service) Why {
 	case hasExternalEndpoint(ix, service, func(e state.Endpoint) bool { return e.Ready }):
 		return otherAddresses
 	case unschedulable:
-		// Ours could be what it waits on: it takes room, and counts for anti-affinity.
+		// Our pod may be the cause: it takes room on a node, and counts for anti-affinity.
 		return Why{PodsUnschedulable, "a pod that matches the selector cannot be scheduled"}
 	}
 	return Why{}
@@ -115,17 +118,16 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	if namespaceOf(ix).Terminating {
 		return Why{NamespaceTerminating, "the namespace is being deleted"}
 	}
-	for _, other := range neighbours(ix, service, labels) {
-		if !p.Welcomes(ix, other) {
-			return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
-		}
+	objects := func(other *state.Service) bool { return other.Name != service.Name && !p.wantsPod(ix, other) }
+	if other := ix.FirstServiceSelecting(labels, objects); other != nil {
+		return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
 	}
 	if budgets := slices.Collect(ix.Budgets(labels)); len(budgets) > 0 {
 		first := slices.MinFunc(budgets, func(a, b *state.Budget) int { return cmp.Compare(a.Name, b.Name) })
 		return Why{DisruptionBudget, "a pod with these labels would count in PodDisruptionBudget " + first.Name + " and could block drains"}
 	}
-	// Orphaned, our pod would be adopted, and the workload would delete a real one
-	// to keep its count. That is a way to delete pods by choosing a selector.
+	// If our pod were orphaned, the workload would adopt it and delete a real pod to
+	// keep its count. That would be a way to delete pods by choosing a selector.
 	if service.Marks.Restricted && firstWorkload(ix.Adopters(labels)) != nil {
 		return Why{Restricted, "the Service is restricted, and a workload could adopt a pod with these labels"}
 	}

@@ -66,7 +66,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 // mislead where a pod leaves because real ones have come.
 func withdrawal(lack Why) Why {
 	switch lack.Reason {
-	case SelectedByOtherService, DisruptionBudget, NamespaceTerminating, TemplateNotFound, Restricted:
+	case SelectedByOtherService, DisruptionBudget, NamespaceTerminating, TemplateNotFound, Restricted, SharedPlaceholder:
 		return lack
 	default:
 		return Why{NotNeeded, lack.Text}

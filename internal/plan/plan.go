@@ -22,8 +22,8 @@ type Planner struct {
 	Settings settings.Settings
 }
 
-// Plan is what stands between a Service and its settled state. It is carried
-// out in the order of its fields.
+// Plan lists the writes that one Service needs. They are made in the order of
+// its fields.
 type Plan struct {
 	Service  *state.Service
 	Policies Policies
@@ -38,13 +38,15 @@ type Plan struct {
 	Withdraw []Verdict
 	// Step changes the marks to Marks. It must wait until the deletions are accepted.
 	Step  Step
-	Marks state.Marks
+	Marks marks.Marks
 	// Pod is the pod of ours that the Service should have. Where a living,
 	// enrolled Service should have none, NoPod says why.
 	Pod   *corev1.Pod
 	NoPod Why
 	// Create means that Pod does not exist yet.
 	Create bool
+	// NameTaken means that someone else's pod has the name of the one to create.
+	NameTaken bool
 	// Backed is the condition that the Service should show; zero means none.
 	Backed Backing
 }
@@ -62,7 +64,7 @@ type Step string
 const (
 	// Stay changes nothing.
 	Stay Step = ""
-	// Enroll adds marks that the webhook did not.
+	// Enroll adds marks that the webhook did not, and removes any that are left over.
 	Enroll Step = "Enroll"
 	// Advance records that the current selector has been acted on.
 	Advance Step = "Advance"
@@ -77,20 +79,21 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 	plan := Plan{Service: service, Policies: p.policies(ix, service), LeftOut: p.leftOut(ix, service), Marks: service.Marks}
 	switch {
 	case service.Terminating() && !service.Marks.Finalizer:
-		// Released, by us or by hand, and held by another finalizer. What becomes of
-		// a user's program is now up to the garbage collector.
+		// Our finalizer has been removed, by us or by hand, and another one holds the
+		// Service. Whether a user's program goes with it is up to the garbage collector.
 		plan.Withdraw, _ = withdrawAll(ix, service, serviceDeleted)
 		plan.Withdraw = slices.DeleteFunc(plan.Withdraw, func(v Verdict) bool { return !v.Pod.Placeholder })
 	case plan.LeftOut != Why{}:
 		plan.Withdraw, plan.Sweep.Spare = withdrawAll(ix, service, plan.LeftOut)
-		// Admission judges whoever opts a Service in or gives it a selector, but
-		// sees no Service when its namespace comes back: there the restriction stays.
-		plan.Marks = state.Marks{Restricted: service.Marks.Restricted && !service.Choices.OptedOut && service.Selector != ""}
+		// When a namespace opts out, its Services keep the restriction, so it still
+		// applies if the namespace opts in again. In the other cases admission will
+		// judge whoever opts the Service in or gives it a selector.
+		plan.Marks = marks.Marks{Restricted: service.Marks.Restricted && !service.Choices.OptedOut && service.Selector != ""}
 		if service.Marks != plan.Marks {
 			plan.Step = Leave
 		}
 	case service.Terminating():
-		plan.Sweep = p.Sweep(ix, service)
+		plan.Sweep = p.Sweep(ix, ix, service)
 		var orphans []Verdict
 		plan.Withdraw, orphans = withdrawAll(ix, service, serviceDeleted)
 		plan.Sweep.Spare = append(plan.Sweep.Spare, orphans...)
@@ -98,22 +101,23 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 		plan.Backed = backing(ix, service, Why{Terminating, "the Service is being deleted"})
 	default:
 		plan.Problems = problems(ix, service)
-		plan.Sweep = p.Sweep(ix, service)
+		plan.Sweep = p.Sweep(ix, ix, service)
 		plan.Step = nextStep(service)
-		plan.Marks = state.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}
+		plan.Marks = marks.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}
 		plan.Pod, plan.NoPod = p.wantedPod(ix, service)
 		plan.Withdraw = p.unfitPods(ix, service, plan.Pod, plan.NoPod)
 		lack := plan.NoPod
 		if plan.Pod != nil {
 			plan.Create, lack = progress(ix, service, plan.Pod.Name)
+			plan.NameTaken = plan.Create && ix.Pod(plan.Pod.Name) != nil
 		}
 		plan.Backed = backing(ix, service, lack)
 	}
 	return plan
 }
 
-// Strays returns what to delete for a name that no Service holds: placeholders
-// that it no longer owns, which the garbage collector will never take.
+// Strays returns the placeholders to delete for a Service that no longer exists.
+// They have lost their owner reference, so the garbage collector will not take them.
 func Strays(ix *state.Index, service string) []Verdict {
 	var strays []Verdict
 	for pod := range ix.CreatedFor(service) {
@@ -143,7 +147,7 @@ func nextStep(service *state.Service) Step {
 	switch m := service.Marks; {
 	case service.AwaitsCleanup():
 		return Advance
-	case !m.HasOriginal || !m.Finalizer:
+	case !m.HasOriginal || !m.Finalizer || m.Cutoff != "":
 		return Enroll
 	}
 	return Stay

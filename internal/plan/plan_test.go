@@ -3,86 +3,42 @@ package plan
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
-	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// The rules are checked at random in internal/model. These are the corners that
-// it leaves open, and the wording.
-
-var (
-	planner  = &Planner{Settings: settings.Default()}
-	deletion = time.Unix(1000, 0)
-)
-
-func enrolled(selector labelset.Set) *state.Service {
-	return &state.Service{
-		Namespace: "shop", Name: "web", UID: "uid-web", ResourceVersion: "100", Selector: selector,
-		Marks: state.Marks{Finalizer: true, Original: string(selector), HasOriginal: true},
-	}
-}
-
-func index(records ...state.Record) *state.Index {
-	ix := &state.Index{}
-	for _, record := range records {
-		ix.Put(record)
-	}
-	return ix
-}
-
-func TestAPodFromTheSecondOfTheDeletion(t *testing.T) {
-	service := enrolled("app=web")
-	service.Deleted = deletion
-	sweep := planner.Sweep(index(
-		&state.Pod{Name: "earlier", Labels: "app=web", Created: deletion.Add(-time.Second)},
-		&state.Pod{Name: "tied", Labels: "app=web", Created: deletion},
-		&state.Pod{Name: "later", Labels: "app=web", Created: deletion.Add(time.Second)},
-	), service)
-	if got := PodNames(sweep.Delete) + " | " + PodNames(sweep.Spare); got != "earlier, tied | later" {
-		t.Errorf("deleted | spared: %s", got)
-	}
-}
-
-func TestAStaticPodIsNoWorkloads(t *testing.T) {
-	service := enrolled("app=web").AsDeleted(false)
-	service.Choices.Deletion = marks.All
-	sweep := planner.Sweep(index(&state.Pod{Name: "etcd", Labels: "app=web", Mirror: true, Owner: state.Owner{Kind: "Node", Name: "a"}}), service)
-	if len(sweep.Delete) != 0 || len(sweep.Spare) != 1 {
-		t.Errorf("got %+v", sweep)
-	}
-}
-
-func TestAServiceForOneMemberBelongsToItsStatefulSet(t *testing.T) {
-	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "my-db"}}
-	set.Spec.Template = corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "db"}}}
-	for selector, want := range map[labelset.Set]Reason{
-		"statefulset.kubernetes.io/pod-name=my-db-0":        WorkloadExists,
-		"app=db,apps.kubernetes.io/pod-index=2":             WorkloadExists,
-		"statefulset.kubernetes.io/pod-name=other-0":        "",
-		"app=x,statefulset.kubernetes.io/pod-name=my-db-10": "",
+func TestWhichMarksAServiceGets(t *testing.T) {
+	enrolled := marks.Marks{Finalizer: true, Original: "app=web", HasOriginal: true}
+	outside := records{namespace(marks.Choices{OptedOut: true})}
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		leftOut Reason
+		step    Step
+		want    marks.Marks
+	}{
+		{"it is settled", web(), nil, "", Stay, enrolled},
+		{"the webhook missed it", web(unmarked), nil, "", Enroll, enrolled},
+		{"it has lost the finalizer", web(func(s *state.Service) { s.Marks.Finalizer = false }), nil, "", Enroll, enrolled},
+		{"a cutoff is left over", web(cutoffAt(900)), nil, "", Enroll, enrolled},
+		{"its selector has changed", other("web", "app=old", selecting("app=web"), cutoffAt(900)), nil, "", Advance, enrolled},
+		{"it has stopped selecting", web(selecting("")), nil, "", Advance, marks.Marks{Finalizer: true, HasOriginal: true}},
+		{"and that is done", other("web", "", restricted), nil, NoSelector, Leave, marks.Marks{}},
+		{"it is deleted", web(deleted), nil, "", Release, marks.Marks{Original: "app=web", HasOriginal: true}},
+		{"it was released", web(deleted, unmarked), nil, "", Stay, marks.Marks{}},
+		{"it opts out", web(optedOut, restricted), nil, OptedOut, Leave, marks.Marks{}},
+		{"it has opted out", web(optedOut, unmarked), nil, OptedOut, Stay, marks.Marks{}},
+		{"its namespace opts out", web(restricted), outside, OptedOut, Leave, marks.Marks{Restricted: true}},
+		{"its namespace is excluded", web(func(s *state.Service) { s.Namespace = "kube-system" }), nil, NamespaceExcluded, Leave, marks.Marks{}},
 	} {
-		if got := planner.Plan(index(state.NewRecord(set)), enrolled(selector)).NoPod.Reason; got != want {
-			t.Errorf("%s: got %q, want %q", selector, got, want)
+		p := planner.Plan(index(tc.around...), tc.service)
+		if p.LeftOut.Reason != tc.leftOut || p.Step != tc.step || p.Marks != tc.want {
+			t.Errorf("%s: got %q, %q and %+v; want %q, %q and %+v", tc.name, p.LeftOut.Reason, p.Step, p.Marks, tc.leftOut, tc.step, tc.want)
 		}
-	}
-}
-
-func TestAStaleSliceDoesNotBackANewSelector(t *testing.T) {
-	ix := index(
-		&state.Pod{Name: "old", Labels: "app=old", Ready: true},
-		&state.Slice{Name: "web-1", Service: "web", Endpoints: []state.Endpoint{{Address: "10.0.0.1", Pod: "old", Ready: true}}},
-	)
-	if before, after := planner.Plan(ix, enrolled("app=old")).Backed, planner.Plan(ix, enrolled("app=new")).Backed; !before.Ready || after.Ready {
-		t.Errorf("before: %+v; after: %+v", before, after)
 	}
 }
 
@@ -92,9 +48,7 @@ func TestSummary(t *testing.T) {
 		ix.Put(&state.Pod{Name: fmt.Sprintf("bare-%04d", i), Labels: "app=web"})
 		ix.Put(&state.Pod{Name: fmt.Sprintf("owned-%04d", i), Labels: "app=web", Owner: state.Owner{Kind: "ReplicaSet", Name: fmt.Sprint("web-", i%100)}})
 	}
-	service := enrolled("app=web")
-	service.Selector = "app=next"
-	p := planner.Plan(ix, service)
+	p := planner.Plan(ix, web(selecting("app=next")))
 
 	for audience, want := range map[Audience][]string{
 		WithNames: {

@@ -44,6 +44,7 @@ const (
 	Restricted             Reason = "Restricted"
 	DisruptionBudget       Reason = "DisruptionBudget"
 	NamespaceTerminating   Reason = "NamespaceTerminating"
+	SharedPlaceholder      Reason = "SharedPlaceholder"
 	TemplateNotFound       Reason = "TemplateNotFound"
 )
 

@@ -16,10 +16,10 @@ type Sweep struct {
 	Spare     []Verdict
 }
 
-// Sweep plans the sweep of an enrolled Service. Of ix it reads the Namespace,
-// the Services and the pods that the retired selectors select, so those are all
-// that a caller needs to fetch to confirm a plan.
-func (p *Planner) Sweep(ix *state.Index, service *state.Service) Sweep {
+// Sweep plans the sweep of an enrolled Service. It reads the Namespace and the pods
+// of the retired selectors from ix, and the other Services from services. Those
+// are all that a caller needs to read afresh to confirm it.
+func (p *Planner) Sweep(ix, services *state.Index, service *state.Service) Sweep {
 	sweep := Sweep{Selectors: retiredSelectors(service)}
 	cause, policies := selectorChanged, p.policies(ix, service)
 	if service.Terminating() {
@@ -30,7 +30,7 @@ func (p *Planner) Sweep(ix *state.Index, service *state.Service) Sweep {
 			if pod.Terminating || i > 0 && sweep.Selectors[0].Selects(pod.Labels) {
 				continue
 			}
-			if why := spare(ix, service, policies, pod); why != (Why{}) {
+			if why := spare(services, service, policies, pod); why != (Why{}) {
 				sweep.Spare = append(sweep.Spare, Verdict{pod, why})
 			} else {
 				sweep.Delete = append(sweep.Delete, Verdict{pod, cause})
@@ -58,7 +58,8 @@ func retiredSelectors(service *state.Service) []labelset.Set {
 
 // spare says why someone else's pod stays, or nothing if it goes. Its texts
 // read after a count: "keeps 3 owned by ReplicaSet web-7d9".
-func spare(ix *state.Index, service *state.Service, policies Policies, pod *state.Pod) Why {
+func spare(services *state.Index, service *state.Service, policies Policies, pod *state.Pod) Why {
+	cutoff, hasCutoff := storedCutoff(service)
 	switch {
 	case !service.Terminating() && service.Selector.Selects(pod.Labels):
 		return Why{StillSelected, "selected by the new selector"}
@@ -77,11 +78,12 @@ func spare(ix *state.Index, service *state.Service, policies Policies, pod *stat
 		return Why{Owned, "owned by a kubelet"}
 	case pod.Owner.Exists() && policies.Deletion != marks.All:
 		return Why{Owned, "owned by " + pod.Owner.String()}
+	case pod.Owner.Exists() && hasCutoff && pod.Created.After(cutoff):
+		return Why{CreatedLater, "created after the old pods began to be deleted"}
 	}
-	for _, other := range neighbours(ix, service, pod.Labels) {
-		if !other.Terminating() {
-			return Why{SelectedByOtherService, "selected by Service " + other.Name}
-		}
+	living := func(other *state.Service) bool { return other.Name != service.Name && !other.Terminating() }
+	if other := services.FirstServiceSelecting(pod.Labels, living); other != nil {
+		return Why{SelectedByOtherService, "selected by Service " + other.Name}
 	}
 	return Why{}
 }

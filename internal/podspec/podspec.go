@@ -127,7 +127,8 @@ func newPod(service *state.Service, labels labelset.Set, annotations map[string]
 				APIVersion: "v1", Kind: string(state.KindService), Name: service.Name, UID: service.UID, Controller: new(true),
 			}},
 		},
-		Spec: spec,
+		// The spec shares memory with the cache, and encoding a Quantity writes to it.
+		Spec: *spec.DeepCopy(),
 	}
 	maps.Copy(pod.Annotations, annotations)
 	pod.Annotations[marks.CreatedFor] = service.Name

@@ -1,10 +1,13 @@
 package podspec
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -79,5 +82,47 @@ func TestTheSelectorWinsOverATemplatesLabels(t *testing.T) {
 	}
 	if template.Annotations[marks.CreatedFor] != "api" {
 		t.Error("the cached template was changed")
+	}
+}
+
+// namedPorts returns a Service whose ports, from first on, each lead to a name of their own.
+func namedPorts(prefix string, first, n int) *state.Service {
+	service := web()
+	for i := range n {
+		service.Ports = append(service.Ports, port("TCP", int32(first+i), fmt.Sprint(prefix, i)))
+	}
+	return service
+}
+
+func TestNamedTargetsThatCollideTakeTheNextFreeNumbers(t *testing.T) {
+	var got []int32
+	for _, p := range containerPorts([]*state.Service{namedPorts("a", 65533, 3), namedPorts("b", 65534, 2), namedPorts("c", 1, 2)}) {
+		got = append(got, p.ContainerPort)
+	}
+	if diff := cmp.Diff([]int32{65533, 65534, 65535, 1, 2, 3, 4}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestMoreNamesThanNumbers(t *testing.T) {
+	if got := containerPorts([]*state.Service{namedPorts("a", 1, 40_000), namedPorts("b", 1, 40_000)}); len(got) != math.MaxUint16 {
+		t.Errorf("%d ports are declared, want one for each number", len(got))
+	}
+}
+
+func BenchmarkPlaceholderForTwoServicesOf2500Ports(b *testing.B) {
+	own, neighbour := namedPorts("a", 1, 2500), namedPorts("b", 1, 2500)
+	for b.Loop() {
+		Placeholder(own, []*state.Service{neighbour}, "servicepods:1", settings.Overrides{})
+	}
+}
+
+// Encoding a Quantity caches its text, so two workers would write to one template.
+func TestAPodSharesNoMemoryWithItsTemplate(t *testing.T) {
+	size := resource.MustParse("1Gi")
+	volume := corev1.Volume{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: &size}}}
+	pod := FromTemplate(web(), &state.Template{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}})
+	if pod.Spec.Volumes[0].EmptyDir.SizeLimit == &size {
+		t.Error("the pod points into the cached template")
 	}
 }

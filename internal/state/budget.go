@@ -8,16 +8,12 @@ import (
 type Budget struct {
 	Namespace string
 	Name      string
-
-	matcher
+	Selector  Matcher
 }
 
 func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
-	return &Budget{Namespace: b.Namespace, Name: b.Name, matcher: newMatcher(b.Spec.Selector)}
+	return &Budget{Namespace: b.Namespace, Name: b.Name, Selector: newMatcher(b.Spec.Selector)}
 }
 
 // Key implements Record.
 func (b *Budget) Key() Key { return Key{KindBudget, b.Namespace, b.Name} }
-
-func (b *Budget) link(ix *Index)   { ix.budgets.add(b.matcher, b) }
-func (b *Budget) unlink(ix *Index) { ix.budgets.remove(b.matcher, b) }

@@ -5,46 +5,77 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 )
 
 // Cluster holds an Index for each namespace, and is safe for concurrent use.
+// Each namespace has a lock of its own, so a slow one holds up no other.
+//
 // The zero value is empty. Records may be kept after a callback returns; the
 // Index and its sequences may not.
 type Cluster struct {
+	// mu guards the map alone, and is never held while waiting for a namespace.
 	mu       sync.RWMutex
-	indexes  map[string]*Index
+	indexes  map[string]*lockedIndex
 	complete atomic.Bool
+}
+
+type lockedIndex struct {
+	sync.RWMutex
+	Index
+	// dropped means that it became empty, and has left the Cluster.
+	dropped bool
 }
 
 // View lets read see a namespace at one instant.
 func (c *Cluster) View(namespace string, read func(*Index)) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	ix := c.indexes[namespace]
+	ix := c.find(namespace)
 	if ix == nil {
-		ix = &Index{}
+		ix = &lockedIndex{}
 	}
-	read(ix)
+	ix.RLock()
+	defer ix.RUnlock()
+	read(&ix.Index)
 }
 
 // Update lets write change a namespace.
 func (c *Cluster) Update(namespace string, write func(*Index)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	ix := c.indexes[namespace]
-	if ix == nil {
-		if c.indexes == nil {
-			c.indexes = map[string]*Index{}
-		}
-		ix = &Index{}
-		c.indexes[namespace] = ix
-	}
-	write(ix)
+	ix := c.lock(namespace)
+	defer ix.Unlock()
+	write(&ix.Index)
 	if len(ix.records) == 0 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		delete(c.indexes, namespace)
+		ix.dropped = true
+	}
+}
+
+func (c *Cluster) find(namespace string) *lockedIndex {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.indexes[namespace]
+}
+
+// lock returns a namespace's index, locked for writing, and adds one if need be.
+func (c *Cluster) lock(namespace string) *lockedIndex {
+	for {
+		c.mu.Lock()
+		if c.indexes == nil {
+			c.indexes = map[string]*lockedIndex{}
+		}
+		if c.indexes[namespace] == nil {
+			c.indexes[namespace] = &lockedIndex{}
+		}
+		ix := c.indexes[namespace]
+		c.mu.Unlock()
+
+		ix.Lock()
+		if !ix.dropped {
+			return ix
+		}
+		ix.Unlock()
 	}
 }
 
@@ -54,53 +85,64 @@ func (c *Cluster) Put(record Record) {
 }
 
 // Reuse returns the stored record if it equals this one, and otherwise this one.
-// Reading everything again then needs memory only for what has changed.
+// Reading everything again then needs memory only for what has changed. A watch
+// of all namespaces calls it, so it does not wait for one that is being written.
 func (c *Cluster) Reuse(record Record) Record {
 	key := record.Key()
-	c.View(key.Namespace, func(ix *Index) {
-		if stored := ix.Get(key); reflect.DeepEqual(stored, record) {
-			record = stored
-		}
-	})
+	ix := c.find(key.Namespace)
+	if ix == nil || !ix.TryRLock() {
+		return record
+	}
+	defer ix.RUnlock()
+	if stored := ix.Get(key); reflect.DeepEqual(stored, record) {
+		return stored
+	}
 	return record
 }
 
-// Each views every namespace in the order of their names, and lets writers in
-// between them.
+// Each views every namespace, in the order of their names.
 func (c *Cluster) Each(read func(namespace string, ix *Index)) {
-	c.mu.RLock()
-	namespaces := slices.Sorted(maps.Keys(c.indexes))
-	c.mu.RUnlock()
-	for _, namespace := range namespaces {
+	for _, namespace := range c.namespaces() {
 		c.View(namespace, func(ix *Index) { read(namespace, ix) })
 	}
 }
 
+func (c *Cluster) namespaces() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Sorted(maps.Keys(c.indexes))
+}
+
 // Replace calls put and remove so that records become all there is of one kind.
-// It puts first, so that on the way no Service looks emptier than it is. It
-// reorders records.
-func (c *Cluster) Replace(kind Kind, records []Record, put func(Record), remove func(Key)) {
+// A reader sees a namespace either before or after. It reorders records.
+func (c *Cluster) Replace(kind Kind, records []Record, put func(*Index, Record), remove func(*Index, Key)) {
 	// Sorted, they serve as the set of what exists, at no cost in memory.
 	slices.SortFunc(records, compareKeys)
-	for _, record := range records {
-		put(record)
+	listed := map[string][]Record{}
+	for _, namespace := range c.namespaces() {
+		listed[namespace] = nil
 	}
-	var gone []Key
-	c.Each(func(_ string, ix *Index) {
-		for record := range ix.All(kind) {
-			if _, listed := slices.BinarySearchFunc(records, record, compareKeys); !listed {
-				gone = append(gone, record.Key())
+	for i, record := range records {
+		namespace := record.Key().Namespace
+		listed[namespace] = records[i-len(listed[namespace]) : i+1]
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(listed)) {
+		c.Update(namespace, func(ix *Index) {
+			for _, record := range listed[namespace] {
+				put(ix, record)
 			}
-		}
-	})
-	for _, key := range gone {
-		remove(key)
+			for _, stored := range ix.records[kind] {
+				if _, exists := slices.BinarySearchFunc(listed[namespace], stored, compareKeys); !exists {
+					remove(ix, stored.Key())
+				}
+			}
+		})
 	}
 }
 
 func compareKeys(a, b Record) int {
 	x, y := a.Key(), b.Key()
-	return cmp.Or(strings.Compare(x.Namespace, y.Namespace), strings.Compare(x.Name, y.Name))
+	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 }
 
 // MarkComplete records that every kind has been read once.

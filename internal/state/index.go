@@ -1,11 +1,11 @@
 package state
 
 import (
-	"iter"
-	"maps"
+	"cmp"
 	"slices"
 
 	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
 )
 
 // Index holds the records of one namespace. The zero value is empty. It is not
@@ -13,26 +13,38 @@ import (
 type Index struct {
 	records map[Kind]map[string]Record
 
-	namespace          *Namespace
-	servicesByPod      bySelector[*Service]
-	servicesByWorkload bySelector[*Service]
-	servicesBySelector byLabels[*Service]
+	namespace *Namespace
+
+	peers           map[labelset.Set]*peers
+	peersByPod      bySelector[*peers]
+	peersByWorkload bySelector[*peers]
+	peersBySelector byLabels[*peers]
+	// programServices holds those that name an image or a template, by their pod's labels.
+	programServices    byLabels[*Service]
 	servicesByTemplate buckets[*Service]
-	foreignPods        byLabels[*Pod]
-	ourPods            byLabels[*Pod]
-	podsByService      buckets[*Pod]
-	slicesByService    buckets[*Slice]
-	workloads          byLabels[*Workload]
-	adopters           byMatcher[*Workload]
-	budgets            byMatcher[*Budget]
+
+	foreignPods     byLabels[*Pod]
+	ourPods         byLabels[*Pod]
+	podsByService   buckets[*Pod]
+	slicesByService buckets[*Slice]
+	workloads       byLabels[*Workload]
+	adopters        byMatcher[*Workload]
+	budgets         byMatcher[*Budget]
+}
+
+// peers are the Services that have one and the same selector. They are indexed
+// as one, so a look-up tests the selector once however many there are.
+type peers struct {
+	selector labelset.Set
+	byName   []*Service
+	// byAge holds those that are not terminating and name no image or template.
+	byAge []*Service
 }
 
 // Put adds a record, or replaces the one of the same key.
 func (ix *Index) Put(record Record) {
 	key := record.Key()
-	if old := ix.Get(key); old != nil {
-		old.unlink(ix)
-	}
+	ix.unlink(ix.Get(key))
 	if ix.records == nil {
 		ix.records = map[Kind]map[string]Record{}
 	}
@@ -40,130 +52,141 @@ func (ix *Index) Put(record Record) {
 		ix.records[key.Kind] = map[string]Record{}
 	}
 	ix.records[key.Kind][key.Name] = record
-	record.link(ix)
+	ix.link(record)
 }
 
 // Remove forgets a record, if it is there.
 func (ix *Index) Remove(key Key) {
-	old := ix.Get(key)
-	if old == nil {
-		return
-	}
-	old.unlink(ix)
-	if delete(ix.records[key.Kind], key.Name); len(ix.records[key.Kind]) == 0 {
+	ix.unlink(ix.Get(key))
+	delete(ix.records[key.Kind], key.Name)
+	if len(ix.records[key.Kind]) == 0 {
 		delete(ix.records, key.Kind)
 	}
 }
 
-// Get returns a record, or nil.
-func (ix *Index) Get(key Key) Record { return ix.records[key.Kind][key.Name] }
-
-// All yields the records of one kind.
-func (ix *Index) All(kind Kind) iter.Seq[Record] { return maps.Values(ix.records[kind]) }
-
-// Concerned yields the names of the Services whose own plan reads the record.
-// A name may come twice, or belong to a Service that does not exist.
-func (ix *Index) Concerned(record Record) iter.Seq[string] { return record.concerns(ix) }
-
-// Namespace returns the namespace's own record, or nil.
-func (ix *Index) Namespace() *Namespace { return ix.namespace }
-
-// Service returns a Service, or nil.
-func (ix *Index) Service(name string) *Service { return named[*Service](ix, KindService, name) }
-
-// Pod returns a pod, or nil.
-func (ix *Index) Pod(name string) *Pod { return named[*Pod](ix, KindPod, name) }
-
-// Template returns a PodTemplate, or nil.
-func (ix *Index) Template(name string) *Template { return named[*Template](ix, KindTemplate, name) }
-
-func named[R Record](ix *Index, kind Kind, name string) R {
-	record, _ := ix.records[kind][name].(R)
-	return record
-}
-
-// Services yields every Service.
-func (ix *Index) Services() iter.Seq[*Service] {
-	return func(yield func(*Service) bool) {
-		for record := range ix.All(KindService) {
-			if service, ok := record.(*Service); ok && !yield(service) {
-				return
-			}
+// Clone returns an Index of the same records that can be changed by itself.
+func (ix *Index) Clone() *Index {
+	clone := &Index{}
+	for _, records := range ix.records {
+		for _, record := range records {
+			clone.Put(record)
 		}
 	}
+	return clone
 }
 
-// ServicesSelecting yields the Services that select a pod with these labels.
-func (ix *Index) ServicesSelecting(podLabels labelset.Set) iter.Seq[*Service] {
-	return ix.servicesByPod.selecting(podLabels)
-}
-
-// ServicesWithPodSelectedBy yields the names of the Services for which we have,
-// or would create, a pod that the selector selects.
-func (ix *Index) ServicesWithPodSelectedBy(selector labelset.Set) iter.Seq[string] {
-	found := slices.Collect(names(ix.servicesBySelector.selectedBy(selector)))
-	for _, services := range ix.servicesByTemplate {
-		for _, service := range services {
-			if selector.Selects(ix.PodLabels(service)) {
-				found = append(found, service.Name)
-			}
+// link adds a record to the look-ups that lead to it.
+func (ix *Index) link(record Record) {
+	switch r := record.(type) {
+	case *Namespace:
+		ix.namespace = r
+	case *Service:
+		ix.linkService(r)
+	case *Pod:
+		if r.CreatedFor != "" {
+			ix.ourPods.add(r.Labels, r)
+			ix.podsByService.add(r.CreatedFor, r)
 		}
-	}
-	for pod := range ix.ourPods.selectedBy(selector) {
-		found = append(found, pod.CreatedFor)
-	}
-	return slices.Values(found)
-}
-
-// PodLabels returns the labels that our pod for the Service would have.
-func (ix *Index) PodLabels(service *Service) labelset.Set {
-	if template := ix.Template(service.Source.Template); template != nil {
-		return template.Labels.With(service.Selector)
-	}
-	return service.Selector
-}
-
-// ForeignPods yields the pods that a selector selects and that are someone
-// else's to the named Service.
-func (ix *Index) ForeignPods(service string, selector labelset.Set) iter.Seq[*Pod] {
-	return func(yield func(*Pod) bool) {
-		for pod := range ix.foreignPods.selectedBy(selector) {
-			if pod.ForeignTo(service) && !yield(pod) {
-				return
-			}
+		if r.CreatedFor == "" || r.leftBehind() {
+			ix.foreignPods.add(r.Labels, r)
 		}
+	case *Template:
+		ix.relabelPrograms(r.Name, "", r.Labels)
+	case *Slice:
+		ix.slicesByService.add(r.Service, r)
+	case *Workload:
+		ix.workloads.add(r.labels, r)
+		ix.adopters.add(&r.Selector, r)
+	case *Budget:
+		ix.budgets.add(&r.Selector, r)
 	}
 }
 
-// CreatedFor yields the pods that we created for a Service of this name.
-func (ix *Index) CreatedFor(service string) iter.Seq[*Pod] {
-	return slices.Values(ix.podsByService[service])
+// unlink undoes link. It does nothing for nil.
+func (ix *Index) unlink(record Record) {
+	switch r := record.(type) {
+	case *Namespace:
+		ix.namespace = nil
+	case *Service:
+		ix.unlinkService(r)
+	case *Pod:
+		ix.ourPods.remove(r.Labels, r)
+		ix.podsByService.remove(r.CreatedFor, r)
+		ix.foreignPods.remove(r.Labels, r)
+	case *Template:
+		ix.relabelPrograms(r.Name, r.Labels, "")
+	case *Slice:
+		ix.slicesByService.remove(r.Service, r)
+	case *Workload:
+		ix.workloads.remove(r.labels, r)
+		ix.adopters.remove(&r.Selector, r)
+	case *Budget:
+		ix.budgets.remove(&r.Selector, r)
+	}
 }
 
-// CreatedPods yields the pods of ours, for any Service, that a selector selects.
-func (ix *Index) CreatedPods(selector labelset.Set) iter.Seq[*Pod] {
-	return ix.ourPods.selectedBy(selector)
+func (ix *Index) linkService(s *Service) {
+	if s.Selector == "" {
+		return
+	}
+	p := ix.peers[s.Selector]
+	if p == nil {
+		p = &peers{selector: s.Selector}
+		if ix.peers == nil {
+			ix.peers = map[labelset.Set]*peers{}
+		}
+		ix.peers[s.Selector] = p
+		ix.peersByPod.add(s.Selector, p)
+		ix.peersByWorkload.add(workloadSelector(s.Selector), p)
+		ix.peersBySelector.add(s.Selector, p)
+	}
+	p.byName = insertSorted(p.byName, s, compareNames)
+	switch {
+	case s.Source.Kind() != marks.Placeholder:
+		ix.programServices.add(ix.PodLabels(s), s)
+	case !s.Terminating():
+		p.byAge = insertSorted(p.byAge, s, CompareAge)
+	}
+	if s.Source.Template != "" {
+		ix.servicesByTemplate.add(s.Source.Template, s)
+	}
 }
 
-// NamesWithPods yields each Service name that a pod of ours was created for.
-func (ix *Index) NamesWithPods() iter.Seq[string] { return maps.Keys(ix.podsByService) }
-
-// Slices yields the EndpointSlices of a Service.
-func (ix *Index) Slices(service string) iter.Seq[*Slice] {
-	return slices.Values(ix.slicesByService[service])
+func (ix *Index) unlinkService(s *Service) {
+	p := ix.peers[s.Selector]
+	if p == nil {
+		return
+	}
+	ix.programServices.remove(ix.PodLabels(s), s)
+	ix.servicesByTemplate.remove(s.Source.Template, s)
+	p.byName, p.byAge = deleteSorted(p.byName, s, compareNames), deleteSorted(p.byAge, s, CompareAge)
+	if len(p.byName) == 0 {
+		delete(ix.peers, s.Selector)
+		ix.peersByPod.remove(s.Selector, p)
+		ix.peersByWorkload.remove(workloadSelector(s.Selector), p)
+		ix.peersBySelector.remove(s.Selector, p)
+	}
 }
 
-// Workloads yields the workloads whose pods a Service's selector would select.
-func (ix *Index) Workloads(selector labelset.Set) iter.Seq[*Workload] {
-	return ix.workloads.selectedBy(workloadSelector(selector))
+// relabelPrograms files a template's Services again when its labels change.
+func (ix *Index) relabelPrograms(template string, from, to labelset.Set) {
+	for _, s := range ix.servicesByTemplate[template] {
+		ix.programServices.remove(from.With(s.Selector), s)
+		ix.programServices.add(to.With(s.Selector), s)
+	}
 }
 
-// Budgets yields the PodDisruptionBudgets that select a pod with these labels.
-func (ix *Index) Budgets(podLabels labelset.Set) iter.Seq[*Budget] {
-	return ix.budgets.selecting(podLabels)
+func compareNames(a, b *Service) int { return cmp.Compare(a.Name, b.Name) }
+
+func insertSorted(services []*Service, s *Service, compare func(a, b *Service) int) []*Service {
+	i, _ := slices.BinarySearchFunc(services, s, compare)
+	return slices.Insert(services, i, s)
 }
 
-// Adopters yields the workloads whose own selector selects a pod with these labels.
-func (ix *Index) Adopters(podLabels labelset.Set) iter.Seq[*Workload] {
-	return ix.adopters.selecting(podLabels)
+func deleteSorted(services []*Service, s *Service, compare func(a, b *Service) int) []*Service {
+	i, found := slices.BinarySearchFunc(services, s, compare)
+	if !found {
+		return services
+	}
+	return slices.Delete(services, i, i+1)
 }

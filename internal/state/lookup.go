@@ -2,6 +2,7 @@ package state
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -74,7 +75,8 @@ func (x *byLabels[T]) remove(labels labelset.Set, item T) {
 	if g == nil {
 		return
 	}
-	if g.items = without(g.items, item); len(g.items) > 0 {
+	g.items = without(g.items, item)
+	if len(g.items) > 0 {
 		return
 	}
 	delete(x.groups, labels)
@@ -84,11 +86,33 @@ func (x *byLabels[T]) remove(labels labelset.Set, item T) {
 }
 
 func (x *byLabels[T]) selectedBy(selector labelset.Set) iter.Seq[T] {
-	return func(yield func(T) bool) {
+	return itemsOf(x.groupsSelectedBy(selector))
+}
+
+func (x *byLabels[T]) groupsSelectedBy(selector labelset.Set) iter.Seq[*group[T]] {
+	return func(yield func(*group[T]) bool) {
 		for _, g := range x.byPair[rarestPair(x.byPair, selector)] {
-			if !selector.Selects(g.labels) {
-				continue
+			if selector.Selects(g.labels) && !yield(g) {
+				return
 			}
+		}
+	}
+}
+
+func (x *byLabels[T]) matchedBy(m Matcher) iter.Seq[T] {
+	var groups []*group[T]
+	if m.isBroad() {
+		groups = slices.Collect(maps.Values(x.groups))
+	}
+	for _, required := range m.oneOf {
+		groups = slices.AppendSeq(groups, x.groupsSelectedBy(required))
+	}
+	return itemsOf(slices.Values(slices.DeleteFunc(groups, func(g *group[T]) bool { return !m.meetsExpressions(g.labels) })))
+}
+
+func itemsOf[T comparable](groups iter.Seq[*group[T]]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for g := range groups {
 			for _, item := range g.items {
 				if !yield(item) {
 					return
@@ -129,6 +153,44 @@ func (x *bySelector[T]) selecting(labels labelset.Set) iter.Seq[T] {
 				if entry.selector.Selects(labels) && !yield(entry.item) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// byMatcher finds the items whose Matcher selects some labels.
+type byMatcher[T comparable] struct {
+	narrow bySelector[matching[T]]
+	// broad holds those that require no particular label. Each look-up tries them all.
+	broad []matching[T]
+}
+
+type matching[T comparable] struct {
+	matcher *Matcher
+	item    T
+}
+
+func (x *byMatcher[T]) add(m *Matcher, item T) {
+	if m.isBroad() {
+		x.broad = append(x.broad, matching[T]{m, item})
+	}
+	for _, required := range m.oneOf {
+		x.narrow.add(required, matching[T]{m, item})
+	}
+}
+
+func (x *byMatcher[T]) remove(m *Matcher, item T) {
+	x.broad = without(x.broad, matching[T]{m, item})
+	for _, required := range m.oneOf {
+		x.narrow.remove(required, matching[T]{m, item})
+	}
+}
+
+func (x *byMatcher[T]) selecting(labels labelset.Set) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, entry := range slices.AppendSeq(slices.Clip(x.broad), x.narrow.selecting(labels)) {
+			if entry.matcher.meetsExpressions(labels) && !yield(entry.item) {
+				return
 			}
 		}
 	}

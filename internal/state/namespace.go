@@ -1,8 +1,6 @@
 package state
 
 import (
-	"iter"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -29,8 +27,3 @@ func NewNamespace(n *corev1.Namespace) *Namespace {
 
 // Key implements Record.
 func (n *Namespace) Key() Key { return Key{KindNamespace, n.Name, n.Name} }
-
-func (n *Namespace) link(ix *Index) { ix.namespace = n }
-func (*Namespace) unlink(ix *Index) { ix.namespace = nil }
-
-func (*Namespace) concerns(ix *Index) iter.Seq[string] { return names(ix.Services()) }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -45,13 +44,13 @@ type Pod struct {
 	Ready         bool
 	Unschedulable bool
 
-	// kin holds the text of Namespace, Labels and Owner. While one replica has
-	// the handle, the next finds the same copy.
-	kin unique.Handle[kin]
+	// shared keeps one copy of the text of Namespace, Labels and Owner alive for
+	// all the replicas of a workload.
+	shared unique.Handle[replicaFields]
 }
 
-// kin is what the replicas of a workload have in common.
-type kin struct {
+// replicaFields is what the replicas of a workload have in common.
+type replicaFields struct {
 	namespace string
 	labels    labelset.Set
 	owner     Owner
@@ -87,9 +86,9 @@ func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 // NewPod returns the record of a pod. Unless it has our annotation, the watches
 // decode only its metadata, phase and conditions: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(kin{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
+	shared := unique.Make(replicaFields{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
 	record := &Pod{
-		kin:             shared,
+		shared:          shared,
 		Namespace:       shared.Value().namespace,
 		Name:            p.Name,
 		UID:             p.UID,
@@ -168,27 +167,3 @@ func (p *Pod) ForeignTo(service string) bool {
 
 // Key implements Record.
 func (p *Pod) Key() Key { return Key{KindPod, p.Namespace, p.Name} }
-
-func (p *Pod) link(ix *Index) {
-	if p.CreatedFor != "" {
-		ix.ourPods.add(p.Labels, p)
-		ix.podsByService.add(p.CreatedFor, p)
-	}
-	if p.CreatedFor == "" || p.leftBehind() {
-		ix.foreignPods.add(p.Labels, p)
-	}
-}
-
-func (p *Pod) unlink(ix *Index) {
-	ix.ourPods.remove(p.Labels, p)
-	ix.podsByService.remove(p.CreatedFor, p)
-	ix.foreignPods.remove(p.Labels, p)
-}
-
-func (p *Pod) concerns(ix *Index) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if p.CreatedFor == "" || yield(p.CreatedFor) {
-			names(ix.ServicesSelecting(p.Labels))(yield)
-		}
-	}
-}

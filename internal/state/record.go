@@ -4,7 +4,6 @@
 package state
 
 import (
-	"iter"
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,12 +39,6 @@ type Key struct {
 // Record is the part of an API object that the planner reads.
 type Record interface {
 	Key() Key
-
-	// link and unlink maintain the look-ups that lead to the record.
-	link(*Index)
-	unlink(*Index)
-	// concerns yields the names of the Services whose own plan reads the record.
-	concerns(*Index) iter.Seq[string]
 }
 
 // NewRecord returns the record of an API object, or nil for a kind that the

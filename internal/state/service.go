@@ -3,7 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"iter"
+	"reflect"
 	"slices"
 	"time"
 
@@ -35,20 +35,11 @@ type Service struct {
 	Selector labelset.Set
 	Ports    []Port
 
-	Marks   Marks
+	Marks   marks.Marks
 	Choices marks.Choices
 	Source  marks.Source
 	// Backed is the stored condition, or nil.
 	Backed *metav1.Condition
-}
-
-// Marks are what servicepods has written in a Service's metadata.
-type Marks struct {
-	Finalizer bool
-	// Original is the annotation as stored, which may be unreadable.
-	Original    string
-	HasOriginal bool
-	Restricted  bool
 }
 
 // Port is a Service port, with the API server's defaults applied.
@@ -66,6 +57,7 @@ func NewService(s *corev1.Service) *Service {
 		UID:             s.UID,
 		ResourceVersion: s.ResourceVersion,
 		Created:         s.CreationTimestamp.Time,
+		Marks:           marks.Read(s.Finalizers, s.Annotations),
 		Choices:         marks.ReadChoices(s.Labels, s.Annotations),
 	}
 	if s.DeletionTimestamp != nil {
@@ -86,9 +78,6 @@ func NewService(s *corev1.Service) *Service {
 		record.Ports = append(record.Ports, port)
 	}
 
-	record.Marks.Finalizer = slices.Contains(s.Finalizers, marks.Finalizer)
-	record.Marks.Original, record.Marks.HasOriginal = s.Annotations[marks.OriginalSelector]
-	record.Marks.Restricted = marks.IsSet(s.Annotations, marks.Restricted)
 	if backed := meta.FindStatusCondition(s.Status.Conditions, marks.Backed); backed != nil {
 		record.Backed = backed.DeepCopy()
 	}
@@ -118,39 +107,27 @@ func (s *Service) AwaitsCleanup() bool {
 func (s *Service) AsDeleted(orphan bool) *Service {
 	deleted := *s
 	if !s.Terminating() {
-		deleted.Deleted = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+		deleted.Deleted = farFuture
 	}
 	deleted.Orphaning = orphan
 	return &deleted
 }
 
+// SameButForStatus reports whether two versions of a Service differ only in the condition.
+func (s *Service) SameButForStatus(other *Service) bool {
+	same := *s
+	same.ResourceVersion, same.Backed = other.ResourceVersion, other.Backed
+	return reflect.DeepEqual(&same, other)
+}
+
+// CompareAge orders Services from the oldest. One that is only proposed has no
+// creation time, and comes last.
+func CompareAge(a, b *Service) int {
+	created := func(s *Service) time.Time { return cmp.Or(s.Created, farFuture) }
+	return cmp.Or(created(a).Compare(created(b)), cmp.Compare(a.Name, b.Name))
+}
+
+var farFuture = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+
 // Key implements Record.
 func (s *Service) Key() Key { return Key{KindService, s.Namespace, s.Name} }
-
-func (s *Service) link(ix *Index) {
-	ix.servicesByPod.add(s.Selector, s)
-	ix.servicesByWorkload.add(workloadSelector(s.Selector), s)
-	ix.servicesBySelector.add(s.Selector, s)
-	if s.Source.Template != "" {
-		ix.servicesByTemplate.add(s.Source.Template, s)
-	}
-}
-
-func (s *Service) unlink(ix *Index) {
-	ix.servicesByPod.remove(s.Selector, s)
-	ix.servicesByWorkload.remove(workloadSelector(s.Selector), s)
-	ix.servicesBySelector.remove(s.Selector, s)
-	ix.servicesByTemplate.remove(s.Source.Template, s)
-}
-
-func (s *Service) concerns(*Index) iter.Seq[string] { return slices.Values([]string{s.Name}) }
-
-func names(services iter.Seq[*Service]) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for service := range services {
-			if !yield(service.Name) {
-				return
-			}
-		}
-	}
-}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"unique"
@@ -84,14 +83,3 @@ func describePorts(ports []discoveryv1.EndpointPort) string {
 
 // Key implements Record.
 func (s *Slice) Key() Key { return Key{KindSlice, s.Namespace, s.Name} }
-
-func (s *Slice) link(ix *Index)   { ix.slicesByService.add(s.Service, s) }
-func (s *Slice) unlink(ix *Index) { ix.slicesByService.remove(s.Service, s) }
-
-func (s *Slice) concerns(*Index) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if s.Service != "" {
-			yield(s.Service)
-		}
-	}
-}

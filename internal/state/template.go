@@ -1,9 +1,6 @@
 package state
 
 import (
-	"iter"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -30,10 +27,3 @@ func newTemplate(t *corev1.PodTemplate) *Template {
 
 // Key implements Record.
 func (t *Template) Key() Key { return Key{KindTemplate, t.Namespace, t.Name} }
-
-func (*Template) link(*Index)   {}
-func (*Template) unlink(*Index) {}
-
-func (t *Template) concerns(ix *Index) iter.Seq[string] {
-	return names(slices.Values(ix.servicesByTemplate[t.Name]))
-}

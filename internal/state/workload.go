@@ -1,9 +1,7 @@
 package state
 
 import (
-	"iter"
 	"maps"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,9 +16,11 @@ type Workload struct {
 	Namespace string
 	Name      string
 
+	// Selector is its own, by which it adopts pods.
+	Selector Matcher
+
 	// labels are those of its pod template.
 	labels labelset.Set
-	matcher
 }
 
 func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector, template map[string]string) *Workload {
@@ -31,7 +31,7 @@ func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector
 	}
 	return &Workload{
 		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
-		labels: labelset.From(template), matcher: newMatcher(selector),
+		labels: labelset.From(template), Selector: newMatcher(selector),
 	}
 }
 
@@ -53,17 +53,3 @@ func workloadSelector(selector labelset.Set) labelset.Set {
 
 // Key implements Record.
 func (w *Workload) Key() Key { return Key{w.Kind, w.Namespace, w.Name} }
-
-func (w *Workload) link(ix *Index) {
-	ix.workloads.add(w.labels, w)
-	ix.adopters.add(w.matcher, w)
-}
-
-func (w *Workload) unlink(ix *Index) {
-	ix.workloads.remove(w.labels, w)
-	ix.adopters.remove(w.matcher, w)
-}
-
-func (w *Workload) concerns(ix *Index) iter.Seq[string] {
-	return slices.Values(slices.AppendSeq(slices.Collect(w.matcher.concerns(ix)), names(ix.servicesByWorkload.selecting(w.labels))))
-}

@@ -113,6 +113,11 @@ func TestLateEnrollmentsAreCounted(t *testing.T) {
 	end()
 	ns.AwaitSelector("predates")
 	ns.Create(kit.Service("marked", "app=marked"))
+	joining := env.Namespace(t, kit.Label(kit.Enabled, "false"))
+	joining.Create(kit.Service("opts-in", "app=opts-in"))
+	ns.Settle()
+	joining.Patch(joining.Object(), `{"metadata":{"labels":{"`+kit.Enabled+`":null}}}`)
+	joining.AwaitSelector("opts-in")
 	ns.Settle()
 	assertEqual(t, late, scrape(t, env.Controller).Sum(late), 0)
 

@@ -15,7 +15,7 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.replica.Kill()
-	const backlog, condition = 60, "patch services/status"
+	const backlog, workers, condition = 60, 4, "patch services/status"
 	for i := range backlog {
 		r.Create(kit.Service(fmt.Sprintf("old-%d", i), "app=old", kit.Annotation(kit.CreationPolicy, "Never")))
 	}
@@ -30,10 +30,10 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 	})
 	r.start()
 	awaitQueued := func(services int) {
-		kit.Eventually(t, "every worker to be held, and the rest queued", func() error {
+		kit.Eventually(t, "the namespace's workers to be held, and the rest queued", func() error {
 			metrics, err := r.replica.Metrics(t.Context())
 			held, queued := r.count(condition), int(metrics.Sum("workqueue_depth"))
-			if err == nil && (held != int(metrics.Sum("controller_runtime_max_concurrent_reconciles")) || held+queued != services) {
+			if err == nil && (held != workers || held+queued != services) {
 				return fmt.Errorf("%d are held and %d queued", held, queued)
 			}
 			return err

@@ -1,11 +1,19 @@
 package faults
 
 import (
+	"context"
+	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"servicepods.io/servicepods/test/kit"
 	"servicepods.io/servicepods/test/proxy"
 )
 
@@ -69,4 +77,37 @@ func TestRequestThatIsNeverAnswered(t *testing.T) {
 	await(t, "a deletion", hanging)
 	r.assertBystanderServed()
 	r.finish(s)
+}
+
+// The API server waits for each in turn, 22 s in all, and then makes the write.
+func TestTwoWebhooksThatFailOpenAndNeverAnswer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	doomed, service := kit.Pod("doomed", "app=old"), kit.Service("old", "app=old")
+	r.Create(doomed, service)
+	var probed [2]atomic.Bool
+	for i := range probed {
+		r.Webhook(kit.Webhook{
+			Resource: "pods", Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Delete}, FailOpen: true, TimeoutSeconds: 11,
+			Handle: func(ctx context.Context, request admission.Request) admission.Response {
+				probed[i].Store(true)
+				if !*request.DryRun && strings.HasSuffix(request.UserInfo.Username, ":servicepods") {
+					<-ctx.Done()
+				}
+				return admission.Allowed("")
+			},
+		})
+	}
+	kit.Eventually(t, "both to be called", func() error {
+		must(t, r.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll))
+		if !probed[0].Load() || !probed[1].Load() {
+			return errors.New("one was not")
+		}
+		return nil
+	})
+
+	r.Delete(service)
+	r.Create(kit.Service("web", "app=web"))
+	r.AwaitOurPod("web")
+	r.AwaitGone(service, doomed)
 }

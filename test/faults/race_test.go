@@ -61,6 +61,16 @@ func TestPodSavedBehindTheCachesBack(t *testing.T) {
 	}
 	for name, save := range otherReprieves {
 		t.Run(name, func(t *testing.T) { race(t, save, firstRequest) })
+		// There the reconciler does not list the Services, but waits for its watch.
+		t.Run(name+", among many Services", func(t *testing.T) { race(t, save, firstRequest, fillNamespace) })
+	}
+}
+
+func fillNamespace(r *rig) {
+	for i := range 25 {
+		filler := kit.Service(fmt.Sprint("filler-", i), "")
+		filler.Spec.ClusterIP = corev1.ClusterIPNone
+		r.Create(filler)
 	}
 }
 
@@ -74,9 +84,12 @@ func TestPodSavedWhileItsDeletionIsOnTheWire(t *testing.T) {
 
 // race dooms a pod, by a selector change and then by a deletion. It stops the
 // controller at a chosen request, freezes its cache, and saves the pod.
-func race(t *testing.T, save reprieve, moment func(request proxy.Request, pod string) bool) {
+func race(t *testing.T, save reprieve, moment func(request proxy.Request, pod string) bool, setUp ...func(*rig)) {
 	t.Parallel()
 	r := newRig(t)
+	for _, step := range setUp {
+		step(r)
+	}
 	for _, service := range []string{"changed", "deleted"} {
 		selector := "app=" + service
 		pod := kit.Pod(service+"-pod", selector, kit.Label("pod", service+"-pod"))

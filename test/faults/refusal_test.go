@@ -1,10 +1,7 @@
 package faults
 
 import (
-	"context"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -13,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -106,29 +102,43 @@ func TestDeletionRefused(t *testing.T) {
 }
 
 // A workload replaces each pod that is deleted. While one refusal keeps the sweep
-// open, the replacements must not be swept in their turn, for ever.
+// open, the replacements must not be swept in their turn, not even by a new leader.
 func TestBlockedSweepDeletesAWorkloadsPodsOnce(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	guarded := kit.Pod("guarded", "app=web,tier=front")
-	r.Create(guarded, kit.Deployment("api", "app=api,tier=front", 2))
-	first := r.AwaitReadyPods("app=api", 2)
-	r.Create(kit.Service("front", "tier=front", kit.Annotation(kit.DeletionPolicy, "All")))
-	r.AwaitBacked("front", metav1.ConditionTrue, "ExistingPods")
-	relent := r.refuseByWebhook(admissionv1.Delete)
-	kit.Eventually(t, "the refusal to be in force", func() error {
-		return refused(r.Client.Delete(t.Context(), guarded, client.DryRunAll), webhookSays)
-	})
-	attempts := r.timeRequests("delete pods " + r.Name + "/guarded")
+	for name, tc := range map[string]struct{ start, awaitEnd func(*rig) }{
+		"a selector change": {func(r *rig) { r.SetSelector("front", "tier=back") }, func(r *rig) {
+			if annotations := r.AwaitSelector("front").Annotations; annotations[kit.SweepCutoff] != "" {
+				r.t.Errorf("the cutoff outlives the sweep: %v", annotations)
+			}
+		}},
+		"a deletion": {func(r *rig) { r.Delete(kit.Service("front", "")) }, func(r *rig) { r.AwaitGone(kit.Service("front", "")) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			guarded := kit.Pod("guarded", "app=web,tier=front")
+			r.Create(guarded, kit.Deployment("api", "app=api,tier=front", 2))
+			first := r.AwaitReadyPods("app=api", 2)
+			r.Create(kit.Service("front", "tier=front", kit.Annotation(kit.DeletionPolicy, "All")))
+			r.AwaitBacked("front", metav1.ConditionTrue, "ExistingPods")
+			relent := r.refuseByWebhook(admissionv1.Delete)
+			kit.Eventually(t, "the refusal to be in force", func() error {
+				return refused(r.Client.Delete(t.Context(), guarded, client.DryRunAll), webhookSays)
+			})
+			attempts := r.timeRequests("delete pods " + r.Name + "/guarded")
 
-	r.SetSelector("front", "tier=back")
-	r.AwaitGone(&first[0], &first[1])
-	replacements := r.AwaitReadyPods("app=api", 2)
-	attempts.assertBackOff(t)
-	relent()
-	r.AwaitSelector("front")
-	r.AwaitGone(guarded)
-	r.AssertKept(&replacements[0], &replacements[1])
+			tc.start(r)
+			r.AwaitGone(&first[0], &first[1])
+			replacements := r.AwaitReadyPods("app=api", 2)
+			attempts.assertBackOff(t)
+			r.replica.Kill()
+			r.start()
+			relent()
+			tc.awaitEnd(r)
+			r.AwaitGone(guarded)
+			r.AssertKept(&replacements[0], &replacements[1])
+		})
+	}
 }
 
 // useLaxTemplate gives the Service a pod with no resource requests and no
@@ -162,32 +172,7 @@ const webhookSays = "the pods here are spoken for"
 
 // refuseByWebhook registers someone else's webhook for the rig's pods with app=web.
 func (r *rig) refuseByWebhook(operation admissionv1.OperationType) (relent func()) {
-	handler, err := admission.StandaloneWebhook(&admission.Webhook{
-		Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response { return admission.Denied(webhookSays) }),
-	}, admission.StandaloneOptions{})
-	must(r.t, err)
-	server := httptest.NewTLSServer(handler)
-	r.t.Cleanup(server.Close)
-	config := &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: r.Name},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "pods.example.com",
-			ClientConfig: admissionv1.WebhookClientConfig{
-				URL:      &server.URL,
-				CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{operation},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: r.Name}},
-			ObjectSelector:          &metav1.LabelSelector{MatchLabels: kit.Labels("app=web")},
-			SideEffects:             new(admissionv1.SideEffectClassNone),
-			AdmissionReviewVersions: []string{"v1"},
-		}},
-	}
-	r.Create(config)
-	return func() { r.Delete(config) }
+	return r.Webhook(kit.Webhook{Resource: "pods", Operations: []admissionv1.OperationType{operation}, Labels: "app=web", Handle: kit.Deny(webhookSays)})
 }
 
 func refused(err error, says string) error {

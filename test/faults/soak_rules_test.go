@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -54,7 +55,9 @@ func dooms(s *corev1.Service, pod *corev1.Pod, services []*corev1.Service) bool 
 	inUse := slices.ContainsFunc(services, func(other *corev1.Service) bool {
 		return other.UID != s.UID && other.DeletionTimestamp == nil && selects(other.Spec.Selector, pod.Labels)
 	})
-	return givenUp && inReach && !optedOut(s) && !kept && !inUse
+	cutoff, err := time.Parse(time.RFC3339, s.Annotations[kit.SweepCutoff])
+	replacement := err == nil && s.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && pod.CreationTimestamp.After(cutoff)
+	return givenUp && inReach && !optedOut(s) && !kept && !inUse && !replacement
 }
 
 // world is one namespace.

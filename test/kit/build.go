@@ -19,6 +19,7 @@ const (
 	Finalizer        = "servicepods.io/delete-pods"
 	OriginalSelector = "servicepods.io/original-selector"
 	Restricted       = "servicepods.io/restricted"
+	SweepCutoff      = "servicepods.io/sweep-cutoff"
 	Backed           = "servicepods.io/Backed"
 	CreatedFor       = "servicepods.io/created-for"
 	Enabled          = "servicepods.io/enabled"

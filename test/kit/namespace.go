@@ -42,6 +42,7 @@ func (e *Env) Namespace(t testing.TB, opts ...Option) *Namespace {
 	t.Helper()
 	prefix := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
 	object := &corev1.Namespace{ObjectMeta: objectMeta("", "", opts)}
+	// The API server ignores this if an option has set the name.
 	object.GenerateName = strings.Trim(prefix[:min(len(prefix), 40)], "-") + "-"
 	if err := e.Client.Create(t.Context(), object); err != nil {
 		t.Fatalf("creating a namespace: %v", err)

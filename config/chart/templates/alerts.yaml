@@ -35,6 +35,23 @@ spec:
             summary: servicepods is running, but no replica leads.
             description: No pod is created or deleted. Look for Lease errors in the controller's log.
         {{- end }}
+        - alert: ServicepodsWatchFailing
+          expr: max by (namespace, kind) (servicepods_watch_failing{ {{- $ours -}} }) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: servicepods cannot watch {{ "{{ $labels.kind }}" }} objects.
+            description: Deleted Services may stay terminating, and placeholders in front of real pods. Run servicepods doctor.
+        - alert: ServicepodsRightMissing
+          # Retries back off to two minutes apart. One refusal leaves the window before the alert fires.
+          expr: sum by (namespace, verb, resource) (increase(servicepods_forbidden_requests_total{ {{- $ours -}} }[5m])) > 0
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: servicepods may not {{ "{{ $labels.verb }} {{ $labels.resource }}" }}.
+            description: Its ClusterRole lacks a rule. Run servicepods doctor.
         - alert: ServicepodsCleanupStuck
           expr: max by (namespace) (servicepods_oldest_pending_cleanup_seconds{ {{- $ours -}} }) > 600
           for: 5m

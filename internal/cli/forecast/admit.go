@@ -8,6 +8,7 @@ import (
 
 	"servicepods.io/servicepods/internal/cli/manifest"
 	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -61,8 +62,8 @@ func staysLeftOut(write plan.GuardedWrite) bool {
 }
 
 // recordAdmission records the marks that are in place before the reconciler plans.
-func (w *writer) recordAdmission(stored, admitted *state.Service, asked state.Marks) {
-	var before state.Marks
+func (w *writer) recordAdmission(stored, admitted *state.Service, asked marks.Marks) {
+	var before marks.Marks
 	if stored != nil {
 		before = stored.Marks
 	}

@@ -86,11 +86,8 @@ func (w *world) carryOut(p plan.Plan) {
 			w.record(service.Name, Action{Verb: None, Reason: why.Reason, Message: why.Text})
 		}
 		w.ix.Remove(service.Key())
-	case p.Step == plan.Leave:
-		service.Marks = state.Marks{}
-		w.ix.Put(&service)
 	case p.Step != plan.Stay:
-		service.Marks.Finalizer, service.Marks.Original, service.Marks.HasOriginal = true, string(service.Selector), true
+		service.Marks = p.Marks
 		w.ix.Put(&service)
 	}
 }

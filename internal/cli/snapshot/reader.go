@@ -55,7 +55,7 @@ func (s Scope) String() string {
 func (r *Reader) Filter(ctx context.Context, scope Scope) (func(state.Key) bool, error) {
 	labelled := sets.New[state.Key]()
 	if scope.Labels != "" {
-		if _, err := listwatch.Services(r.Clientset, scope.Namespace).List(ctx, scope.Labels, func(record state.Record) {
+		if _, err := listwatch.Services(r.Clientset.CoreV1(), scope.Namespace).List(ctx, scope.Labels, func(record state.Record) {
 			labelled.Insert(record.Key())
 		}); err != nil {
 			return nil, err

@@ -197,7 +197,7 @@ func pods(ix *state.Index, deletion plan.Plan) []Pod {
 
 // selectedBy returns everyone's pods that a selector selects. One may come twice.
 func selectedBy(ix *state.Index, selector labelset.Set) []*state.Pod {
-	return slices.AppendSeq(slices.Collect(ix.ForeignPods("", selector)), ix.CreatedPods(selector))
+	return slices.AppendSeq(slices.Collect(ix.ForeignPods("", selector)), ix.CreatedPods(state.MatcherOf(selector)))
 }
 
 func byName(a, b *state.Pod) int {

@@ -42,30 +42,33 @@ type sighting struct {
 }
 
 func (t *tracker) put(record state.Record) {
-	key := record.Key()
-	t.cluster.Update(key.Namespace, func(ix *state.Index) {
-		old := ix.Get(key)
-		ix.Put(record)
-		if pod, ok := record.(*state.Pod); ok {
-			t.review(ix, pod)
-		} else {
-			t.reviewPodsOf(ix, old, record)
-		}
-	})
+	t.cluster.Update(record.Key().Namespace, func(ix *state.Index) { t.putIn(ix, record) })
 }
 
 func (t *tracker) remove(key state.Key) {
-	t.cluster.Update(key.Namespace, func(ix *state.Index) {
-		old := ix.Get(key)
-		ix.Remove(key)
-		t.forget(key)
-		t.reviewPodsOf(ix, old)
-	})
+	t.cluster.Update(key.Namespace, func(ix *state.Index) { t.removeFrom(ix, key) })
+}
+
+func (t *tracker) putIn(ix *state.Index, record state.Record) {
+	old := ix.Get(record.Key())
+	ix.Put(record)
+	if pod, ok := record.(*state.Pod); ok {
+		t.review(ix, pod)
+	} else {
+		t.reviewPodsOf(ix, old, record)
+	}
+}
+
+func (t *tracker) removeFrom(ix *state.Index, key state.Key) {
+	old := ix.Get(key)
+	ix.Remove(key)
+	t.forget(key)
+	t.reviewPodsOf(ix, old)
 }
 
 // replace catches up on one kind, at the start and after an expired watch.
 func (t *tracker) replace(kind state.Kind, records []state.Record) {
-	t.cluster.Replace(kind, records, t.put, t.remove)
+	t.cluster.Replace(kind, records, t.putIn, t.removeFrom)
 }
 
 // reviewPodsOf reviews the pods of those records that are Services.

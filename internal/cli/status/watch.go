@@ -34,7 +34,9 @@ func Watch(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope, w
 	var running sync.WaitGroup
 	// Pods come second, so that each is first shown with all of its Services.
 	followPods := sync.OnceFunc(func() {
-		running.Go(func() { listwatch.Pods(reader.Clientset, scope.Namespace).Follow(ctx, s.follower(state.KindPod)) })
+		running.Go(func() {
+			listwatch.Pods(reader.Clientset.CoreV1(), scope.Namespace).Follow(ctx, s.follower(state.KindPod))
+		})
 	})
 	services := s.follower(state.KindService)
 	replace := services.Replace
@@ -45,7 +47,7 @@ func Watch(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope, w
 		replace(records)
 		followPods()
 	}
-	listwatch.Services(reader.Clientset, scope.Namespace).Matching(scope.Labels).Follow(ctx, services)
+	listwatch.Services(reader.Clientset.CoreV1(), scope.Namespace).Matching(scope.Labels).Follow(ctx, services)
 	running.Wait()
 	return s.err
 }

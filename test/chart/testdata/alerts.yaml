@@ -116,3 +116,37 @@ tests:
         exp_samples:
           - labels: '{alertname="ServicepodsCertificateExpiring", severity="warning", namespace="ops"}'
             value: 1
+  - name: a watch fails for a moment, and another for good
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_watch_failing{job="servicepods-metrics", namespace="ops", pod="a", kind="Pod"}'
+        values: 0 1x2 0x30
+      - series: 'servicepods_watch_failing{job="servicepods-metrics", namespace="ops", pod="a", kind="DaemonSet"}'
+        values: 0x9 1x30
+    promql_expr_test:
+      - eval_time: 14m
+        expr: *firing
+      - eval_time: 16m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsWatchFailing", severity="critical", namespace="ops", kind="DaemonSet"}'
+            value: 1
+  - name: one request is forbidden, and another every time
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_forbidden_requests_total{job="servicepods-metrics", namespace="ops", pod="a", verb="get", resource="pods"}'
+        values: 0 1x40
+      - series: 'servicepods_forbidden_requests_total{job="servicepods-metrics", namespace="ops", pod="a", verb="patch", resource="services"}'
+        values: 0x9 1+1x30
+    promql_expr_test:
+      - eval_time: 15m
+        expr: *firing
+      - eval_time: 22m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsRightMissing", severity="critical", namespace="ops", verb="patch", resource="services"}'
+            value: 1

@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"servicepods.io/servicepods/internal/state"
+)
+
+func TestWhoBacksAService(t *testing.T) {
+	placeholder, program := podOf(web(), ready), podOf(web(withImage), ready)
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		ready   bool
+		want    Reason
+	}{
+		{"a real pod, beside ours", web(), serving(placeholder, pod(ready)), true, ExistingPods},
+		{"an external address, beside ours", web(), append(serving(placeholder), externalSlice(true)), true, ExternalEndpoints},
+		{"a program, beside a placeholder", web(withImage), serving(placeholder, program), true, CreatedPod},
+		{"a placeholder", web(), serving(placeholder), true, Placeholder},
+		{"a neighbour's placeholder", web(), serving(podOf(other("api", "app=web"), ready)), true, Placeholder},
+		{"our pod is yet to come", web(), nil, false, PodStarting},
+		{"our pod does not run", web(), records{podOf(web(), func(p *state.Pod) { p.Trouble = "ErrImagePull" })}, false, PodFailing},
+		{"the slice lags behind the selector", web(selecting("app=next")), serving(pod(ready)), false, PodStarting},
+		{"the slice lags behind the pod", web(), serving(pod(terminating)), false, PodsNotReady},
+		{"the Service is deleted", web(deleted), nil, false, Terminating},
+		{"the Service is left out", web(optedOut), serving(pod(ready)), false, ""},
+	} {
+		if got := planner.Plan(index(tc.around...), tc.service).Backed; got.Ready != tc.ready || got.Reason != tc.want {
+			t.Errorf("%s: got %+v, want %t %s", tc.name, got, tc.ready, tc.want)
+		}
+	}
+}
+
+func TestWhenTheConditionIsWritten(t *testing.T) {
+	const backed = "pods that servicepods did not create are ready"
+	stored := func(s *state.Service) {
+		s.Backed = &metav1.Condition{Status: metav1.ConditionTrue, Reason: "ExistingPods", Message: backed}
+	}
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		refused Refusals
+		want    Why
+		write   bool
+	}{
+		{"it is missing", web(), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, true},
+		{"it is current", web(stored), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
+		{"the Service is left out", web(stored, optedOut), nil, Refusals{}, Why{}, true},
+		{"and has none", web(optedOut), nil, Refusals{}, Why{}, false},
+		{"our pod was refused", web(), nil, Refusals{Create: "no quota"}, Why{CreateFailed, "no quota"}, true},
+		{"and the old one serves", web(withImage), serving(podOf(web())), Refusals{Create: "no quota"}, Why{Placeholder, "a placeholder pod answers; no quota"}, true},
+		{"and is no longer needed", web(stored), serving(pod(ready)), Refusals{Create: "no quota"}, Why{ExistingPods, backed}, false},
+		{"the Service is going", web(deleted), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
+		{"and a refusal holds it", web(stored, deleted), serving(pod(ready)), Refusals{Delete: "denied"}, Why{ExistingPods, backed + "; denied"}, true},
+	} {
+		got, write := planner.Plan(index(tc.around...), tc.service).Condition(tc.refused)
+		if got.Why != tc.want || write != tc.write {
+			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Why, write, tc.want, tc.write)
+		}
+	}
+}

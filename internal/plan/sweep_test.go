@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
+	changed, all := selecting("app=next"), deleting(marks.All)
+	static := func(p *state.Pod) { p.Mirror, p.Owner = true, state.Owner{Kind: "Node", Name: "a"} }
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		want    string
+	}{
+		{"nothing has changed", web(), records{pod()}, ""},
+		{"the selector changes", web(changed), records{pod()}, "delete SelectorChanged"},
+		{"the selector is removed", web(selecting("")), records{pod()}, "delete SelectorChanged"},
+		{"the Service is deleted", web(deleted), records{pod()}, "delete ServiceDeleted"},
+		{"changed, then deleted: the old selector", web(changed, deleted), records{pod()}, "delete ServiceDeleted"},
+		{"changed, then deleted: the new selector", web(changed, deleted), records{pod(labelled("app=next"))}, "delete ServiceDeleted"},
+		{"changed, then deleted: both selectors", web(selecting("tier=front"), deleted), records{pod(labelled("app=web,tier=front"))}, "delete ServiceDeleted"},
+		{"it has other labels", web(deleted), records{pod(labelled("app=api"))}, ""},
+		{"it is terminating already", web(deleted), records{pod(terminating)}, ""},
+		{"the old selector is unreadable", web(changed, func(s *state.Service) { s.Marks.Original = "app in (web)" }), records{pod()}, ""},
+		{"the Service has opted out", web(deleted, optedOut), records{pod()}, ""},
+		{"the namespace has opted out", web(deleted), records{pod(), namespace(marks.Choices{OptedOut: true})}, ""},
+		{"our finalizer was removed", web(deleted, unmarked), records{pod()}, ""},
+
+		{"the new selector selects it too", web(selecting("tier=front")), records{pod(labelled("app=web,tier=front"))}, "spare StillSelected"},
+		{"an orphaning", web(orphaning), records{pod()}, "spare Orphaned"},
+		{"it is marked keep", web(deleted, all), records{pod(kept)}, "spare Keep"},
+		{"it is from the second of the deletion", web(deleted), records{pod(createdAt(1000))}, "delete ServiceDeleted"},
+		{"it is from the second after", web(deleted), records{pod(createdAt(1001))}, "spare CreatedLater"},
+		{"the Service is restricted", web(deleted, restricted, all), records{pod()}, "spare Restricted"},
+		{"the policy is Created", web(deleted, deleting(marks.Created)), records{pod()}, "spare PolicyCreated"},
+		{"the namespace's policy is Created", web(deleted), records{pod(), namespace(marks.Choices{Deletion: marks.Created})}, "spare PolicyCreated"},
+		{"the Service's policy beats the namespace's", web(deleted, all), records{pod(), namespace(marks.Choices{Deletion: marks.Created})}, "delete ServiceDeleted"},
+		{"it has an owner", web(deleted), records{pod(owned)}, "spare Owned"},
+		{"it has an owner, under All", web(deleted, all), records{pod(owned)}, "delete ServiceDeleted"},
+		{"it is a static pod, under All", web(deleted, all), records{pod(static)}, "spare Owned"},
+		{"it is from the second of the cutoff", web(changed, all, cutoffAt(900)), records{pod(owned)}, "delete SelectorChanged"},
+		{"it replaces one that was deleted", web(changed, all, cutoffAt(899)), records{pod(owned)}, "spare CreatedLater"},
+		{"another Service selects it", web(deleted), records{pod(), other("api", "app=web")}, "spare SelectedByOtherService"},
+		{"one that has opted out selects it", web(deleted), records{pod(), other("api", "app=web", optedOut)}, "spare SelectedByOtherService"},
+		{"a terminating Service selects it", web(deleted), records{pod(), other("api", "app=web", deleted)}, "delete ServiceDeleted"},
+		{"it is another Service's placeholder", web(deleted, all), records{podOf(other("api", "app=web"))}, ""},
+		{"it is another Service's orphaned program", web(deleted), records{podOf(other("api", "app=web", withImage), ownerless)}, "delete ServiceDeleted"},
+	} {
+		if got := fates(planner.Plan(index(tc.around...), tc.service)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestCutoff(t *testing.T) {
+	changed, all := selecting("app=next"), deleting(marks.All)
+	newer := pod(owned, kept, createdAt(950), func(p *state.Pod) { p.Name = "newer" })
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		now     time.Time
+		// store is the cutoff to write first.
+		store string
+		held  bool
+	}{
+		{"no owned pod goes", web(changed, all), records{pod()}, time.Unix(900, 0), "", false},
+		{"an owned pod goes", web(changed, all), records{pod(owned), newer}, time.Unix(2000, 0), "1970-01-01T00:15:50Z", false},
+		{"the cutoff is unreadable", web(changed, all, func(s *state.Service) { s.Marks.Cutoff = "soon" }), records{pod(owned)}, time.Unix(2000, 0), "1970-01-01T00:15:00Z", false},
+		{"within the cutoff's second", web(changed, all, cutoffAt(900)), records{pod(owned)}, time.Unix(900, 9e8), "", true},
+		{"after it", web(changed, all, cutoffAt(900)), records{pod(owned)}, time.Unix(901, 0), "", false},
+		{"a cutoff far ahead", web(changed, all, cutoffAt(5000)), records{pod(owned)}, time.Unix(901, 0), "", false},
+		{"within the second of a deletion", web(deleted, all), records{pod(owned)}, deletion, "", true},
+		{"the same, with a bare pod", web(deleted, all), records{pod()}, deletion, "", false},
+	} {
+		sweep := planner.Plan(index(tc.around...), tc.service).Sweep
+		begun, _ := sweep.MarksToBegin(tc.service)
+		if _, held := sweep.HeldUntil(tc.service, tc.now); begun.Cutoff != tc.store || held != tc.held {
+			t.Errorf("%s: stores %q and is held: %t; want %q and %t", tc.name, begun.Cutoff, held, tc.store, tc.held)
+		}
+	}
+}

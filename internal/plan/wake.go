@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// Put stores a record, and returns the names of the Services whose plan may have changed.
+func (p *Planner) Put(ix *state.Index, record state.Record) []string {
+	put := func() { ix.Put(record) }
+	old := ix.Get(record.Key())
+	switch {
+	case old == nil:
+		return p.wake(ix, put, record)
+	case state.Equivalent(old, record):
+		put()
+		return nil
+	}
+	return p.wake(ix, put, old, record)
+}
+
+// Remove forgets a record, and returns the names of the Services whose plan may have changed.
+func (p *Planner) Remove(ix *state.Index, key state.Key) []string {
+	old := ix.Get(key)
+	if old == nil {
+		return nil
+	}
+	return p.wake(ix, func() { ix.Remove(key) }, old)
+}
+
+// wake makes a change, and returns the Services that read a version of its record.
+//
+// A plan also reads each neighbour: a Service that would select its pod. Waking
+// the neighbours on every event would multiply one Service's pod churn by all
+// the Services that it overlaps, so they wake only when what they read changes.
+// That is found event by event. A comparison from one reconcile to the next would
+// miss a change that came and went while a neighbour was being planned.
+func (p *Planner) wake(ix *state.Index, change func(), versions ...state.Record) []string {
+	var names []string
+	for _, record := range versions {
+		names = append(names, readersOf(ix, record)...)
+	}
+	names = unique(names)
+
+	before := make([]neighbourView, len(names))
+	for i, name := range names {
+		before[i] = p.viewOf(ix, name)
+	}
+	change()
+	changed := sets.New[labelset.Set]()
+	for i, name := range names {
+		if after := p.viewOf(ix, name); !after.equal(before[i]) {
+			changed.Insert(before[i].selector, after.selector)
+		}
+	}
+	for selector := range changed {
+		names = append(names, withPodMatching(ix, state.MatcherOf(selector))...)
+	}
+	return unique(names)
+}
+
+// readersOf returns the Services whose own plan reads a record. A name may come
+// twice, or belong to a Service that does not exist.
+func readersOf(ix *state.Index, record state.Record) []string {
+	switch r := record.(type) {
+	case *state.Namespace:
+		return namesOf(slices.Collect(ix.Services()))
+	case *state.Service:
+		return []string{r.Name}
+	case *state.Pod:
+		return append(namesOf(slices.Collect(ix.ServicesSelecting(r.Labels))), r.CreatedFor)
+	case *state.Template:
+		return namesOf(slices.Collect(ix.ServicesUsing(r.Name)))
+	case *state.Slice:
+		return []string{r.Service}
+	case *state.Workload:
+		return append(namesOf(slices.Collect(ix.ServicesSelectingPodsOf(r))), withPodMatching(ix, r.Selector)...)
+	case *state.Budget:
+		return withPodMatching(ix, r.Selector)
+	}
+	return nil
+}
+
+// withPodMatching returns the Services for which we have, or might create, a pod that matches.
+func withPodMatching(ix *state.Index, m state.Matcher) []string {
+	services := slices.Collect(ix.ProgramServicesMatching(m))
+	for selector := range ix.SelectorsMatching(m) {
+		services = append(services, placeholderCandidates(ix, selector)...)
+	}
+	names := namesOf(services)
+	for pod := range ix.CreatedPods(m) {
+		names = append(names, pod.CreatedFor)
+	}
+	return names
+}
+
+// neighbourView is all that the plans of its neighbours read of a Service.
+type neighbourView struct {
+	selector labelset.Set
+	ports    []state.Port
+	wantsPod bool
+	// These decide which of several Services has the placeholder that they share.
+	mayHavePlaceholder bool
+	created            time.Time
+}
+
+func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
+	s := ix.Service(name)
+	if s == nil {
+		return neighbourView{}
+	}
+	return neighbourView{s.Selector, s.Ports, p.wantsPod(ix, s), s.Source.Kind() == marks.Placeholder && !s.Terminating(), s.Created}
+}
+
+func (v neighbourView) equal(other neighbourView) bool {
+	return v.selector == other.selector && v.wantsPod == other.wantsPod && v.mayHavePlaceholder == other.mayHavePlaceholder &&
+		v.created.Equal(other.created) && slices.Equal(v.ports, other.ports)
+}
+
+func namesOf(services []*state.Service) []string {
+	names := make([]string, len(services))
+	for i, service := range services {
+		names[i] = service.Name
+	}
+	return names
+}
+
+// unique also drops the empty name, which a pod or a slice of no Service gives.
+func unique(names []string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+func TestWhichServicesAnEventWakes(t *testing.T) {
+	// main selects canary's pod, so canary's plan reads main.
+	services := records{other("main", "app=web"), other("canary", "app=web,track=canary"), other("db", "app=db"), other("sorry", "app=sorry", withPage)}
+	newVersion := func(p *state.Pod) { p.ResourceVersion = "2" }
+	withPort := func(s *state.Service) { s.Ports = []state.Port{{Port: 80}} }
+	for _, tc := range []struct {
+		name   string
+		before records
+		event  state.Record
+		want   string
+	}{
+		{"a pod that nobody selects", nil, pod(labelled("app=x")), ""},
+		{"a pod ends a Service's need", nil, pod(), "canary main"},
+		{"a pod changes nothing for a neighbour", records{pod()}, pod(ready), "main"},
+		{"a pod changes in no way that we read", records{pod()}, pod(newVersion), ""},
+		{"a pod is relabelled", records{pod(labelled("app=db"))}, pod(labelled("app=x")), "db"},
+		{"a pod of ours that nobody selects", nil, podOf(other("gone", "app=x")), "gone"},
+		{"a Service's marks change", nil, other("main", "app=web", restricted), "main"},
+		{"a Service's ports change", nil, other("main", "app=web", withPort), "canary main"},
+		{"a Service stops wanting a pod", nil, other("main", "app=web", creating(marks.Never)), "canary main"},
+		{"a new Service selects a template's labels", records{page("tier=x")}, other("new", "tier=x"), "new sorry"},
+		{"a new Service selects a relabelled pod of ours", records{podOf(other("db", "app=db"), labelled("app=db,tier=x"))}, other("new", "tier=x"), "db new"},
+		{"the namespace", nil, namespace(marks.Choices{Deletion: marks.All}), "canary db main sorry"},
+		{"a template", nil, page("tier=x"), "sorry"},
+		{"a slice", nil, &state.Slice{Name: "db-1", Service: "db"}, "db"},
+		{"a workload", nil, replicaSet("app=db", "app=db,v=1"), "db"},
+		{"a workload that could adopt our pod", nil, replicaSet("track=canary", "track=canary"), "canary"},
+		{"a budget", nil, budget("app=web"), "canary main"},
+		{"a budget with In", nil, budget("app in (db,x)"), "db"},
+		{"a budget with Exists", nil, budget("track"), "canary"},
+		{"a budget with NotIn", nil, budget("app notin (web,db)"), "sorry"},
+		{"a budget stops matching", records{budget("app=db")}, budget("app=x"), "db"},
+	} {
+		if got := strings.Join(planner.Put(index(slices.Concat(services, tc.before)...), tc.event), " "); got != tc.want {
+			t.Errorf("%s: wakes %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestServicesWithOneSelectorWakeOnlyTheOldest(t *testing.T) {
+	crowd := twins(100)
+	ix := index(crowd[:99]...)
+	if got := strings.Join(planner.Put(ix, crowd[99]), " "); got != "twin-0 twin-1 twin-2 twin-3 twin-99" {
+		t.Errorf("a newcomer wakes %s", got)
+	}
+	if got := strings.Join(planner.Remove(ix, crowd[0].Key()), " "); got != "twin-0 twin-1 twin-2 twin-3 twin-4" {
+		t.Errorf("the going of the oldest wakes %s", got)
+	}
+}
+
+// replan plans for each Service that an event woke.
+func replan(ix *state.Index, names []string) {
+	for _, name := range names {
+		planner.Plan(ix, ix.Service(name))
+	}
+}
+
+func BenchmarkThePodOfACrowdComesAndGoes(b *testing.B) {
+	for _, n := range []int{500, 2000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			ix := index(twins(n)...)
+			for b.Loop() {
+				replan(ix, planner.Put(ix, pod()))
+				replan(ix, planner.Remove(ix, pod().Key()))
+			}
+		})
+	}
+}
+
+func BenchmarkABudgetWithExpressions(b *testing.B) {
+	for _, n := range []int{200, 2000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			ix := index()
+			for i := range n {
+				ix.Put(other(fmt.Sprint("s", i), labelset.Set(fmt.Sprint("app=", i))))
+			}
+			one := budget("app in (1)")
+			for b.Loop() {
+				replan(ix, planner.Put(ix, one))
+				replan(ix, planner.Remove(ix, one.Key()))
+			}
+		})
+	}
+}

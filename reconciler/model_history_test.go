@@ -1,0 +1,330 @@
+package reconciler_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
+	"servicepods.io/servicepods/internal/state"
+	"servicepods.io/servicepods/reconciler"
+)
+
+const (
+	placeholderImage = "servicepods:model"
+	everything       = math.MaxInt
+)
+
+// script is all the chance in a history. Each step has a seed of its own, so the
+// others keep their meaning when one is left out.
+type script struct {
+	setup uint64
+	steps []uint64
+	calm  bool
+}
+
+func newScript(seed uint64) script {
+	dice := rand.New(rand.NewPCG(seed, 0))
+	s := script{setup: dice.Uint64(), steps: make([]uint64, 20+dice.IntN(60)), calm: dice.IntN(4) == 0}
+	if s.calm {
+		s.steps = s.steps[:20]
+	}
+	for i := range s.steps {
+		s.steps[i] = dice.Uint64()
+	}
+	return s
+}
+
+// history is one run of a script.
+type history struct {
+	server
+	controller
+	planner *plan.Planner
+	dice    *rand.Rand
+	counts  *counts
+
+	// labels are the label sets that this history draws from.
+	labels []pairs
+	// names are those of its Services.
+	names []string
+
+	mutatingPolicy bool
+	outage         bool
+	// faults await the controller's next writes.
+	faults []fault
+
+	// story is kept only if it is not nil.
+	story     []string
+	violation violation
+}
+
+// operations holds each operation as many times as its weight.
+var operations = slices.Concat(
+	weigh(10, (*history).createService),
+	weigh(6, (*history).changeSelector),
+	weigh(2, (*history).replaceService),
+	weigh(1, (*history).changePort),
+	weigh(4, (*history).configureService),
+	weigh(3, (*history).tamperWithMarks),
+	weigh(6, (*history).deleteService),
+	weigh(11, (*history).createPod),
+	weigh(9, (*history).changePod),
+	weigh(2, (*history).changeNamespace),
+	weigh(1, (*history).changeWorkload),
+	weigh(1, (*history).changeBudget),
+	weigh(2, (*history).changeTemplate),
+	weigh(1, (*history).changeExternalSlice),
+	weigh(2, (*history).toggleWebhook),
+	weigh(3, (*history).runKubernetes),
+	weigh(8, (*history).watch),
+	weigh(22, (*history).work),
+	weigh(1, (*history).breakWrite),
+	weigh(1, (*history).crash),
+	weigh(4, (*history).rest),
+)
+
+// calmOperations change one thing at a time in a namespace at rest. In a busy one,
+// the next event would soon make up for a missed wake-up.
+var calmOperations = slices.Concat(
+	weigh(4, (*history).createService),
+	weigh(3, (*history).changePort),
+	weigh(3, (*history).configureService),
+	weigh(1, (*history).deleteService),
+	weigh(1, (*history).createPod),
+	weigh(4, (*history).changePod),
+	weigh(1, (*history).changeWorkload),
+	weigh(1, (*history).changeBudget),
+	weigh(1, (*history).changeTemplate),
+	weigh(1, (*history).changeExternalSlice),
+)
+
+func weigh(weight int, operation func(*history)) []func(*history) {
+	return slices.Repeat([]func(*history){operation}, weight)
+}
+
+// run plays a script up to its first violation.
+func (s script) run(c *counts, story []string) *history {
+	source := rand.NewPCG(s.setup, 0)
+	h := &history{dice: rand.New(source), counts: c, story: story}
+	h.labels = labelSets
+	if s.calm || h.oneIn(2) {
+		h.labels = []pairs{{"app": "a"}, {"tier": "x"}, pick(h, labelSets...)}
+	}
+	h.names = serviceNames[:3]
+	h.install()
+	switch h.dice.IntN(8) {
+	case 0:
+		h.openWithTwins()
+	case 1:
+		h.openWithReplicas()
+	}
+	defer h.kill()
+	for _, step := range s.steps {
+		source.Seed(step, 0)
+		h.wait(pick(h, 0, 0, 300*time.Millisecond, time.Second))
+		c.operations++
+		if s.calm {
+			pick(h, calmOperations...)(h)
+			h.settle()
+		} else {
+			pick(h, operations...)(h)
+		}
+		if h.violation != "" {
+			return h
+		}
+	}
+	h.rest()
+	return h
+}
+
+// shrink leaves out every step that the violation does not need.
+func (s script) shrink(v violation) script {
+	for before := 0; before != len(s.steps); {
+		before = len(s.steps)
+		for i := before - 1; i >= 0; i-- {
+			shorter := script{s.setup, slices.Concat(s.steps[:i], s.steps[i+1:]), s.calm}
+			if shorter.run(newCounts(), nil).violation == v {
+				s = shorter
+			}
+		}
+	}
+	return s
+}
+
+func (h *history) install() {
+	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: world{
+		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
+		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "All", "All", "Created"),
+		excluded:     h.oneIn(50),
+		services:     map[string]*service{}, pods: map[string]*pod{}, slices: map[string]*slice{},
+		workloads: map[string]*workload{}, budgets: map[string]*budget{}, templates: map[string]*template{},
+	}}
+	h.mutatingPolicy = h.oneIn(2)
+	h.planner = &plan.Planner{Settings: settings.Settings{
+		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), PlaceholderImage: placeholderImage,
+		CreateDelay: pick(h, 0, 0, time.Second), CreateRate: pick(h, 0, 0, 0, 1.0),
+	}}
+	if h.excluded {
+		h.planner.Settings.ExcludeNamespaces = []string{namespaceName}
+	}
+	var n namespace
+	if h.oneIn(20) {
+		n.annotations = pairs{pick(h, keyCreation, keyDeletion): "Sometimes"}
+	}
+	h.logf("installed with %s and %s (mutating policy: %t); the Namespace is %+v%s", h.creationFlag, h.deletionFlag, h.mutatingPolicy, n, when(h.excluded, " and excluded"))
+	h.putNamespace(n)
+	if h.oneIn(3) {
+		h.logf("the namespace has too many Services to list")
+		for i := range reconciler.FewServices {
+			h.publish(&corev1.Service{ObjectMeta: named(fmt.Sprint("filler-", i))})
+		}
+	}
+	h.start(func() int { return 0 })
+}
+
+// openWithTwins starts from more Services with one selector than get a placeholder each.
+func (h *history) openWithTwins() {
+	h.names = serviceNames
+	for _, name := range h.names[:4] {
+		h.wait(pick(h, 0, time.Second))
+		h.openWithService(service{name: name, port: pick[int32](h, 80, 8080)})
+	}
+}
+
+// openWithReplicas starts from a Service that deletes a workload's pods.
+func (h *history) openWithReplicas() {
+	h.openWithService(service{name: h.names[0], port: 80, annotations: pairs{keyDeletion: "All"}})
+	for _, name := range podNames[:3] {
+		p := pod{name: name, uid: h.newUID(), created: h.second(), labels: h.labels[0], phase: ready, owner: owner{"ReplicaSet", "rs", "rs"}}
+		h.logf("there is %v", &p)
+		h.putPod(p)
+	}
+}
+
+func (h *history) openWithService(v service) {
+	v.uid, v.created, v.selector = h.newUID(), h.second(), h.labels[0]
+	h.logf("there is %v", &v)
+	h.submit(request{by: admin, new: v, ordinary: true})
+}
+
+func (h *history) toggleWebhook() {
+	h.outage = !h.outage && h.oneIn(2)
+	h.logf("the webhook is up: %t", !h.outage)
+}
+
+func (h *history) runKubernetes() {
+	if h.oneIn(2) {
+		h.logf("the garbage collector runs")
+		h.collectGarbage()
+	}
+	if h.oneIn(2) {
+		h.logf("terminating pods stop")
+		h.stopPods()
+	}
+	h.logf("the slices are synced")
+	h.syncSlices()
+}
+
+// watch lets each kind's watch catch up, move on a little, or stall.
+func (h *history) watch() {
+	for _, kind := range kinds {
+		before := h.seen[kind]
+		h.deliver(kind, pick(h, 0, 1, everything, everything))
+		if h.seen[kind] > before && h.story != nil {
+			h.logf("the %s watch delivers %d, and is %d behind", kind, h.seen[kind]-before, len(h.events[kind])-h.seen[kind])
+		}
+	}
+}
+
+func (h *history) work() {
+	if h.oneIn(2) {
+		h.watch()
+	}
+	busy := h.busy()
+	if len(busy) == 0 {
+		return
+	}
+	name := pick(h, busy...)
+	if h.oneIn(2) {
+		h.logf("the reconcile of %s runs to its end", name)
+		h.finish(name)
+		return
+	}
+	requests := 1 + h.dice.IntN(3)
+	h.logf("the reconcile of %s takes %d steps", name, requests)
+	h.advance(name, requests)
+	if h.oneIn(6) {
+		h.crash()
+	}
+}
+
+func (h *history) breakWrite() {
+	h.faults = append(h.faults, pick(h, refused, unacknowledged))
+	h.logf("the controller's next writes will be %v", h.faults)
+}
+
+func (h *history) crash() {
+	h.counts.crashes++
+	if len(h.workers) > 0 {
+		h.counts.crashesMidPass++
+	}
+	lag := pick(h, 0, 6)
+	h.logf("the leader dies; the next is up to %d events behind on each kind", lag)
+	h.start(func() int { return h.dice.IntN(lag + 1) })
+}
+
+func (h *history) rest() {
+	if h.oneIn(2) {
+		h.logf("starting pods become ready")
+		h.startPods()
+	}
+	h.settle()
+}
+
+// noteReasons records which of the planner's rules a reconcile is about to meet.
+func (h *history) noteReasons(name string) {
+	var p plan.Plan
+	h.cache.View(namespaceName, func(ix *state.Index) {
+		if v := ix.Service(name); v != nil {
+			p = h.planner.Plan(ix, v)
+		}
+	})
+	for _, why := range []plan.Why{p.LeftOut, p.NoPod, p.Backed.Why} {
+		h.counts.reasons[why.Reason] = true
+	}
+	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare) {
+		h.counts.reasons[verdict.Reason] = true
+	}
+}
+
+func (h *history) logf(format string, args ...any) {
+	if h.story != nil && h.violation == "" {
+		h.story = append(h.story, fmt.Sprintf("%7.2fs  ", float64(h.now.UnixMilli())/1000)+fmt.Sprintf(format, args...))
+	}
+}
+
+// fail records a history's first violation.
+func (h *history) fail(v violation, format string, args ...any) {
+	if h.violation == "" {
+		h.logf("%s: %s", v, fmt.Sprintf(format, args...))
+		h.violation = v
+	}
+}
+
+func (h *history) oneIn(n int) bool { return h.dice.IntN(n) == 0 }
+
+func pick[T any](h *history, choices ...T) T { return choices[h.dice.IntN(len(choices))] }
+
+// someOf returns nil if there is nothing to choose from.
+func someOf[T any](h *history, objects map[string]*T) *T {
+	if len(objects) == 0 {
+		return nil
+	}
+	return objects[pick(h, sortedKeys(objects)...)]
+}

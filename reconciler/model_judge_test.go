@@ -1,0 +1,227 @@
+package reconciler_test
+
+import (
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// violation is a kind of broken promise.
+type violation string
+
+const (
+	wrongDeletion  violation = "wrong deletion"
+	survivor       violation = "survivor"
+	duplicate      violation = "duplicate"
+	stuckFinalizer violation = "stuck finalizer"
+	restless       violation = "not at rest"
+	wrongRest      violation = "wrong state at rest"
+	wrongAdmission violation = "wrong admission"
+)
+
+// liveReads is the truth at the moments when a reconcile read it from the API
+// server. What it did not read is nil.
+type liveReads struct {
+	namespace    *namespace
+	own          *service
+	services     map[string]*service
+	byCheckpoint bool
+	pods         map[string]*pod
+	// atStart holds the pods as they were when the reconcile began.
+	atStart map[string]*pod
+}
+
+// confirmed is the world as the running reconcile may take it to be. No
+// precondition can cover a change to a Service or the Namespace after it was read.
+// What was not read counts as it is now, so a stale cache is no excuse.
+func (h *history) confirmed() *world {
+	then, read := h.world, h.running.read
+	if read.namespace != nil {
+		then.namespace = *read.namespace
+	}
+	if read.services != nil {
+		then.services = read.services
+	}
+	return &then
+}
+
+// judgeDeletion judges the pod as it is now.
+func (h *history) judgeDeletion(p *pod) {
+	name, confirmed := h.running.service, h.confirmed()
+	h.counts.deletions++
+	if own := h.running.read.own; own != nil && p.belongsTo(name) {
+		confirmed.services = map[string]*service{name: own}
+	}
+	if why := h.forbids(name, p); why != "" && confirmed.forbids(name, p) != "" {
+		h.fail(wrongDeletion, "%s deleted pod %s, %s", name, p.name, why)
+	}
+	if !p.foreignTo(name) {
+		return
+	}
+	h.counts.foreignDeletions++
+	if h.running.read.byCheckpoint {
+		h.counts.checkpoints++
+	}
+	replacement := *p
+	replacement.created = h.second()
+	if p.owner != (owner{}) && confirmed.forbids(name, &replacement) == "" {
+		h.fail(wrongDeletion, "%s deleted pod %s, and could go on to delete its replacement", name, p.name)
+	}
+}
+
+// judgeCutoff checks that a new cutoff spares no pod that was there to be found.
+func (h *history) judgeCutoff(before, after *service) {
+	h.counts.cutoffs++
+	for _, name := range sortedKeys(h.pods) {
+		if h.isDoomed(before, h.pods[name]) && h.fate(after, h.pods[name]) != goes {
+			h.fail(survivor, "the cutoff of %s spares pod %s", before.name, name)
+		}
+	}
+}
+
+// forbids says why a Service's pass must not delete a pod.
+func (w *world) forbids(name string, p *pod) string {
+	v := w.services[name]
+	switch {
+	case p.belongsTo(name):
+		if p.freed() && (v == nil || v.enabled == "false") || !p.placeholder && v != nil && v.orphaned {
+			return "which was orphaned"
+		}
+	case !p.foreignTo(name):
+		return "which is another Service's own"
+	case v == nil || w.fate(v, p) == stays:
+		return "which the rules spare"
+	case v.untrusted:
+		return "for someone who may not delete pods"
+	}
+	return ""
+}
+
+// judgeSurvivors runs as the marks move on, after which nothing comes back for a pod.
+func (h *history) judgeSurvivors(v *service) {
+	for _, name := range sortedKeys(h.pods) {
+		if h.isDoomed(v, h.pods[name]) {
+			h.fail(survivor, "%s moved on and left pod %s", v.name, name)
+		}
+	}
+}
+
+// isDoomed reports whether the running reconcile has to delete a pod. It could
+// not see one that was written since it listed them.
+func (h *history) isDoomed(v *service, p *pod) bool {
+	visible := h.running.read.pods
+	if visible == nil {
+		visible = h.running.read.atStart
+	}
+	return visible[p.name] == p && p.foreignTo(v.name) && !p.terminating && h.fate(v, p) == goes && h.confirmed().fate(v, p) == goes
+}
+
+func (h *history) judgeCreation(request *corev1.Pod) {
+	for _, p := range h.pods {
+		if r := p.request; r != nil && !p.terminating && p.phase != finished && r.OwnerReferences[0].UID == request.OwnerReferences[0].UID &&
+			reflect.DeepEqual(r.Labels, request.Labels) && reflect.DeepEqual(r.Spec, request.Spec) {
+			h.fail(duplicate, "pod %s has a live twin", request.Name)
+		}
+	}
+}
+
+func (h *history) judgeRest() {
+	for _, name := range serviceNames {
+		var ours []*pod
+		for _, p := range h.pods {
+			if p.belongsTo(name) {
+				ours = append(ours, p)
+			}
+		}
+		switch v := h.services[name]; {
+		case v != nil && v.deleted != 0 && v.finalizer:
+			h.fail(stuckFinalizer, "%s is still held", name)
+		case v == nil || v.deleted != 0:
+			if slices.ContainsFunc(ours, func(p *pod) bool { return p.placeholder }) {
+				h.fail(survivor, "a placeholder has outlived %s", name)
+			}
+		default:
+			h.judgeMarks(v)
+			h.judgeOurPods(v, ours)
+		}
+	}
+}
+
+func (h *history) judgeMarks(v *service) {
+	if h.leftOut(v) {
+		// A restriction waits for the namespace to come back.
+		lifted := v.enabled == "false" || len(v.selects()) == 0
+		if v.finalizer || v.annotations.has(keyOriginal) || lifted && isSet(v.annotations, keyRestricted) || v.backed != nil {
+			h.fail(wrongRest, "%s is left out, and has marks", v.name)
+		}
+		return
+	}
+	if !v.finalizer || v.annotations[keyOriginal] != v.selects().String() {
+		h.fail(wrongRest, "%s is not enrolled with its selector", v.name)
+	}
+	backed := false
+	for _, s := range h.slices {
+		backed = backed || s.service == v.name && slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.ready })
+	}
+	if v.backed == nil || backed != (v.backed.Status == metav1.ConditionTrue) {
+		h.fail(wrongRest, "%s has a ready endpoint: %t; its condition is %v", v.name, backed, v.backed)
+	}
+}
+
+func (h *history) judgeOurPods(v *service, ours []*pod) {
+	if h.leftOut(v) {
+		ours = slices.DeleteFunc(ours, (*pod).freed)
+	}
+	labels := h.podFor(v)
+	switch {
+	case len(ours) > 1:
+		h.fail(duplicate, "%s has %d pods of ours", v.name, len(ours))
+	case labels == nil && len(ours) == 1:
+		h.fail(wrongRest, "%s should have no pod of ours, and has %s", v.name, ours[0].name)
+	case labels != nil && len(ours) == 0:
+		if !h.nameTaken(v, labels) {
+			h.fail(wrongRest, "%s should have a pod of ours", v.name)
+		}
+	case labels != nil:
+		if flaw := h.flaw(v, ours[0], labels); flaw != "" {
+			h.fail(wrongRest, "pod %s %s", ours[0].name, flaw)
+		}
+	}
+}
+
+// nameTaken reports whether a user has taken over the very pod that the Service
+// should have, which then keeps its name.
+func (w *world) nameTaken(v *service, labels pairs) bool {
+	for _, p := range w.pods {
+		if r := p.request; r != nil && p.foreignTo(v.name) && string(r.OwnerReferences[0].UID) == v.uid &&
+			pairs(r.Labels).String() == labels.String() && imageOf(r) == w.imageFor(v) {
+			return true
+		}
+	}
+	return false
+}
+
+// flaw says why a pod of ours is not the one that its Service should have.
+func (w *world) flaw(v *service, p *pod, labels pairs) string {
+	switch {
+	case p.owner.uid != v.uid:
+		return "is not owned by its Service"
+	case p.phase == finished:
+		return "has finished"
+	case pairs(p.request.Labels).String() != labels.String(), !matches(labels, p.labels):
+		return "has the wrong labels"
+	case w.harms(p.labels):
+		return "does harm with the labels that it was given"
+	case imageOf(p.request) != w.imageFor(v):
+		return "runs the wrong image"
+	}
+	for _, other := range w.services {
+		listens := slices.ContainsFunc(p.request.Spec.Containers[0].Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == other.port })
+		if p.placeholder && matches(other.selects(), labels) && !listens {
+			return "does not listen for every Service that selects it"
+		}
+	}
+	return ""
+}

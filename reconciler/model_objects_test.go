@@ -1,0 +1,141 @@
+package reconciler_test
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The product sees the world only as the API objects that are made here.
+
+const namespaceName = "shop"
+
+func named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespaceName, Name: name}
+}
+
+func at(second int) metav1.Time { return metav1.Unix(int64(second), 0) }
+
+func enabledLabel(value string) pairs {
+	if value == "" {
+		return nil
+	}
+	return pairs{keyEnabled: value}
+}
+
+func (o owner) references() []metav1.OwnerReference {
+	if o == (owner{}) {
+		return nil
+	}
+	return []metav1.OwnerReference{{Kind: o.kind, Name: o.name, UID: types.UID(o.uid), Controller: new(o.kind != "ConfigMap")}}
+}
+
+func (n namespace) object() *corev1.Namespace {
+	o := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName, Labels: enabledLabel(n.enabled), Annotations: n.annotations}}
+	if n.terminating {
+		o.DeletionTimestamp = new(at(1))
+	}
+	return o
+}
+
+func (s *service) object() *corev1.Service {
+	o := &corev1.Service{ObjectMeta: named(s.name), Spec: corev1.ServiceSpec{Selector: s.selector, Ports: []corev1.ServicePort{{Port: s.port}}}}
+	o.UID, o.ResourceVersion, o.CreationTimestamp = types.UID(s.uid), strconv.Itoa(s.version), at(s.created)
+	o.Labels, o.Annotations = enabledLabel(s.enabled), s.annotations
+	if s.deleted != 0 {
+		o.DeletionTimestamp = new(at(s.deleted))
+	}
+	if s.finalizer {
+		o.Finalizers = append(o.Finalizers, ourFinalizer)
+	}
+	if s.orphaned {
+		o.Finalizers = append(o.Finalizers, metav1.FinalizerOrphanDependents)
+	}
+	if s.held {
+		o.Finalizers = append(o.Finalizers, "example.com/hold")
+	}
+	if s.controlled {
+		o.OwnerReferences = owner{"Route", "route", "route"}.references()
+	}
+	if s.externalName {
+		o.Spec.Type = corev1.ServiceTypeExternalName
+	}
+	if s.backed != nil {
+		o.Status.Conditions = []metav1.Condition{*s.backed}
+	}
+	return o
+}
+
+func (p *pod) object() *corev1.Pod {
+	o := &corev1.Pod{ObjectMeta: named(p.name)}
+	o.UID, o.ResourceVersion, o.CreationTimestamp = types.UID(p.uid), strconv.Itoa(p.version), at(p.created)
+	o.Labels, o.Annotations, o.OwnerReferences = p.labels, p.annotations, p.owner.references()
+	if p.terminating {
+		o.DeletionTimestamp = new(at(p.created))
+	}
+	if p.request != nil {
+		o.Spec = p.request.Spec
+	}
+	switch p.phase {
+	case ready:
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	case unschedulable:
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	case finished:
+		o.Status.Phase = corev1.PodFailed
+	}
+	return o
+}
+
+func (s *slice) object(name string) *discoveryv1.EndpointSlice {
+	o := &discoveryv1.EndpointSlice{ObjectMeta: named(name)}
+	o.Labels = pairs{discoveryv1.LabelServiceName: s.service}
+	if !s.external {
+		o.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
+	}
+	for _, e := range s.endpoints {
+		address := discoveryv1.Endpoint{Addresses: []string{"192.0.2.1"}, Conditions: discoveryv1.EndpointConditions{Ready: &e.ready}}
+		if e.pod != "" {
+			address.TargetRef = &corev1.ObjectReference{Kind: "Pod", Name: e.pod}
+		}
+		o.Endpoints = append(o.Endpoints, address)
+	}
+	return o
+}
+
+func (w *workload) object() runtime.Object {
+	pods := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.labels}}
+	selector := &metav1.LabelSelector{MatchLabels: w.labels}
+	switch w.kind {
+	case "StatefulSet":
+		return &appsv1.StatefulSet{ObjectMeta: named(w.name), Spec: appsv1.StatefulSetSpec{Selector: selector, Template: pods}}
+	case "DaemonSet":
+		return &appsv1.DaemonSet{ObjectMeta: named(w.name), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods}}
+	}
+	return &appsv1.ReplicaSet{ObjectMeta: named(w.name), Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: pods}}
+}
+
+func (b *budget) object(name string) *policyv1.PodDisruptionBudget {
+	o := &policyv1.PodDisruptionBudget{ObjectMeta: named(name)}
+	if b.none {
+		return o
+	}
+	o.Spec.Selector = &metav1.LabelSelector{MatchLabels: b.selector}
+	if b.unless != "" {
+		o.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: b.unless, Operator: metav1.LabelSelectorOpDoesNotExist}}
+	}
+	return o
+}
+
+func (t *template) object(name string) *corev1.PodTemplate {
+	return &corev1.PodTemplate{ObjectMeta: named(name), Template: corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: t.labels},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: t.image}}},
+	}}
+}

@@ -1,0 +1,225 @@
+package reconciler_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The oracle restates the documented rules on plain maps. It imports nothing
+// from the product, and spells out the keys itself, so that it shares no mistake
+// with it.
+
+const (
+	keyEnabled    = "servicepods.io/enabled"
+	keyCreation   = "servicepods.io/creation-policy"
+	keyDeletion   = "servicepods.io/deletion-policy"
+	keyImage      = "servicepods.io/image"
+	keyTemplate   = "servicepods.io/pod-template"
+	keyKeep       = "servicepods.io/keep"
+	keyOriginal   = "servicepods.io/original-selector"
+	keyCutoff     = "servicepods.io/sweep-cutoff"
+	keyRestricted = "servicepods.io/restricted"
+	keyCreatedFor = "servicepods.io/created-for"
+	keyMember     = "statefulset.kubernetes.io/pod-name"
+	ourFinalizer  = "servicepods.io/delete-pods"
+)
+
+func fold(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
+
+// isSet reads keep and restricted.
+func isSet(annotations pairs, key string) bool {
+	value, ok := annotations[key]
+	return ok && fold(value) != "false"
+}
+
+func matches(selector, labels pairs) bool {
+	for key, value := range selector {
+		if got, ok := labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return len(selector) > 0
+}
+
+func (s *service) selects() pairs {
+	if s.externalName {
+		return nil
+	}
+	return s.selector
+}
+
+func (w *world) optedOut(s *service) bool {
+	return w.excluded || s.enabled == "false" || w.namespace.enabled == "false"
+}
+
+func (w *world) leftOut(s *service) bool { return w.optedOut(s) || len(s.selects()) == 0 }
+
+// policy falls back on the first valid value.
+func (w *world) policy(s *service, key, flag string, valid ...string) string {
+	value, ok := s.annotations[key]
+	if !ok {
+		value, ok = w.namespace.annotations[key]
+	}
+	if !ok {
+		value = flag
+	}
+	return valid[max(0, slices.IndexFunc(valid, func(v string) bool { return fold(v) == fold(value) }))]
+}
+
+func (w *world) creationPolicy(s *service) string {
+	return w.policy(s, keyCreation, w.creationFlag, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady")
+}
+
+func (w *world) deletionPolicy(s *service) string {
+	if isSet(s.annotations, keyRestricted) {
+		return "Created"
+	}
+	return w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "All")
+}
+
+// freed reports a user's program that we started and that has lost its owner.
+func (p *pod) freed() bool { return p.createdFor != "" && !p.placeholder && p.owner == owner{} }
+
+// foreignTo counts a freed program as someone else's to every Service but the one
+// it names, and to that one too once it is marked as kept.
+func (p *pod) foreignTo(name string) bool {
+	return p.createdFor == "" || p.freed() && (p.createdFor != name || isSet(p.annotations, keyKeep))
+}
+
+func (p *pod) belongsTo(name string) bool { return p.createdFor == name && !p.foreignTo(name) }
+
+// fate is what a selector change or a deletion means for someone else's pod.
+type fate int
+
+const (
+	stays fate = iota
+	goes
+	// either is for a pod created in the very second of the deletion, which the
+	// timestamps cannot order.
+	either
+)
+
+// concerns reports whether a pod has a selector that the Service is giving up.
+func (s *service) concerns(p *pod) bool {
+	return matches(s.actedOn, p.labels) && !maps.Equal(s.actedOn, s.selects()) ||
+		s.deleted != 0 && matches(s.selects(), p.labels)
+}
+
+func (w *world) fate(s *service, p *pod) fate {
+	policy := w.deletionPolicy(s)
+	switch {
+	case w.optedOut(s), !s.concerns(p),
+		policy == "Created",
+		policy == "Unowned" && p.owner != owner{},
+		isSet(p.annotations, keyKeep),
+		s.deleted == 0 && matches(s.selects(), p.labels),
+		s.deleted != 0 && (s.orphaned || p.created > s.deleted),
+		s.deleted == 0 && p.owner != owner{} && s.annotations.has(keyCutoff) && at(p.created).UTC().Format(time.RFC3339) > s.annotations[keyCutoff]:
+		return stays
+	}
+	for _, other := range w.services {
+		if other.name != s.name && other.deleted == 0 && matches(other.selects(), p.labels) {
+			return stays
+		}
+	}
+	if p.created == s.deleted {
+		return either
+	}
+	return goes
+}
+
+// wants applies the creation policy alone. Being deleted is not among the things
+// that make a Service turn away a neighbour's pod.
+func (w *world) wants(s *service) bool {
+	selector, policy := s.selects(), w.creationPolicy(s)
+	if w.leftOut(s) || policy == "Never" {
+		return false
+	}
+	for _, p := range w.pods {
+		if p.foreignTo(s.name) && matches(selector, p.labels) && p.phase != finished &&
+			(policy != "IfNoneReady" || !p.terminating && (p.phase == ready || p.phase == unschedulable)) {
+			return false
+		}
+	}
+	for _, slice := range w.slices {
+		for _, e := range slice.endpoints {
+			if slice.service == s.name && slice.external && (policy != "IfNoneReady" || e.ready) {
+				return false
+			}
+		}
+	}
+	if policy != "IfNoWorkload" {
+		return true
+	}
+	for _, workload := range w.workloads {
+		if matches(selector, workload.labels) ||
+			workload.kind == "StatefulSet" && matches(selector, workload.labels.with(keyMember, workload.name+"-0")) {
+			return false
+		}
+	}
+	return !s.controlled
+}
+
+// podFor returns the labels of the pod of ours that a living Service has at rest,
+// or nil if it has none.
+func (w *world) podFor(s *service) pairs {
+	if !w.wants(s) || w.namespace.terminating || w.shares(s) {
+		return nil
+	}
+	labels := pairs{}
+	if name, ok := s.annotations[keyTemplate]; ok {
+		template := w.templates[fold(name)]
+		if template == nil {
+			return nil
+		}
+		maps.Copy(labels, template.labels)
+	}
+	maps.Copy(labels, s.selects())
+	if w.harms(labels) {
+		return nil
+	}
+	for _, workload := range w.workloads {
+		if adopts := len(workload.labels) == 0 || matches(workload.labels, labels); adopts && isSet(s.annotations, keyRestricted) {
+			return nil
+		}
+	}
+	return labels
+}
+
+// shares reports whether a Service leaves the placeholder to an older one, as all
+// do where more than three have one selector.
+func (w *world) shares(s *service) bool {
+	plain := func(v *service) bool { return !v.annotations.has(keyImage) && !v.annotations.has(keyTemplate) }
+	peers, older := 0, false
+	for _, other := range w.services {
+		if plain(other) && other.deleted == 0 && maps.Equal(other.selects(), s.selects()) {
+			peers++
+			older = older || other.created < s.created || other.created == s.created && other.name < s.name
+		}
+	}
+	return plain(s) && peers > 3 && older
+}
+
+func (w *world) harms(labels pairs) bool {
+	for _, other := range w.services {
+		if matches(other.selects(), labels) && !w.wants(other) {
+			return true
+		}
+	}
+	for _, b := range w.budgets {
+		if !b.none && !labels.has(b.unless) && (len(b.selector) == 0 || matches(b.selector, labels)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) imageFor(s *service) string {
+	if name, ok := s.annotations[keyTemplate]; ok {
+		return w.templates[fold(name)].image
+	}
+	return cmp.Or(strings.TrimSpace(s.annotations[keyImage]), placeholderImage)
+}

@@ -1,0 +1,138 @@
+package reconciler_test
+
+import (
+	"servicepods.io/servicepods/internal/state"
+)
+
+// These operations change everything but the Services.
+
+func (h *history) createPod() {
+	if h.namespace.terminating {
+		return
+	}
+	p := pod{
+		name: pick(h, podNames...), uid: h.newUID(), created: h.second(), labels: pick(h, h.labels...), stuck: h.oneIn(8),
+		phase: pick(h, ready, ready, starting, unschedulable, finished),
+		owner: pick(h, owner{}, owner{}, owner{}, owner{}, owner{"ReplicaSet", "rs", "rs"}, owner{"ConfigMap", "cm", "cm"}),
+	}
+	if v := someOf(h, h.services); v != nil && h.oneIn(2) {
+		p.labels = v.selector
+	}
+	if h.oneIn(6) {
+		// kubectl debug --copy-to copies the annotations of a pod of ours.
+		p.annotations = pairs{keyCreatedFor: pick(h, h.names...)}
+	}
+	h.logf("someone creates or replaces %v", &p)
+	h.removePod(p.name)
+	h.putPod(p)
+}
+
+// changePod changes anyone's pod, ours included.
+func (h *history) changePod() {
+	old := someOf(h, h.pods)
+	if old == nil {
+		return
+	}
+	p := *old
+	switch h.dice.IntN(9) {
+	case 0:
+		h.logf("someone deletes pod %s", p.name)
+		h.terminate(p)
+		return
+	case 1:
+		p.labels = pick(h, h.labels...)
+	case 2, 3:
+		p.labels = p.labels.with("tier", "x")
+	case 4:
+		p.annotations = h.setOrRemove(p.annotations, keyKeep, "true", "yes", " FALSE")
+	case 5:
+		p.owner = owner{}
+		if p.createdFor == "" && old.owner == p.owner {
+			p.owner = owner{"ReplicaSet", "rs", "rs"}
+		}
+	default:
+		if p.phase != finished {
+			p.phase = pick(h, ready, ready, ready, starting, unschedulable, finished)
+		}
+	}
+	h.logf("someone updates %v", &p)
+	h.putPod(p)
+}
+
+// changeNamespace is done by someone who may delete pods, as the guard demands
+// of opting in. That approves the selector of every Service in the namespace.
+func (h *history) changeNamespace() {
+	n := h.namespace
+	switch {
+	case n.enabled == "false" && h.oneIn(2), h.oneIn(4):
+		n.enabled = pick(h, enabledValues...)
+	case h.oneIn(12):
+		n.terminating = true
+	case h.oneIn(2):
+		n.annotations = h.setOrRemove(n.annotations, keyCreation, creationPolicies...)
+	default:
+		n.annotations = h.setOrRemove(n.annotations, keyDeletion, deletionPolicies...)
+	}
+	if h.namespace.enabled == "false" && n.enabled != "false" {
+		for name, v := range h.services {
+			approved := *v
+			approved.untrusted = false
+			h.services[name] = &approved
+		}
+	}
+	h.logf("the Namespace becomes %+v", n)
+	h.putNamespace(n)
+}
+
+func (h *history) changeWorkload() {
+	w := &workload{kind: pick(h, "ReplicaSet", "StatefulSet", "DaemonSet"), name: "db", labels: pick(h, h.labels...).without(keyMember)}
+	if h.workloads[w.kind] != nil && h.oneIn(2) {
+		h.logf("the %s is deleted", w.kind)
+		delete(h.workloads, w.kind)
+		h.retract(state.Kind(w.kind), w.name)
+		return
+	}
+	h.logf("someone applies workload %+v", *w)
+	h.workloads[w.kind] = w
+	h.publish(w.object())
+}
+
+func (h *history) changeBudget() {
+	const name = "budget"
+	if h.budgets[name] != nil && h.oneIn(2) {
+		h.logf("the budget is deleted")
+		delete(h.budgets, name)
+		h.retract(state.KindBudget, name)
+		return
+	}
+	b := &budget{none: h.oneIn(8), selector: pick(h, h.labels...), unless: pick(h, "", "", "tier")}
+	h.logf("someone applies budget %+v", *b)
+	h.budgets[name] = b
+	h.publish(b.object(name))
+}
+
+func (h *history) changeTemplate() {
+	name := pick(h, templateNames...)
+	if h.templates[name] != nil && h.oneIn(3) {
+		h.logf("PodTemplate %s is deleted", name)
+		delete(h.templates, name)
+		h.retract(state.KindTemplate, name)
+		return
+	}
+	t := &template{labels: pick(h, h.labels...), image: pick(h, "page:1", "page:2")}
+	h.logf("someone applies PodTemplate %s %+v", name, *t)
+	h.templates[name] = t
+	h.publish(t.object(name))
+}
+
+func (h *history) changeExternalSlice() {
+	const name = "external"
+	if h.slices[name] != nil && h.oneIn(2) {
+		h.logf("the external slice is deleted")
+		h.removeSlice(name)
+		return
+	}
+	s := &slice{service: pick(h, h.names...), external: true, endpoints: pick(h, nil, []endpoint{{}}, []endpoint{{ready: true}})}
+	h.logf("someone applies slice %+v", *s)
+	h.putSlice(name, s)
+}

@@ -1,0 +1,96 @@
+// The model runs random histories of a namespace through the real Reconcile, cache,
+// wake-ups and admission rules, with a fake clock and a simulated API server. An
+// oracle that restates the documented rules judges every write and every state of rest.
+//
+//	go test ./reconciler -v -run '^TestHistories$' -model.histories=100000
+//
+// A failure prints the shortest history that it could find, and the flags that
+// replay it.
+package reconciler_test
+
+import (
+	"flag"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"servicepods.io/servicepods/internal/plan"
+)
+
+const defaultHistories = 500
+
+var (
+	histories = flag.Int("model.histories", defaultHistories, "number of histories to run")
+	firstSeed = flag.Uint64("model.seed", 1, "seed of the first history; each next one adds 1")
+)
+
+type counts struct {
+	operations                  int
+	crashes, crashesMidPass     int
+	deletions, foreignDeletions int
+	checkpoints, cutoffs        int
+	reasons                     map[plan.Reason]bool
+}
+
+func newCounts() *counts { return &counts{reasons: map[plan.Reason]bool{}} }
+
+func TestHistories(t *testing.T) {
+	c, violations := newCounts(), map[violation]int{}
+	for i := range *histories {
+		seed := *firstSeed + uint64(i)
+		s := newScript(seed)
+		v := s.run(c, nil).violation
+		if violations[v]++; v != "" && violations[v] == 1 {
+			story := s.shrink(v).run(newCounts(), []string{}).story
+			t.Errorf("%s; replay with -model.seed=%d -model.histories=1\n%s", v, seed, strings.Join(story, "\n"))
+		}
+	}
+
+	t.Logf("%d histories, %d operations, %d crashes (%d within a pass)", *histories, c.operations, c.crashes, c.crashesMidPass)
+	t.Logf("%d deletions (%d of other people's pods, %d after a checkpoint), %d cutoffs stored", c.deletions, c.foreignDeletions, c.checkpoints, c.cutoffs)
+	t.Logf("%d wrong deletions, %d survivors, %d duplicates, %d stuck finalizers, %d other violations",
+		violations[wrongDeletion], violations[survivor], violations[duplicate], violations[stuckFinalizer],
+		violations[restless]+violations[wrongRest]+violations[wrongAdmission])
+
+	if *histories < defaultHistories {
+		return // a replay is too short to reach everything
+	}
+	if c.checkpoints == 0 || c.cutoffs == 0 {
+		t.Error("no history deleted a pod after a checkpoint, or none stored a cutoff")
+	}
+	for _, reason := range plannerReasons(t) {
+		if !c.reasons[reason] {
+			t.Errorf("no history reached the reason %s", reason)
+		}
+	}
+}
+
+// plannerReasons reads the source, so that a new reason has to be reached too.
+func plannerReasons(t *testing.T) []plan.Reason {
+	t.Helper()
+	source, err := os.ReadFile("../internal/plan/reason.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var reasons []plan.Reason
+	for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllSubmatch(source, -1) {
+		reasons = append(reasons, plan.Reason(match[1]))
+	}
+	if len(reasons) == 0 {
+		t.Fatal("found no reasons in the planner's source")
+	}
+	return reasons
+}
+
+// A seed is worth printing only if nothing depends on the order of a map.
+func TestSeedReplaysTheSameHistory(t *testing.T) {
+	for seed := range uint64(25) {
+		first, second := newScript(seed).run(newCounts(), []string{}), newScript(seed).run(newCounts(), []string{})
+		if diff := cmp.Diff(first.story, second.story); diff != "" {
+			t.Fatalf("seed %d told two stories:\n%s", seed, diff)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package reconciler_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// world is the true state of one namespace. An object in it is replaced, never
+// changed, so a copy of a map is a snapshot. Times are whole seconds, from 1.
+type world struct {
+	creationFlag, deletionFlag string
+	excluded                   bool
+
+	namespace namespace
+	services  map[string]*service
+	pods      map[string]*pod
+	slices    map[string]*slice
+	workloads map[string]*workload
+	budgets   map[string]*budget
+	templates map[string]*template
+}
+
+// pairs are labels, annotations or a selector.
+type pairs map[string]string
+
+func (p pairs) has(key string) bool {
+	_, ok := p[key]
+	return ok
+}
+
+func (p pairs) with(key, value string) pairs {
+	changed := pairs{}
+	maps.Copy(changed, p)
+	changed[key] = value
+	return changed
+}
+
+func (p pairs) without(key string) pairs {
+	changed := maps.Clone(p)
+	delete(changed, key)
+	return changed
+}
+
+// String spells a selector as kubectl -l takes it.
+func (p pairs) String() string {
+	texts := sortedKeys(p)
+	for i, key := range texts {
+		texts[i] = key + "=" + p[key]
+	}
+	return strings.Join(texts, ",")
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
+}
+
+type namespace struct {
+	enabled     string
+	annotations pairs
+	terminating bool
+}
+
+type service struct {
+	name, uid        string
+	version          int
+	created, deleted int
+
+	selector     pairs
+	externalName bool
+	port         int32
+	enabled      string
+	annotations  pairs
+	controlled   bool
+	backed       *metav1.Condition
+
+	// The finalizers: ours, the garbage collector's, and another controller's.
+	finalizer, orphaned, held bool
+
+	// The oracle's memory, which the product never sees.
+
+	// actedOn is the selector that original-selector ought to spell.
+	actedOn pairs
+	// untrusted means that someone who may not delete pods chose the pods that the
+	// Service reaches, and nobody who may has approved since.
+	untrusted bool
+}
+
+type phase string
+
+const (
+	starting      phase = "starting"
+	ready         phase = "ready"
+	unschedulable phase = "unschedulable"
+	finished      phase = "finished"
+)
+
+type owner struct{ kind, name, uid string }
+
+type pod struct {
+	name, uid string
+	version   int
+	created   int
+
+	labels, annotations pairs
+	owner               owner
+	phase               phase
+	terminating         bool
+	// stuck means that it never finishes terminating.
+	stuck bool
+
+	// createdFor and request are set if the controller really did create it,
+	// whatever its annotations claim.
+	createdFor  string
+	request     *corev1.Pod
+	placeholder bool
+}
+
+type slice struct {
+	service   string
+	external  bool
+	endpoints []endpoint
+}
+
+type endpoint struct {
+	pod   string
+	ready bool
+}
+
+type workload struct {
+	kind, name string
+	labels     pairs
+}
+
+type budget struct {
+	// none is a nil selector. An empty one selects every pod.
+	none     bool
+	selector pairs
+	// unless is the key of a DoesNotExist expression.
+	unless string
+}
+
+type template struct {
+	labels pairs
+	image  string
+}
+
+func (s *service) String() string {
+	return fmt.Sprintf("Service %s [%s] port=%d annotations=[%s] enabled=%q", s.name, s.selector.String(), s.port, s.annotations.String(), s.enabled) +
+		when(s.externalName, " ExternalName") + when(s.controlled, " controlled") + when(s.finalizer, " finalizer") + when(s.held, " held")
+}
+
+func (p *pod) String() string {
+	return fmt.Sprintf("pod %s [%s] %s owner=%q annotations=[%s]", p.name, p.labels.String(), p.phase, p.owner.kind, p.annotations.String()) + when(p.stuck, " stuck")
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

@@ -1,0 +1,84 @@
+package reconciler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// servicePatch is a strategic merge patch, which touches only our own entry in
+// the lists of finalizers and conditions.
+type servicePatch struct {
+	Metadata struct {
+		// ResourceVersion is the optimistic lock. Without it, a selector that arrived
+		// after the plan was made could be marked as acted on.
+		ResourceVersion string `json:"resourceVersion"`
+		marks.Patch
+	} `json:"metadata"`
+	Status struct {
+		Conditions []conditionPatch `json:"conditions"`
+	} `json:"status,omitzero"`
+}
+
+type conditionPatch struct {
+	*metav1.Condition
+	Type      string `json:"type"`
+	Directive string `json:"$patch,omitempty"`
+}
+
+func (r *reconciler) patchMarks(ctx context.Context, to target, desired marks.Marks) (*state.Service, error) {
+	var patch servicePatch
+	patch.Metadata.Patch = to.service.Marks.PatchTo(desired)
+	written, err := r.patch(ctx, to.service, patch)
+	// The version alone does not tell: it also stays when the last finalizer goes.
+	if err == nil && written.ResourceVersion == to.service.ResourceVersion && written.Marks == to.service.Marks {
+		err = errors.New("updating the Service: admission undid the change")
+	}
+	if err != nil && !errors.Is(err, errSuperseded) {
+		r.report.updateRefused(to, err)
+	}
+	return written, err
+}
+
+func (r *reconciler) patchCondition(ctx context.Context, service *state.Service, desired plan.Backing) (*state.Service, error) {
+	change := conditionPatch{Type: marks.Backed, Directive: "delete"}
+	if desired != (plan.Backing{}) {
+		since := metav1.NewTime(r.clock.Now())
+		if stored := service.Backed; stored != nil && stored.Status == desired.Status() {
+			since = stored.LastTransitionTime
+		}
+		change = conditionPatch{Type: marks.Backed, Condition: &metav1.Condition{
+			Status: desired.Status(), Reason: string(desired.Reason), Message: desired.Text, LastTransitionTime: since,
+		}}
+	}
+	var patch servicePatch
+	patch.Status.Conditions = []conditionPatch{change}
+	return r.patch(ctx, service, patch, "status")
+}
+
+// patch writes to one version of a Service, and returns the next.
+func (r *reconciler) patch(ctx context.Context, service *state.Service, patch servicePatch, subresource ...string) (*state.Service, error) {
+	patch.Metadata.ResourceVersion = service.ResourceVersion
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	written, err := r.client.Services(service.Namespace).
+		Patch(ctx, service.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: name}, subresource...)
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return nil, errSuperseded
+	case err != nil:
+		return nil, fmt.Errorf("updating the Service: %w", err)
+	}
+	return state.NewService(written), nil
+}

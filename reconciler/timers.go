@@ -1,0 +1,165 @@
+package reconciler
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
+	"servicepods.io/servicepods/internal/state"
+)
+
+const (
+	// cacheLag is how long a write is given to show in the cache. Trying again sooner
+	// would do no harm: a pod's name is taken, and a Service's version is stale.
+	cacheLag = 3 * time.Second
+	// shortly is the pause before a reconcile that has no reason to wait.
+	shortly = 50 * time.Millisecond
+)
+
+// timers say when each of a Service's writes may be made. They do no I/O, and
+// only ever hold a write back.
+type timers struct {
+	// replaced holds the versions of the Service that our last writes replaced.
+	replaced []string
+
+	creation  creationTimer
+	deletion  deletionTimer
+	marks     repair[marks.Marks]
+	condition repair[plan.Backing]
+}
+
+// hasReplaced keeps a reconcile from repeating a write that the cache has not seen.
+func (t *timers) hasReplaced(service *state.Service) bool {
+	return slices.Contains(t.replaced, service.ResourceVersion)
+}
+
+func (t *timers) refusals() plan.Refusals {
+	return plan.Refusals{Create: t.creation.refusal, Delete: t.deletion.refusal}
+}
+
+// start starts the timers that a plan calls for, and stops the others.
+func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
+	t.deletion.start(p, now)
+	t.creation.start(p, in.CreateDelay, now)
+	switch {
+	case p.Marks != t.marks.written:
+		t.marks = repair[marks.Marks]{} // what we wrote is no longer desired, so nobody undid it
+	case p.Step != plan.Stay:
+		t.marks.noteNeeded(p.Marks, now)
+	}
+	if condition, outdated := p.Condition(t.refusals()); outdated {
+		t.condition.noteNeeded(condition, now)
+	}
+}
+
+// contested names, for a Warning event, the writes that someone keeps undoing.
+func (t *timers) contested() []string {
+	var names []string
+	if t.creation.repair.isContested() {
+		names = append(names, "pod "+t.creation.repair.written)
+	}
+	if t.marks.isContested() {
+		names = append(names, "the Service's finalizer or annotations")
+	}
+	if t.condition.isContested() {
+		names = append(names, "the condition "+marks.Backed)
+	}
+	return names
+}
+
+// claim says whether the Service is ready to create its pod, and how urgently.
+func (t *timers) claim(p plan.Plan, now time.Time) claim {
+	return claim{wanted: p.Create && !now.Before(t.creation.notBefore()), priority: t.creation.priority()}
+}
+
+// due returns the part of a plan that may be carried out now. hasTurn is the
+// pacer's answer to the Service's claim.
+func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
+	p := seen.Plan
+	due := writes{target: seen.target(), backed: p.Backed}
+
+	switch at := t.creation.notBefore(); {
+	case !p.Create:
+	case now.Before(at):
+		due.requeue.noLaterThan(at)
+	case hasTurn:
+		due.pod, due.nameTaken = p.Pod, p.NameTaken
+	}
+
+	due = t.deletion.due(p, due, now)
+
+	switch at := t.marks.notBefore(p.Marks); {
+	case p.Step == plan.Stay:
+	case now.Before(at):
+		due.requeue.noLaterThan(at)
+	default:
+		due.step, due.marks = p.Step, p.Marks
+	}
+
+	condition, outdated := p.Condition(t.refusals())
+	switch at := t.condition.notBefore(condition); {
+	case !outdated:
+	case now.Before(at):
+		due.requeue.noLaterThan(at)
+	default:
+		due.condition = &condition
+	}
+	return due
+}
+
+// record notes what became of the writes, and returns when to reconcile again.
+func (t *timers) record(due writes, done result, now time.Time) (reconcile.Result, error) {
+	refusedBefore := t.refusals()
+	t.replaced = done.replaced
+	t.deletion.record(done.deletions, now)
+	t.creation.record(due.pod, done, now)
+	if done.marked {
+		t.marks.noteWritten(due.marks, now)
+	}
+	if due.checkpointed {
+		t.condition = repair[plan.Backing]{} // it is we who overwrote it
+	}
+	if done.conditionSent {
+		t.condition.noteWritten(*due.condition, now)
+	}
+
+	next := due.requeue
+	switch {
+	case errors.Is(done.err, errSuperseded):
+		// A real conflict brings a watch event. Requeue anyway, in case the 409 came
+		// from a proxy or a webhook.
+		next.noLaterThan(now.Add(cacheLag))
+	case done.err != nil:
+		return reconcile.Result{}, done.err
+	case done.unfinished(), t.refusals() != refusedBefore:
+		// The next reconcile finds out how long there is to wait.
+		next.noLaterThan(now.Add(shortly))
+	case done.creation == created, done.creation == awaitsCache:
+		next.noLaterThan(t.creation.cachedBy)
+	}
+	return next.result(now), nil
+}
+
+// requeue is when to reconcile again. The zero value is only when something changes.
+type requeue struct {
+	wanted bool
+	at     time.Time
+}
+
+func (q *requeue) noLaterThan(at time.Time) {
+	if !q.wanted || at.Before(q.at) {
+		*q = requeue{wanted: true, at: at}
+	}
+}
+
+func (q *requeue) result(now time.Time) reconcile.Result {
+	if !q.wanted {
+		return reconcile.Result{}
+	}
+	return reconcile.Result{RequeueAfter: max(q.at.Sub(now), time.Millisecond)}
+}
