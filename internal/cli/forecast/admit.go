@@ -40,8 +40,6 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 			return err
 		}
 		requested.Marks = plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete})
-	}
-	if !staysLeftOut(write) {
 		write.New.Marks = requested.Marks
 	}
 	if err := w.guard(ctx, d, plan.ServiceGuard, write); err != nil {
@@ -52,13 +50,6 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 	}
 	w.ix.Put(requested)
 	return nil
-}
-
-// staysLeftOut reports whether a Service is unenrolled before and after a write.
-// The webhook is not called for it, so the guard sees the marks as they were sent.
-func staysLeftOut(write plan.GuardedWrite) bool {
-	leftOut := write.New.OptedOut || write.Old.Selector == "" && write.New.Selector == ""
-	return leftOut && !write.Old.Marks.HasOriginal && !write.New.Marks.HasOriginal
 }
 
 // recordAdmission records the marks that are in place before the reconciler plans.
