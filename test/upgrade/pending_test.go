@@ -23,19 +23,19 @@ var pendingWork = map[string]scenario{
 
 		ns.AwaitGone(bare)
 		ns.AwaitSelector("web")
-		awaitOurReadyPod(ns, "web", "app=new")
+		awaitOurReadyPod(ns, "app=new")
 		ns.AssertKept(kept)
 	},
 	"a selector change with a placeholder": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
 		ns.Create(kit.Service("web", "app=old"))
-		placeholder := awaitOurReadyPod(ns, "web", "app=old")
+		placeholder := awaitOurReadyPod(ns, "app=old")
 
 		upgrade(func() { ns.SetSelector("web", "app=new") })
 
 		ns.AwaitGone(placeholder)
 		ns.AwaitSelector("web")
-		awaitOurReadyPod(ns, "web", "app=new")
+		awaitOurReadyPod(ns, "app=new")
 	},
 	"a deletion": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
@@ -66,7 +66,7 @@ var pendingWork = map[string]scenario{
 		upgrade(func() { ns.Create(kit.Service("web", "app=web")) })
 
 		ns.AwaitSelector("web")
-		awaitOurReadyPod(ns, "web", "app=web")
+		awaitOurReadyPod(ns, "app=web")
 	},
 	"restricted Services": restrictedServices,
 }
@@ -108,9 +108,9 @@ func assertRestricted(t *testing.T, service *corev1.Service) {
 	}
 }
 
-// awaitOurReadyPod waits until a pod that servicepods created backs the Service.
-func awaitOurReadyPod(ns *kit.Namespace, service, selector string) *corev1.Pod {
+// awaitOurReadyPod waits until a pod that servicepods created backs the Service "web".
+func awaitOurReadyPod(ns *kit.Namespace, selector string) *corev1.Pod {
 	ns.AwaitReadyPods(selector, 1)
-	ns.AwaitBacked(service, metav1.ConditionTrue, "")
-	return ns.AwaitOurPod(service)
+	ns.AwaitBacked("web", metav1.ConditionTrue, "")
+	return ns.AwaitOurPod("web")
 }

@@ -18,11 +18,11 @@ var runningPods = map[string]scenario{
 	"a placeholder": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
 		ns.Create(kit.Service("web", "app=web"))
-		awaitOurReadyPod(ns, "web", "app=web")
+		awaitOurReadyPod(ns, "app=web")
 
 		upgrade(func() {})
 
-		awaitOurReadyPod(ns, "web", "app=web")
+		awaitOurReadyPod(ns, "app=web")
 	},
 	"pods from images and templates":         ownPodsStay(),
 	"the same under restricted Pod Security": ownPodsStay(kit.Label("pod-security.kubernetes.io/enforce", "restricted")),
