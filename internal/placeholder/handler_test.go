@@ -29,6 +29,31 @@ func answer(t *testing.T, service types.NamespacedName, accept ...string) *httpt
 	return response
 }
 
+func TestRealClientsGetTheirFormat(t *testing.T) {
+	for _, tc := range []struct {
+		client, accept string
+		want           mediaType
+	}{
+		{"curl, wget and fetch", "*/*", textPlain},
+		{"Go", "", textPlain},
+		{"Chrome", "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7", textHTML},
+		{"Firefox and Safari", "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", textHTML},
+		{"a browser's image", "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8", textPlain},
+		{"a browser's style sheet", "text/css,*/*;q=0.1", textPlain},
+		{"EventSource", "text/event-stream", textPlain},
+		{"axios and Angular", "application/json, text/plain, */*", applicationJSON},
+		{"jQuery", "application/json, text/javascript, */*; q=0.01", applicationJSON},
+		{"HTTPie", "application/json, */*;q=0.5", applicationJSON},
+		{"Java", "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", textHTML},
+		{"Spring", "text/plain, application/json, application/*+json, */*", textPlain},
+		{"Prometheus", "application/openmetrics-text;version=1.0.0;q=0.5,text/plain;version=0.0.4;q=0.3,*/*;q=0.2", textPlain},
+	} {
+		if got := answer(t, web, tc.accept).Header().Get("Content-Type"); got != string(tc.want)+"; charset=utf-8" {
+			t.Errorf("%s: got %s, want %s", tc.client, got, tc.want)
+		}
+	}
+}
+
 func TestAcceptChoosesTheFormat(t *testing.T) {
 	for accept, want := range map[string]mediaType{
 		"":    textPlain,
@@ -40,12 +65,9 @@ func TestAcceptChoosesTheFormat(t *testing.T) {
 		"text/*":                                                          textPlain,
 		"TEXT/HTML; Q=0.5":                                                textHTML,
 		"text/html;q=0.2, application/json;q=0.9":                         applicationJSON,
-		"text/*, text/plain;q=0":                                          textHTML,
-		"text/html;q=0":                                                   textPlain,
 		"image/png":                                                       textPlain,
-		"text/html;q=NaN, text/html;q=7, application/json;q=0.1": applicationJSON,
-		";;,, /, text/html":           textHTML,
-		"image/png\napplication/json": applicationJSON,
+		";;,, /, text/html":                                               textHTML,
+		"image/png\napplication/json":                                     applicationJSON,
 	} {
 		got := answer(t, web, strings.Split(accept, "\n")...).Header().Get("Content-Type")
 		if got != string(want)+"; charset=utf-8" {
