@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,10 @@ import (
 
 	"servicepods.io/servicepods/internal/placeholder"
 )
+
+// placeholderMemoryGoal has garbage collected early under a flood of large
+// headers. The pod's limit of 64 MiB also has to hold the program's own pages.
+const placeholderMemoryGoal = 20 << 20
 
 func newPlaceholderCommand() *cobra.Command {
 	var (
@@ -33,6 +39,9 @@ or as text, by the request's Accept header. This is what the default pod runs.`,
 			numbers, err := parsePortFlags(ports)
 			if err != nil {
 				return err
+			}
+			if os.Getenv("GOMEMLIMIT") == "" {
+				debug.SetMemoryLimit(placeholderMemoryGoal)
 			}
 			server, err := placeholder.Listen(name, host, numbers)
 			if err != nil {

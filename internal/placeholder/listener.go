@@ -1,12 +1,9 @@
 package placeholder
 
 import (
-	"bytes"
-	"errors"
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 )
 
 // boundedListener shares a number of connections with the other ports' listeners.
@@ -32,39 +29,28 @@ func (l *boundedListener) Accept() (net.Conn, error) {
 	}
 }
 
-// boundedConn limits the lines of a request's header. net/http limits only its
-// bytes, and thousands of tiny fields take twenty times their size once parsed.
+// boundedConn fails a read before net/http can parse a header with too many
+// entries, which net/http answers with a 400. It carries one request.
 type boundedConn struct {
 	*net.TCPConn
-	release    func()
-	lines      int
-	headerRead atomic.Bool
+	release func()
+	header  headerCounter
 }
 
-var errTooManyLines = errors.New("too many header lines")
-
 func (c *boundedConn) Read(p []byte) (int, error) {
-	if c.headerRead.Load() {
-		return c.TCPConn.Read(p)
-	}
-	// Only the next read fails, since this one may have run on into the body.
-	if c.lines > maxHeaderLines {
-		return 0, errTooManyLines
+	// net/http reads again after an error, and must not wait for more then.
+	if c.header.overLimit() {
+		return 0, errTooManyEntries
 	}
 	n, err := c.TCPConn.Read(p)
-	c.lines += bytes.Count(p[:n], []byte("\n"))
+	c.header.count(p[:n])
+	if c.header.overLimit() {
+		return 0, errTooManyEntries
+	}
 	return n, err
 }
 
 func (c *boundedConn) Close() error {
 	defer c.release()
 	return c.TCPConn.Close()
-}
-
-// noteHeaderRead is for http.Server.ConnState, which reports a connection as
-// active once it has read the header.
-func noteHeaderRead(conn net.Conn, state http.ConnState) {
-	if bounded, ok := conn.(*boundedConn); ok && state == http.StateActive {
-		bounded.headerRead.Store(true)
-	}
 }

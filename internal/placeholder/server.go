@@ -16,9 +16,9 @@ import (
 
 // Together these keep the pod within its memory limit, whatever it is sent.
 const (
-	maxConnections = 128
-	maxHeaderBytes = 16 << 10
-	maxHeaderLines = 256
+	maxConnections   = 128
+	maxHeaderBytes   = 16 << 10
+	maxHeaderEntries = 256
 
 	// A client that waits for the server to speak first, as those of some
 	// databases do, holds a connection for this long.
@@ -45,7 +45,6 @@ func Listen(service types.NamespacedName, host string, ports []uint16) (*Server,
 		ReadHeaderTimeout:            headerTimeout,
 		ReadTimeout:                  requestTimeout,
 		WriteTimeout:                 requestTimeout,
-		ConnState:                    noteHeaderRead,
 	}}
 	// A connection that stayed open would keep its client from the real pod.
 	s.http.SetKeepAlivesEnabled(false)

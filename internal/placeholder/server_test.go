@@ -66,18 +66,30 @@ func receive(t *testing.T, conn net.Conn) (status int, closes bool) {
 func TestRequests(t *testing.T) {
 	address, _ := start(t, time.Hour)
 	lines := strings.Repeat("x\n", 10_000)
+	chunked := func(field, trailer string) string {
+		return "POST / HTTP/1.1\r\nHost: web\r\nTransfer-Encoding: chunked\r\n" + field + "\r\n\r\n0\r\n" + trailer + "\r\n"
+	}
 	for name, test := range map[string]struct {
 		request string
 		want    int
 	}{
-		"plain":               {plainRequest, 503},
-		"for the server":      {"OPTIONS * HTTP/1.1\r\nHost: web\r\n\r\n", 503},
-		"body of many lines":  {fmt.Sprintf("POST / HTTP/1.1\r\nHost: web\r\nContent-Length: %d\r\n\r\n%s", len(lines), lines), 503},
-		"huge body to come":   {"PUT / HTTP/1.1\r\nHost: web\r\nContent-Length: 9999999999\r\n\r\n", 503},
-		"large cookie":        {"GET / HTTP/1.1\r\nHost: web\r\nCookie: " + strings.Repeat("x", 12_000) + "\r\n\r\n", 503},
-		"too large a header":  {"GET / HTTP/1.1\r\nHost: web\r\nCookie: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n", 431},
-		"endless tiny fields": {"GET / HTTP/1.1\r\nHost: web\r\n" + strings.Repeat("a:\r\n", maxHeaderLines), 400},
-		"not HTTP":            {"PING\r\n", 400},
+		"plain":                    {plainRequest, 503},
+		"for the server":           {"OPTIONS * HTTP/1.1\r\nHost: web\r\n\r\n", 503},
+		"body of many lines":       {fmt.Sprintf("POST / HTTP/1.1\r\nHost: web\r\nContent-Length: %d\r\n\r\n%s", len(lines), lines), 503},
+		"huge body to come":        {"PUT / HTTP/1.1\r\nHost: web\r\nContent-Length: 9999999999\r\n\r\n", 503},
+		"large cookie":             {"GET / HTTP/1.1\r\nHost: web\r\nCookie: " + strings.Repeat("x", 12_000) + "\r\n\r\n", 503},
+		"too large a header":       {"GET / HTTP/1.1\r\nHost: web\r\nCookie: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n", 431},
+		"endless tiny fields":      {"GET / HTTP/1.1\r\nHost: web\r\n" + strings.Repeat("a:\r\n", maxHeaderEntries), 400},
+		"many tiny fields":         {"GET / HTTP/1.1\r\nHost: web\r\n" + strings.Repeat("a:\r\n", 900) + "\r\n", 400},
+		"cookie of many commas":    {"GET / HTTP/1.1\r\nHost: web\r\nTrailer: a\r\nCookie: " + strings.Repeat("1,", 6000) + "\r\n\r\n", 503},
+		"a few trailers":           {chunked("Trailer: Digest, Expires", "Digest: x\r\nExpires: 0\r\n"), 503},
+		"many trailer names":       {chunked("Trailer: "+strings.Repeat("a,", 7500), ""), 400},
+		"the same, in capitals":    {chunked("TRAILER:"+strings.Repeat("a,", 1000), ""), 400},
+		"the same, folded":         {chunked("Trailer: a"+strings.Repeat("\r\n\t,a,a,a,a,a,a,a,a,a,a", 100), ""), 400},
+		"the same, in many fields": {chunked(strings.Repeat("Trailer: a,a,a,a,a,a,a,a,a,a\r\n", 100)+"X: y", ""), 400},
+		"many media types":         {"GET / HTTP/1.1\r\nHost: web\r\nAccept: " + strings.Repeat("a/b;c=d,", 1000) + "\r\n\r\n", 400},
+		"many parameters":          {"GET / HTTP/1.1\r\nHost: web\r\nAccept: a/b" + strings.Repeat(";c=d", 1000) + "\r\n\r\n", 400},
+		"not HTTP":                 {"PING\r\n", 400},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if status, closes := receive(t, send(t, address, test.request)); status != test.want || !closes {
