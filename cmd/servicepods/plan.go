@@ -30,9 +30,13 @@ func newPlanCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Short: "Show what would be enrolled, created and deleted",
 		Long: fmt.Sprintf(`Show what servicepods would do to the cluster as it is, or after you applied
 manifests or deleted a Service. Nothing is changed, and servicepods need not be
-installed. The manifests may hold %d MiB in all.
+installed.
 
-The exit status is 0 for no changes, 1 for changes and 2 for an error.`, manifest.SizeLimit>>20),
+The manifests may hold %d MiB, and %d documents and list items, in all. One
+document may hold %d values, and an object that exists a list of %d items.
+
+The exit status is 0 for no changes, 1 for changes and 2 for an error.`,
+			manifest.SizeLimit>>20, manifest.ItemLimit, manifest.ValueLimit, manifest.MergeLimit),
 		Example: `  # Before installing: what would happen to this cluster?
   servicepods plan -A
 

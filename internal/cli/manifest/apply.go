@@ -13,9 +13,6 @@ import (
 // if stored is nil, before admission. It is kubectl's three-way merge: what the
 // document leaves out is removed only if the last apply had set it.
 func (d Document) Apply(stored Object) (Object, error) {
-	if stored == nil {
-		stored = d.Empty()
-	}
 	merged, err := d.merge(stored)
 	if err != nil {
 		return nil, fmt.Errorf("%s: merging it with the stored object: %w", d.Origin, plain(err))
@@ -25,6 +22,10 @@ func (d Document) Apply(stored Object) (Object, error) {
 }
 
 func (d Document) merge(stored Object) (Object, error) {
+	exists := stored != nil
+	if !exists {
+		stored = d.Empty()
+	}
 	current, err := json.Marshal(stored)
 	if err != nil {
 		return nil, err
@@ -36,6 +37,12 @@ func (d Document) merge(stored Object) (Object, error) {
 	modified, err := withAnnotations(d.raw)
 	if err != nil {
 		return nil, err
+	}
+	// A list that is new is copied whole, so a new object needs no limit.
+	if exists {
+		if err := checkMergeSize(last, modified, current); err != nil {
+			return nil, err
+		}
 	}
 	rules, err := strategicpatch.NewPatchMetaFromStruct(stored)
 	if err != nil {
@@ -51,6 +58,22 @@ func (d Document) merge(stored Object) (Object, error) {
 	}
 	merged := d.Empty()
 	return merged, strictjson.UnmarshalCaseSensitivePreserveInts(result, merged)
+}
+
+func checkMergeSize(versions ...[]byte) error {
+	for _, raw := range versions {
+		if raw == nil {
+			continue
+		}
+		var content object
+		if err := json.Unmarshal(raw, &content); err != nil {
+			return err
+		}
+		if _, squares := listSizes(content); squares > MergeLimit*MergeLimit {
+			return errTooLongLists
+		}
+	}
+	return nil
 }
 
 func lastApplied(stored Object) ([]byte, error) {

@@ -65,6 +65,9 @@ func emptyLike(example Object) Object {
 
 // decode takes one value of a file: nothing, an object or a list of objects.
 func (d *decoder) decode(origin string, value any) error {
+	if err := d.budget.chargeItems(1); err != nil {
+		return fmt.Errorf("%s: %w", origin, err)
+	}
 	if value == nil {
 		return nil
 	}
@@ -86,13 +89,27 @@ func (d *decoder) decode(origin string, value any) error {
 	origin = printable.Line(fmt.Sprintf("%s (%s)", origin, strings.TrimSpace(kind+" "+name)), 512)
 	example, err := exampleOf(schema.FromAPIVersionAndKind(apiVersion, kind))
 	if example != nil {
-		document := Document{Origin: origin, Kind: kind, Object: emptyLike(example)}
-		err = document.fill(content)
-		d.documents = append(d.documents, document)
+		err = d.keep(Document{Origin: origin, Kind: kind, Object: emptyLike(example)}, content)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
+	return nil
+}
+
+func (d *decoder) keep(document Document, content object) error {
+	if err := checkStringMaps(document.Kind, content); err != nil {
+		return err
+	}
+	dropServerFields(content)
+	items, _ := listSizes(content)
+	if err := d.budget.chargeItems(items); err != nil {
+		return err
+	}
+	if err := document.fill(content); err != nil {
+		return err
+	}
+	d.documents = append(d.documents, document)
 	return nil
 }
 
@@ -101,6 +118,7 @@ func (d *decoder) decodeList(origin string, value any, apiVersion, itemKind stri
 	if !ok && value != nil {
 		return fmt.Errorf("%s: items is %s, not a list", origin, describe(value))
 	}
+	origin = printable.Line(origin, 512) // Lists can nest thousands deep.
 	for i, item := range items {
 		// The API server leaves the kind out of a typed list's items.
 		if content, ok := item.(object); ok && content["kind"] == nil && content["apiVersion"] == nil {
@@ -133,10 +151,6 @@ func exampleOf(given schema.GroupVersionKind) (Object, error) {
 }
 
 func (d *Document) fill(content object) error {
-	if err := checkStringMaps(d.Kind, content); err != nil {
-		return err
-	}
-	dropServerFields(content)
 	var err error
 	if d.raw, err = json.Marshal(content); err != nil {
 		return err

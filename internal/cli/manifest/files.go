@@ -15,12 +15,6 @@ import (
 	"servicepods.io/servicepods/internal/printable"
 )
 
-// SizeLimit bounds all the input together, both as it is read and with its YAML
-// aliases expanded.
-const SizeLimit = 16 << 20
-
-var errTooLarge = fmt.Errorf("the input is over the limit of %d MiB", SizeLimit>>20)
-
 // Input names what to read, as kubectl's flags do.
 type Input struct {
 	// Paths are files and folders, or "-" for Stdin.
@@ -36,7 +30,10 @@ func Read(in Input) ([]Document, error) {
 	if err != nil {
 		return nil, plain(err)
 	}
-	d := decoder{room: SizeLimit}
+	var d decoder
+	for _, f := range files {
+		d.budget.bytes += len(f.data)
+	}
 	for _, f := range files {
 		if err := d.decodeFile(f); err != nil {
 			return nil, plain(err)

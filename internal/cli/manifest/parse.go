@@ -2,24 +2,25 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
 )
 
 // object is a JSON object whose kind is not yet known.
 type object = map[string]any
 
-// decoder gathers the documents of several files under one size limit.
+// decoder gathers the documents of several files under one set of limits.
 type decoder struct {
-	// room is what is left of the limit for expanded YAML.
-	room int
+	budget budget
 	// objects counts those of every kind.
 	objects   int
 	documents []Document
@@ -28,106 +29,95 @@ type decoder struct {
 func (d *decoder) decodeFile(f file) error {
 	// Windows tools write a byte order mark, and PowerShell 5 writes UTF-16.
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), f.data)
-	if err != nil || bytes.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("%s: it is not text in UTF-8, or in UTF-16 with a byte order mark", f.name)
-	}
-	values, err := d.parse(f.name, text)
 	if err != nil {
-		return fmt.Errorf("%s, document %d: %w", f.name, len(values)+1, err)
+		return fmt.Errorf("%s: %w", f.name, err)
 	}
-	for i, value := range values {
-		if err := d.decode(fmt.Sprintf("%s, document %d", f.name, i+1), value); err != nil {
-			return err
+	number := 1
+	for s := range sections(text) {
+		if err := checkValueCount(s.text); err != nil {
+			return fmt.Errorf("%s, document %d: %w", f.name, number, err)
+		}
+		for len(s.text) > 0 {
+			origin := fmt.Sprintf("%s, document %d", f.name, number)
+			value, rest, err := d.parseFirst(s)
+			if err != nil {
+				return fmt.Errorf("%s: %w", origin, err)
+			}
+			if err := d.decode(origin, value); err != nil {
+				return err
+			}
+			// Comments above a file's first separator are no document.
+			if value != nil || s.separated {
+				number++
+			}
+			s = rest
 		}
 	}
 	return nil
 }
 
-// parse returns a file's documents, or those that come before its first error.
-func (d *decoder) parse(name string, text []byte) ([]any, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return d.parseYAML(text)
+// parseFirst returns a section's first value, and what follows it if the section
+// is a stream of JSON. Each value gets a decoder of its own, because a decoder
+// may turn to YAML in mid-stream, where the aliases have not been measured.
+func (d *decoder) parseFirst(s section) (value any, rest section, err error) {
+	if kubeyaml.IsJSONBuffer(s.text) {
+		s = s.skip(bytes.IndexByte(s.text, '{'))
 	}
-	values, err := parseJSON(text)
-	if err == nil {
-		return values, nil
+	var notOneDocument error
+	if !json.Valid(s.text) {
+		var aliased any
+		aliased, notOneDocument = parseOneYAML(s.text)
+		if err := d.budget.chargeAliases(aliased, len(s.text)); err != nil {
+			return nil, rest, err
+		}
 	}
-	// YAML in flow style starts with a brace too.
-	asYAML, yamlErr := d.parseYAML(text)
-	if yamlErr == nil || filepath.Ext(name) == ".yaml" || filepath.Ext(name) == ".yml" {
-		return asYAML, yamlErr
+
+	var raw json.RawMessage
+	if err := kubeyaml.NewYAMLOrJSONDecoder(bytes.NewReader(s.text), len("{")).Decode(&raw); err != nil {
+		return nil, rest, s.locate(err)
 	}
-	return values, err
+	if notOneDocument != nil {
+		// Of YAML, the decoder reads one document and ignores what follows.
+		if len(raw) == 0 || !bytes.HasPrefix(s.text, raw) {
+			return nil, rest, s.locate(notOneDocument)
+		}
+		rest = s.skip(len(raw))
+	}
+	if len(raw) == 0 {
+		return nil, rest, nil
+	}
+	err = strictjson.UnmarshalCaseSensitivePreserveInts(raw, &value)
+	return value, rest, err
 }
 
-func parseJSON(text []byte) ([]any, error) {
-	stream := json.NewDecoder(bytes.NewReader(text))
-	var values []any
-	for {
-		var value any
-		start := stream.InputOffset()
-		err := stream.Decode(&value)
-		if errors.Is(err, io.EOF) {
-			return values, nil
-		}
-		if err != nil {
-			// A Decoder's offsets are approximate, and Unmarshal's are exact.
-			var syntax *json.SyntaxError
-			if errors.As(json.Unmarshal(text[start:], &value), &syntax) {
-				err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:start+syntax.Offset-1], []byte("\n")), err)
-			}
-			return values, fmt.Errorf("json: %w", err)
-		}
-		values = append(values, value)
-	}
-}
+var errSecondDocument = errors.New("a second document starts after a line break that is neither LF nor CR")
 
-// parseYAML uses kubectl's parser, so that an unquoted "no" is the same mistake here.
-func (d *decoder) parseYAML(text []byte) ([]any, error) {
+// parseOneYAML uses the parser under kubectl's decoder. Aliases of a text share
+// its memory here, until the decoder writes them out as JSON. If the error is
+// about what follows the first document, that document is returned with it.
+func parseOneYAML(text []byte) (any, error) {
 	stream := yaml.NewDecoder(bytes.NewReader(text))
-	var values []any
-	for {
-		var value any
-		err := stream.Decode(&value)
-		if errors.Is(err, io.EOF) {
-			return values, nil
-		}
-		if err == nil {
-			value, err = d.asJSON(value)
-		}
-		if err != nil {
-			return values, err
-		}
-		values = append(values, value)
+	var value any
+	err := stream.Decode(&value)
+	if err == nil {
+		err = cmp.Or(stream.Decode(new(struct{})), errSecondDocument)
 	}
+	if errors.Is(err, io.EOF) {
+		return value, nil
+	}
+	return value, err
 }
 
-// asJSON gives maps string keys, and charges for every value. The parser limits
-// how many nodes one document's aliases may stand for, but not how large they
-// are, and they take no memory until they are written out as JSON.
-func (d *decoder) asJSON(value any) (any, error) {
-	text, _ := value.(string)
-	if d.room -= 1 + len(text); d.room < 0 {
-		return nil, fmt.Errorf("with its YAML aliases expanded, %w", errTooLarge)
+// locate rewords a decoder's error to name a line of the file.
+func (s section) locate(err error) error {
+	_, yamlErr := parseOneYAML(append(bytes.Repeat([]byte("\n"), s.linesAbove), s.text...))
+	var syntax kubeyaml.JSONSyntaxError
+	switch {
+	case yamlErr == nil:
+		return err
+	case errors.As(err, &syntax):
+		// YAML in flow style starts with a brace too, so either may be meant.
+		return fmt.Errorf("json: line %d: %w; or, as %w", s.skip(int(syntax.Offset)-1).linesAbove+1, syntax.Err, yamlErr)
 	}
-	var err error
-	switch v := value.(type) {
-	case []any:
-		for i := range v {
-			if v[i], err = d.asJSON(v[i]); err != nil {
-				return nil, err
-			}
-		}
-	case map[any]any:
-		converted := make(object, len(v))
-		for key, member := range v {
-			name := fmt.Sprint(key)
-			d.room -= len(name)
-			if converted[name], err = d.asJSON(member); err != nil {
-				return nil, err
-			}
-		}
-		return converted, nil
-	}
-	return value, nil
+	return yamlErr
 }

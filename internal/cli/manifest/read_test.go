@@ -34,25 +34,31 @@ func utf16(t *testing.T, order unicode.Endianness, bom unicode.BOMPolicy, text s
 func TestFormsOfOneService(t *testing.T) {
 	crlf := strings.ReplaceAll("---\n"+webYAML+"---\n", "\n", "\r\n")
 	for name, text := range map[string]string{
-		"YAML":              webYAML,
-		"no final newline":  strings.TrimSpace(webYAML),
-		"CRLF":              crlf,
-		"BOM":               "\ufeff" + crlf,
-		"UTF-16LE":          utf16(t, unicode.LittleEndian, unicode.UseBOM, crlf),
-		"UTF-16BE JSON":     utf16(t, unicode.BigEndian, unicode.UseBOM, webJSON),
-		"Latin-1 comment":   "# caf\xe9\n" + webYAML,
-		"Helm":              "---\n# Source: a/off.yaml\n---\n# Source: a/map.yaml\n" + other + "\n--- # the Service\n" + webYAML + "...\n",
-		"directive":         "%YAML 1.1\n---\n" + webYAML,
-		"JSON with tabs":    strings.ReplaceAll(webJSON, " ", "\n\t"),
-		"whole float":       strings.Replace(webJSON, `"spec": {`, `"spec": {"ports": [{"port": 80.0}], `, 1),
-		"JSON stream":       other + "\n" + webJSON,
-		"JSON between ---":  other + "\n---\n" + webJSON,
-		"flow style":        "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web,}}}",
-		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + other + "," + webJSON + "]}",
-		"typed list":        `{"apiVersion": "v1", "kind": "ServiceList", "items": [{"metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}}}]}`,
-		"anchor":            "apiVersion: v1\nkind: Service\nmetadata: {name: web, labels: &l {app: web}}\nspec: {selector: {<<: *l}}",
-		"Knative's Service": "apiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: k}\n---\n" + webYAML,
-		"separator in text": "apiVersion: v1\nkind: ConfigMap\ndata:\n  9000: |\n    ---\n    kind: Service\n---\n" + webYAML,
+		"YAML":                   webYAML,
+		"no final newline":       strings.TrimSpace(webYAML),
+		"CRLF":                   crlf,
+		"BOM":                    "\ufeff" + crlf,
+		"UTF-16LE":               utf16(t, unicode.LittleEndian, unicode.UseBOM, crlf),
+		"UTF-16BE JSON":          utf16(t, unicode.BigEndian, unicode.UseBOM, webJSON),
+		"Latin-1 comment":        "# caf\xe9\n" + webYAML,
+		"Helm":                   "---\n# Source: a/off.yaml\n---\n# Source: a/map.yaml\n" + other + "\n--- # the Service\n" + webYAML + "...\n",
+		"directive":              "%YAML 1.1\n---\n" + webYAML,
+		"JSON with tabs":         strings.ReplaceAll(webJSON, " ", "\n\t"),
+		"whole float":            strings.Replace(webJSON, `"spec": {`, `"spec": {"ports": [{"port": 80.0}], `, 1),
+		"JSON stream":            other + "\n" + webJSON,
+		"JSON between ---":       other + "\n---\n" + webJSON,
+		"flow style":             "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web,}}}",
+		"List":                   `{"apiVersion": "v1", "kind": "List", "items": [` + other + "," + webJSON + "]}",
+		"typed list":             `{"apiVersion": "v1", "kind": "ServiceList", "items": [{"metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}}}]}`,
+		"anchor":                 "apiVersion: v1\nkind: Service\nmetadata: {name: web, labels: &l {app: web}}\nspec: {selector: {<<: *l}}",
+		"Knative's Service":      "apiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: k}\n---\n" + webYAML,
+		"CR":                     strings.ReplaceAll(other+"\n---\n"+webYAML, "\n", "\r"),
+		"later directive":        other + "\n...\n%YAML 1.1\n---\n" + webYAML,
+		"on the separator":       "--- " + other + "\n--- " + webJSON,
+		"JSON and comments":      "# a\n" + other + "\n---\n" + webJSON + " # b\n",
+		"JSON with escapes":      strings.Replace(other, "web", `\ud83d\ude00 &a *a`, 1) + other + webJSON,
+		"4,096 in the last line": strings.TrimSuffix(webYAML, "web\n") + strings.Repeat(" ", 4096-len("    app: web")) + "web",
+		"separator in text":      "apiVersion: v1\nkind: ConfigMap\ndata:\n  9000: |\n    ---\n    kind: Service\n---\n" + webYAML,
 	} {
 		t.Run(name, func(t *testing.T) {
 			documents, err := readText(text)
@@ -74,7 +80,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	for _, tc := range []struct{ text, want string }{
 		{"", "the input holds no objects"},
 		{"---\n# nothing\n", "the input holds no objects"},
-		{"a: 1\n---\nb: 1\n\tc: 2\n", "standard input, document 2: yaml: line 4"},
+		{other + "\n---\nb: 1\n\tc: 2\n", "standard input, document 2: yaml: line 4"},
 		{webJSON + "\n{\n\"kind\" \"Pod\"}", "document 2: json: line 3"},
 		{"Error: no chart\n", "document 1: a Kubernetes object needs an apiVersion and a kind"},
 		{"[" + webJSON + "]", "document 1: it is a list, not a Kubernetes object"},
@@ -92,7 +98,14 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{second("Service", "Servce"), `apiVersion "v1" has no kind "Servce"`},
 		{second("Service", "Deployment"), "it must have apiVersion: apps/v1 and kind: Deployment"},
 		{"apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: b}\nspec: {selector: {matchExpressions: [{key: a, operator: Like}]}}", `spec.selector: "Like"`},
-		{utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, webYAML), "standard input: it is not text"},
+		{utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, webYAML), "standard input, document 1: yaml: control characters are not allowed"},
+		{"# licence\n---\n---\n" + other + "\n---\n7", "document 3: it is the number 7"},
+		{other + other + other + "\n\n{,}", "document 4: json: line 3"},
+		{"---\n{\n  kind: Service,\n  spec: [}\n", "yaml: line 3: did not find expected node content"},
+		// kubectl's decoder would drop the second object without a word.
+		{webYAML + "...\n" + webYAML, "did not find expected <document start>"},
+		{webYAML + "\u2028---\u2028" + webYAML, "a second document starts"},
+		{"# two\n" + other + "\n" + webJSON, "did not find expected <document start>"},
 	} {
 		if _, err := readText(tc.text); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("reading %q: got error %v, want %q", tc.text, err, tc.want)
@@ -134,7 +147,15 @@ func TestSizeLimit(t *testing.T) {
 	})
 	t.Run("aliases of a long text", func(t *testing.T) {
 		text := "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 1000) + "]"
-		if _, err := readText(text); err == nil || !strings.Contains(err.Error(), "with its YAML aliases expanded, the input is over") {
+		for _, before := range []string{"", other + "\n", other + "\n---\n"} {
+			if _, err := readText(before + text); err == nil || !strings.Contains(err.Error(), "with its YAML aliases expanded, the input is over") {
+				t.Errorf("after %q: got %v", before, err)
+			}
+		}
+	})
+	t.Run("aliases in many documents", func(t *testing.T) {
+		text := "---\napiVersion: v1\nkind: ConfigMap\na: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 100) + "]\n"
+		if _, err := readText(strings.Repeat(text, 3)); err == nil || !strings.Contains(err.Error(), "document 3: with its YAML aliases expanded") {
 			t.Errorf("got %v", err)
 		}
 	})
