@@ -6,6 +6,7 @@ IMG ?= servicepods:$(VERSION)
 PLATFORMS ?=
 
 release = go -C hack/release run . -root='$(CURDIR)' -version='$(VERSION)' -image='$(IMG)' -platforms='$(PLATFORMS)'
+deploy = KUBECTL='$(KUBECTL)' VERSION='$(VERSION)' IMG='$(IMG)' hack/deploy.sh
 
 .PHONY: image push deploy undeploy dist test-dist test-node bench-node
 
@@ -16,10 +17,10 @@ push: ## Build the image and push it as IMG=REGISTRY/NAME:TAG
 	@$(release) push
 
 deploy: ## Install IMG on the current context, with kustomize
-	@$(release) -kubectl='$(KUBECTL)' deploy
+	@$(deploy) deploy
 
 undeploy: ## Remove servicepods and its marks from the current context
-	@$(release) -kubectl='$(KUBECTL)' undeploy
+	@$(deploy) undeploy
 
 dist: ## Build CLI archives, the chart, install.yaml and checksums into dist
 	@$(release) -kubectl='$(KUBECTL)' -helm='$(HELM)' dist

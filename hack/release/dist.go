@@ -15,7 +15,7 @@ func (r release) writeDist(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	manifests, err := r.render(ctx, defaultConfig)
+	manifests, err := r.render(ctx)
 	if err != nil {
 		return err
 	}

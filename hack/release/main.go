@@ -1,4 +1,4 @@
-// Release builds servicepods' image and release files, and installs the
+// Release builds servicepods' image and release files, and renders the
 // kustomize manifests. The targets in hack/release.mk are its interface.
 package main
 
@@ -17,12 +17,13 @@ import (
 
 // A release is one version of a checkout, and the programs that package it.
 type release struct {
-	root      string
-	version   string
-	image     string
-	platforms string
-	helm      string
-	kubectl   string
+	root          string
+	version       string
+	image         string
+	platforms     string
+	helm          string
+	kubectl       string
+	kustomization string
 }
 
 func main() {
@@ -41,18 +42,18 @@ func run(args []string) error {
 	flags.StringVar(&r.platforms, "platforms", "", "OS/ARCH pairs, separated by commas or spaces")
 	flags.StringVar(&r.helm, "helm", "helm", "the helm program")
 	flags.StringVar(&r.kubectl, "kubectl", "kubectl", "the kubectl program")
+	flags.StringVar(&r.kustomization, "kustomization", "config/default", "the manifests to render")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	step, ok := map[string]func(context.Context) error{
-		"image":    r.writeImage,
-		"push":     r.pushImage,
-		"dist":     r.writeDist,
-		"deploy":   r.deploy,
-		"undeploy": r.undeploy,
+		"image":  r.writeImage,
+		"push":   r.pushImage,
+		"dist":   r.writeDist,
+		"render": r.printManifests,
 	}[flags.Arg(0)]
 	if !ok || flags.NArg() != 1 || r.version == "" {
-		return errors.New("usage: release -version VERSION [flags] image|push|dist|deploy|undeploy")
+		return errors.New("usage: release -version VERSION [flags] image|push|dist|render")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

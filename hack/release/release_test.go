@@ -62,14 +62,3 @@ name: servicepods:viewer
 		t.Error("YAML was accepted as an image's name")
 	}
 }
-
-func TestConfigFollowsDiscovery(t *testing.T) {
-	for discovery, want := range map[string]string{
-		`{"resources":[{"name":"mutatingwebhookconfigurations"}]}`:                                      defaultConfig,
-		`{"resources":[{"name":"mutatingwebhookconfigurations"},{"name":"mutatingadmissionpolicies"}]}`: mutatingPolicyConfig,
-	} {
-		if got, err := configFor(discovery); got != want || err != nil {
-			t.Errorf("configFor(%s) = %q, %v; want %q", discovery, got, err, want)
-		}
-	}
-}
