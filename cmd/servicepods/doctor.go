@@ -21,8 +21,9 @@ func newDoctorCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and name the fix for what is wrong",
-		Long: `Check the certificate and its issuers, the CA bundle, the controller, its leader,
-the webhook, the admission policies and the Services. Nothing is changed.
+		Long: `Check the certificate and its issuers, the CA bundle, the controller, its rights
+and its leader, the webhook, the admission policies and the Services. Nothing is
+changed.
 
 The exit status is not 0 if a check failed or could not be made.`,
 		Example: `  # Check the installation, wherever in the cluster it is

@@ -4,7 +4,6 @@ package installation
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,9 +18,6 @@ import (
 
 // LeaseName is the name of the leader's Lease in the controller's namespace.
 const LeaseName = "servicepods"
-
-// ErrNotInstalled means that the cluster was asked, and has no controller.
-var ErrNotInstalled = errors.New("servicepods is not installed")
 
 // Labels selects every object of the chart.
 func Labels() client.MatchingLabels {
@@ -38,28 +34,6 @@ func ControllerLabels() client.MatchingLabels {
 // Installation is a controller's Deployment. The chart names the other objects after it.
 type Installation struct {
 	*appsv1.Deployment
-}
-
-// Find looks in one namespace, or in all if it is empty. Its error wraps
-// ErrNotInstalled or the API server's, so apierrors.IsForbidden works on it.
-func Find(ctx context.Context, c client.Reader, namespace string) (*Installation, error) {
-	var list appsv1.DeploymentList
-	if err := c.List(ctx, &list, ControllerLabels(), client.InNamespace(namespace)); err != nil {
-		return nil, fmt.Errorf("looking for the servicepods controller: %w", err)
-	}
-	switch {
-	case len(list.Items) == 1:
-		return &Installation{&list.Items[0]}, nil
-	case len(list.Items) == 0 && namespace == "":
-		return nil, ErrNotInstalled
-	case len(list.Items) == 0:
-		return nil, fmt.Errorf("%w in namespace %q", ErrNotInstalled, namespace)
-	}
-	names := make([]string, len(list.Items))
-	for i, d := range list.Items {
-		names[i] = d.Namespace + "/" + d.Name
-	}
-	return nil, fmt.Errorf("more than one Deployment is labelled as the servicepods controller (%s): delete all but one", strings.Join(names, ", "))
 }
 
 // String is the Deployment's namespace and name.
@@ -91,9 +65,14 @@ func (i *Installation) Settings() (settings.Settings, error) {
 }
 
 // ElectsLeader reports whether the controller is told to hold the Lease.
-func (i *Installation) ElectsLeader() bool {
+func (i *Installation) ElectsLeader() bool { return i.hasSwitch("--leader-elect") }
+
+// SecuresMetrics reports whether the controller has the API server authorize its scrapers.
+func (i *Installation) SecuresMetrics() bool { return i.hasSwitch("--metrics-secure") }
+
+func (i *Installation) hasSwitch(flag string) bool {
 	container, _ := i.container()
-	return slices.Contains(container.Args, "--leader-elect") || slices.Contains(container.Args, "--leader-elect=true")
+	return slices.Contains(container.Args, flag) || slices.Contains(container.Args, flag+"=true")
 }
 
 // TLSSecret returns the name of the Secret with the serving certificate, if any is mounted.

@@ -18,7 +18,8 @@ func EachPage[L client.ObjectList](ctx context.Context, c client.Reader, empty L
 			return err
 		}
 		visit(page)
-		if next = page.GetContinue(); next == "" {
+		next = page.GetContinue()
+		if next == "" {
 			return nil
 		}
 	}

@@ -74,7 +74,7 @@ func TestDoctor(t *testing.T) {
 	t.Log(report)
 	find("controller", "OK", "2 of 2")
 	find("marks", "OK", "(2)")
-	if out, err := servicepods(t.Context(), r.User, "doctor", "-o", "yaml"); err != nil || strings.Count(out.Stdout, "status: OK") != 9 {
+	if out, err := servicepods(t.Context(), r.User, "doctor", "-o", "yaml"); err != nil || strings.Count(out.Stdout, "status: OK") != 10 {
 		t.Errorf("not every check is OK: %v\n%s", err, out.Stdout)
 	}
 
@@ -84,6 +84,7 @@ func TestDoctor(t *testing.T) {
 	_, err = servicepods(t.Context(), viewer, "doctor")
 	wantError(t, err, "forbidden")
 	must(t, r.Grant(t.Context(), viewer.Name, "", rbacv1.PolicyRule{APIGroups: []string{"apps"}, Resources: []string{"deployments"}, Verbs: []string{"list"}}))
+	must(t, r.Grant(t.Context(), viewer.Name, "", rbacv1.PolicyRule{APIGroups: []string{admissionv1.GroupName}, Resources: []string{"mutatingwebhookconfigurations"}, Verbs: []string{"get"}}))
 	awaitFinding(t, viewer, "certificate", "Unknown", "forbidden")
 
 	t.Log("The leader dies")

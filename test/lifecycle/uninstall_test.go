@@ -97,6 +97,34 @@ func TestUninstallWithTheControllerDead(t *testing.T) {
 	ns.AwaitGone(ns.Object())
 }
 
+func TestUninstallDeletesAnAdoptedPlaceholder(t *testing.T) {
+	r := newRelease(t).install(t)
+	replica := r.StartController(t, cluster.ControllerOptions{})
+	ns := r.apps
+	web, custom := kit.Service("web", "app=web"), kit.Service("custom", "app=custom", kit.Annotation(kit.Image, "app.invalid/app:1"))
+	ns.Create(web, custom)
+	placeholder, program := ns.AwaitOurPod("web"), ns.AwaitOurPod("custom")
+	must(t, replica.Stop())
+
+	for service, pod := range map[*corev1.Service]*corev1.Pod{web: placeholder, custom: program} {
+		ns.Patch(pod, `{"metadata":{"ownerReferences":null}}`)
+		spec := kit.Deployment("", "app="+service.Name, 1).Spec
+		ns.Create(&appsv1.ReplicaSet{ObjectMeta: named(service.Name), Spec: appsv1.ReplicaSetSpec{Selector: spec.Selector, Template: spec.Template}})
+		kit.Eventually(t, "the ReplicaSet to adopt "+pod.Name, func() error {
+			must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
+			if metav1.GetControllerOf(pod) == nil {
+				return errors.New("it has no owner")
+			}
+			return nil
+		})
+	}
+
+	_, err := servicepods(t.Context(), r.User, "uninstall", "--yes")
+	must(t, err)
+	ns.AwaitGone(placeholder)
+	ns.AssertKept(program) // The ReplicaSet has taken it over.
+}
+
 func TestUninstallFailsWhileAReconcilerRuns(t *testing.T) {
 	r := newRelease(t).install(t)
 	replica := r.StartController(t, cluster.ControllerOptions{}) // Scaling down does not reach this process.
@@ -178,10 +206,10 @@ func TestUninstallRefusesToChooseBetweenControllers(t *testing.T) {
 	ns := newRelease(t).home
 	for _, name := range []string{"one", "two"} {
 		d := kit.Deployment(name, "app="+name, 0)
-		d.Labels = kit.Labels("app.kubernetes.io/name=servicepods,app.kubernetes.io/component=controller")
+		d.Labels = kit.Labels(controllerLabels)
 		ns.Create(d)
 	}
-	_, err := servicepods(t.Context(), shared.User, "uninstall", "--yes")
+	_, err := servicepods(t.Context(), shared.User, "uninstall", "--yes", "--namespace="+ns.Name)
 	wantError(t, err, ns.Name+"/one", ns.Name+"/two")
 	must(t, ns.Client.DeleteAllOf(t.Context(), &appsv1.Deployment{}))
 }

@@ -1,5 +1,5 @@
 // Package doctor checks an installation, and names the fix for what is wrong.
-// It stores nothing: its one write is a dry run.
+// It stores nothing: it creates only access reviews, and a Service in a dry run.
 package doctor
 
 import (
@@ -50,11 +50,15 @@ type checker struct {
 func Examine(ctx context.Context, c client.Client, namespace string, certificate Diagnosis) (Report, error) {
 	var report Report
 	installed, err := installation.Find(ctx, c, namespace)
-	if errors.Is(err, installation.ErrNotInstalled) {
+	if installation.IsNotInstalled(err) {
 		report.add(installation.Failed.Because("%v", err).WithFix("Install it, or check --context and --namespace.").As("controller"))
 		if namespace == "" {
 			report.add(leftovers(ctx, c).As("marks"))
 		}
+		return report, nil
+	}
+	if _, ok := errors.AsType[*installation.UnconfirmedError](err); ok {
+		report.add(installation.CheckError(err).WithFix("Name the controller's namespace with --namespace.").As("controller"))
 		return report, nil
 	}
 	if err != nil {
@@ -67,6 +71,7 @@ func Examine(ctx context.Context, c client.Client, namespace string, certificate
 	}
 
 	report.add(certificate(ctx, c, installed)...)
+	report.add(e.rights(ctx).As("rights"))
 	report.add(e.controller().As("controller"))
 	report.add(e.leader(ctx).As("leader"))
 	report.add(e.probe(ctx).As("webhook"))

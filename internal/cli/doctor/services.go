@@ -101,7 +101,8 @@ type tally struct {
 }
 
 func (t *tally) add(s *state.Service) {
-	if t.count++; t.count <= namesShown {
+	t.count++
+	if t.count <= namesShown {
 		t.names = append(t.names, s.Namespace+"/"+s.Name)
 	}
 }

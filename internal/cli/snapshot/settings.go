@@ -14,9 +14,6 @@ import (
 	"servicepods.io/servicepods/internal/settings"
 )
 
-// usualNamespace is where the shipped manifests put the controller.
-const usualNamespace = "servicepods-system"
-
 // Source is where the settings of a snapshot came from, before any override.
 type Source string
 
@@ -35,6 +32,8 @@ type Settings struct {
 
 	controller string
 	overridden []string
+	// unconfirmed says that the missing right is not that to list Deployments.
+	unconfirmed bool
 }
 
 // String is a sentence.
@@ -47,6 +46,9 @@ func (s Settings) String() string {
 		text = "servicepods is not installed: using the default settings"
 	case Forbidden:
 		text = "You may not list Deployments to find the controller's settings: using the defaults"
+		if s.unconfirmed {
+			text = "You may not read which Deployment is the controller: using the defaults"
+		}
 	}
 	if len(s.overridden) > 0 {
 		text += ", with your " + strings.Join(s.overridden, " and ")
@@ -96,13 +98,17 @@ func (o Overrides) apply(to *settings.Settings) (flags []string) {
 func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, error) {
 	in, told := settings.Default(), Settings{}
 	installed, err := installation.Find(ctx, r.Client, "")
-	if apierrors.IsForbidden(err) {
-		if usual, usualErr := installation.Find(ctx, r.Client, usualNamespace); usualErr == nil {
+	if unconfirmed, ok := errors.AsType[*installation.UnconfirmedError](err); ok {
+		told.unconfirmed = true
+		r.Warn("not using the settings of Deployment %s: anyone can give a Deployment our labels, "+
+			"and you may not get the MutatingWebhookConfiguration that names the controller", unconfirmed.Candidates)
+	} else if apierrors.IsForbidden(err) {
+		if usual, usualErr := installation.Find(ctx, r.Client, installation.UsualNamespace); usualErr == nil {
 			installed, err = usual, nil
 		}
 	}
 	switch {
-	case errors.Is(err, installation.ErrNotInstalled):
+	case installation.IsNotInstalled(err):
 		told.Source = NotInstalled
 	case apierrors.IsForbidden(err):
 		told.Source = Forbidden

@@ -33,9 +33,14 @@ func (u *Uninstaller) stopController(ctx context.Context) error {
 		u.report("Scaled Deployment %s to 0", u.Installation)
 	}
 
+	// With no namespace to look in, a pod that has our labels may be anyone's.
+	if u.options.Namespace == "" {
+		return nil
+	}
 	lease := leaseWatch{key: client.ObjectKey{Namespace: u.options.Namespace, Name: installation.LeaseName}}
 	deadline := time.Now().Add(u.options.StopTimeout)
-	for reported := ""; ; {
+	reported := ""
+	for {
 		running, err := u.stillRunning(ctx, &lease)
 		switch {
 		case err != nil:
@@ -83,16 +88,12 @@ func (u *Uninstaller) stillRunning(ctx context.Context, lease *leaseWatch) (stri
 // leaseWatch decides that a Lease has lapsed the way a candidate does: by seeing
 // it stay unchanged for its duration, which needs no agreement between clocks.
 type leaseWatch struct {
-	// key has no namespace if nothing says where the controller was.
 	key     client.ObjectKey
 	version string
 	since   time.Time
 }
 
 func (w *leaseWatch) holder(ctx context.Context, c client.Reader) (string, error) {
-	if w.key.Namespace == "" {
-		return "", nil
-	}
 	var lease coordinationv1.Lease
 	if err := c.Get(ctx, w.key, &lease); err != nil {
 		return "", client.IgnoreNotFound(err)
@@ -111,7 +112,8 @@ func (w *leaseWatch) remove(ctx context.Context, c client.Writer) error {
 		return nil
 	}
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: w.key.Namespace, Name: w.key.Name}}
-	if err := c.Delete(ctx, lease, client.Preconditions{ResourceVersion: &w.version}); client.IgnoreNotFound(err) != nil {
+	err := c.Delete(ctx, lease, client.Preconditions{ResourceVersion: &w.version})
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting Lease %s: %w", w.key, err)
 	}
 	return nil

@@ -4,6 +4,7 @@
 package uninstall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,30 +38,42 @@ type Uninstaller struct {
 
 	client  client.Client
 	options Options
+	// lookalikes have the controller's labels, and no other sign of being ours.
+	lookalikes installation.Names
 }
 
 // New finds the installation, and changes nothing.
 func New(ctx context.Context, c client.Client, options Options) (*Uninstaller, error) {
-	// A tenant's Deployment with our labels must not stand in the way of a named
-	// namespace. But marks are cluster-wide, so failing that, a controller anywhere matters.
 	found, err := installation.Find(ctx, c, options.Namespace)
-	if errors.Is(err, installation.ErrNotInstalled) && options.Namespace != "" {
+	// Marks are cluster-wide, so a controller in another namespace matters too.
+	if installation.IsNotInstalled(err) && options.Namespace != "" {
 		found, err = installation.Find(ctx, c, "")
 	}
+	u := &Uninstaller{Installation: found, client: c, options: options}
+	absent, isAbsent := errors.AsType[*installation.NotInstalledError](err)
+	unconfirmed, isUnconfirmed := errors.AsType[*installation.UnconfirmedError](err)
 	switch {
-	case errors.Is(err, installation.ErrNotInstalled):
+	case isAbsent:
+		u.options.Namespace, u.lookalikes = cmp.Or(options.Namespace, absent.Registered), absent.Lookalikes
+	case isUnconfirmed && options.Namespace == "":
+		return nil, fmt.Errorf("%w. Name the controller's namespace with --namespace", err)
+	case isUnconfirmed:
+		u.lookalikes = unconfirmed.Candidates
 	case err != nil:
 		return nil, err
 	case options.Namespace == "":
-		options.Namespace = found.Namespace
+		u.options.Namespace = found.Namespace
 	case options.Namespace != found.Namespace:
 		return nil, fmt.Errorf("servicepods is installed in namespace %q, not %q", found.Namespace, options.Namespace)
 	}
-	return &Uninstaller{Installation: found, client: c, options: options}, nil
+	return u, nil
 }
 
 // Run uninstalls.
 func (u *Uninstaller) Run(ctx context.Context) error {
+	if len(u.lookalikes) > 0 {
+		u.report("Left alone: Deployment %s. Only labels say that it is ours; if it is, uninstall with its --namespace", u.lookalikes)
+	}
 	if err := u.deleteAdmission(ctx, "MutatingWebhookConfiguration"); err != nil {
 		return err
 	}
@@ -75,7 +88,7 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	return u.sweep(ctx)
+	return u.cleanUp(ctx)
 }
 
 func (u *Uninstaller) deleteAdmission(ctx context.Context, kinds ...string) error {
@@ -91,7 +104,8 @@ func (u *Uninstaller) deleteAdmission(ctx context.Context, kinds ...string) erro
 		}
 		for _, object := range list.Items {
 			object.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-			if err := u.client.Delete(ctx, &object); client.IgnoreNotFound(err) != nil {
+			err := u.client.Delete(ctx, &object)
+			if client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("deleting %s %s: %w", kind, object.Name, err)
 			}
 			u.report("Deleted %s %s", kind, object.Name)

@@ -15,59 +15,60 @@ import (
 )
 
 const (
-	// settle is for the API servers to notice that admission objects are gone.
+	// passInterval is for the API servers to notice that admission objects are gone.
 	// If it was too short, the next pass makes up for it.
-	settle = time.Second
-	// maxFruitlessPasses is how many passes in a row may leave no less to do.
-	maxFruitlessPasses = 5
-	parallelWrites     = 16
-	progressInterval   = 2 * time.Second
-	failuresShown      = 5
+	passInterval = time.Second
+	// maxStalledPasses is how many passes in a row may leave no less to do.
+	maxStalledPasses = 5
+	parallelWrites   = 16
+	progressInterval = 2 * time.Second
+	failuresShown    = 5
 )
 
-// chore is what one object needs.
-type chore struct {
+// removal deletes one pod, or takes our marks off one Service.
+type removal struct {
 	subject string
 	do      func(context.Context) error
 }
 
-// sweep cleans up until a pass over the cluster finds nothing to do. Accepted
+// cleanUp repeats until a pass over the cluster finds nothing to do. Accepted
 // writes prove too little: admission can put a mark straight back.
-func (u *Uninstaller) sweep(ctx context.Context) error {
+func (u *Uninstaller) cleanUp(ctx context.Context) error {
 	var failures []error
-	fewest, fruitless := math.MaxInt, 0
+	fewest, stalled := math.MaxInt, 0
 	for {
-		if err := pause(ctx, settle); err != nil {
+		if err := pause(ctx, passInterval); err != nil {
 			return err
 		}
 		u.report("Looking for our pods and marks")
-		pods, spared, err := u.podChores(ctx)
+		pods, kept, err := u.podRemovals(ctx)
 		if err != nil {
 			return fmt.Errorf("looking for our pods: %w", err)
 		}
-		services, err := u.serviceChores(ctx)
+		services, err := u.markRemovals(ctx)
 		if err != nil {
 			return fmt.Errorf("looking for marked Services: %w", err)
 		}
 
 		left := len(pods) + len(services)
 		if left == 0 {
-			if spared > 0 {
-				u.report("Pods kept that run an image or a PodTemplate: %d", spared)
+			if kept > 0 {
+				u.report("Pods kept that run an image or a PodTemplate: %d", kept)
 			}
 			return nil
 		}
-		if fruitless++; left < fewest {
-			fewest, fruitless = left, 0
+		stalled++
+		if left < fewest {
+			fewest, stalled = left, 0
 		}
-		if fruitless == maxFruitlessPasses {
+		if stalled == maxStalledPasses {
 			return giveUp(append(pods, services...), failures)
 		}
-		failures = append(u.doAll(ctx, "Pods deleted", pods), u.doAll(ctx, "Services unmarked", services)...)
+		failures = append(u.removeAll(ctx, "Pods deleted", pods), u.removeAll(ctx, "Services unmarked", services)...)
 	}
 }
 
-func giveUp(left []chore, failures []error) error {
+func giveUp(left []removal, failures []error) error {
 	if len(failures) == 0 {
 		return fmt.Errorf("marks or pods keep coming back (%d left, such as %s): is a controller running outside "+
 			"the cluster, or are the marks in manifests that something applies?", len(left), left[0].subject)
@@ -76,9 +77,9 @@ func giveUp(left []chore, failures []error) error {
 		len(left), errors.Join(failures[:min(len(failures), failuresShown)]...))
 }
 
-// doAll goes on after a failure, so that one refusal strands no other Service.
-func (u *Uninstaller) doAll(ctx context.Context, label string, chores []chore) (failures []error) {
-	if len(chores) == 0 {
+// removeAll goes on after a failure, so that one refusal strands no other Service.
+func (u *Uninstaller) removeAll(ctx context.Context, label string, removals []removal) (failures []error) {
+	if len(removals) == 0 {
 		return nil
 	}
 	var (
@@ -88,27 +89,27 @@ func (u *Uninstaller) doAll(ctx context.Context, label string, chores []chore) (
 		reported = time.Now()
 	)
 	group.SetLimit(parallelWrites)
-	for _, c := range chores {
+	for _, r := range removals {
 		if ctx.Err() != nil {
 			break
 		}
 		group.Go(func() error {
-			err := client.IgnoreNotFound(c.do(ctx))
+			err := client.IgnoreNotFound(r.do(ctx))
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %s", c.subject, printable.Line(err.Error(), 512)))
+				failures = append(failures, fmt.Errorf("%s: %s", r.subject, printable.Line(err.Error(), 512)))
 			} else {
 				done++
 			}
 			if time.Since(reported) > progressInterval {
 				reported = time.Now()
-				u.report("%s: %d of %d", label, done, len(chores))
+				u.report("%s: %d of %d", label, done, len(removals))
 			}
 			return nil
 		})
 	}
 	_ = group.Wait() // The errors are in failures.
-	u.report("%s: %d of %d", label, done, len(chores))
+	u.report("%s: %d of %d", label, done, len(removals))
 	return failures
 }

@@ -1,0 +1,64 @@
+package doctor
+
+import (
+	"strings"
+
+	"servicepods.io/servicepods/internal/installation"
+)
+
+// purpose says when the controller needs a right, and where.
+type purpose int
+
+const (
+	// toRead is needed always, across the cluster.
+	toRead purpose = iota
+	// toWrite is needed in the covered namespaces, except in a dry run.
+	toWrite
+	// toReport is like toWrite, but only events are lost without it.
+	toReport
+	// toLead is needed in the controller's namespace, if it elects a leader.
+	toLead
+	// toReportLeader is like toLead, but only events are lost without it.
+	toReportLeader
+	// toServeMetrics is needed to authorize whoever scrapes secure metrics.
+	toServeMetrics
+)
+
+// essential reports whether Services and pods go untended without the right.
+func (p purpose) essential() bool { return p == toRead || p == toWrite || p == toLead }
+
+// need is the verbs that the controller uses on one resource.
+type need struct {
+	purpose purpose
+	verbs   string
+	group   string
+	// resource may name a subresource, as in an RBAC rule.
+	resource string
+	// name is empty for every object.
+	name string
+}
+
+// needs is every right of the controller's. A test compares it with the shipped roles.
+var needs = []need{
+	{toRead, "get list watch", "", "namespaces", ""},
+	{toRead, "get list watch", "", "services", ""},
+	{toRead, "get list watch", "", "pods", ""},
+	{toRead, "list watch", "", "podtemplates", ""},
+	{toRead, "list watch", "discovery.k8s.io", "endpointslices", ""},
+	{toRead, "list watch", "apps", "replicasets", ""},
+	{toRead, "list watch", "apps", "statefulsets", ""},
+	{toRead, "list watch", "apps", "daemonsets", ""},
+	{toRead, "list watch", "policy", "poddisruptionbudgets", ""},
+	{toWrite, "patch", "", "services", ""},
+	{toWrite, "patch", "", "services/status", ""},
+	{toWrite, "create delete", "", "pods", ""},
+	{toReport, "create patch", "events.k8s.io", "events", ""},
+	{toLead, "create", "coordination.k8s.io", "leases", ""},
+	{toLead, "get update", "coordination.k8s.io", "leases", installation.LeaseName},
+	{toReportLeader, "create patch", "", "events", ""},
+	{toServeMetrics, "create", "authentication.k8s.io", "tokenreviews", ""},
+	{toServeMetrics, "create", "authorization.k8s.io", "subjectaccessreviews", ""},
+}
+
+// qualifiedResource is the resource as kubectl takes it: replicasets.apps.
+func (n need) qualifiedResource() string { return strings.TrimSuffix(n.resource+"."+n.group, ".") }

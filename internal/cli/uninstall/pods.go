@@ -1,0 +1,81 @@
+package uninstall
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// podRemovals also counts the pods of ours that are kept.
+func (u *Uninstaller) podRemovals(ctx context.Context) (removals []removal, kept int, err error) {
+	candidates, err := u.candidatePods(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, pod := range candidates {
+		pod, err := u.withSpec(ctx, pod)
+		switch {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return nil, 0, err
+		case pod.CreatedFor == "":
+		case u.keeps(pod):
+			kept++
+		default:
+			removals = append(removals, u.deletePod(pod))
+		}
+	}
+	return removals, kept, nil
+}
+
+// candidatePods returns the pods that may be ours, from their metadata alone.
+func (u *Uninstaller) candidatePods(ctx context.Context) (candidates []*state.Pod, err error) {
+	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
+	err = installation.EachPage(ctx, u.client, list, func(page *metav1.PartialObjectMetadataList) {
+		for _, item := range page.Items {
+			service := item.Annotations[marks.CreatedFor]
+			if service == "" || item.DeletionTimestamp != nil {
+				continue
+			}
+			pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
+			if pod.CreatedFor != "" || marks.IsPodName(service, pod.Name) {
+				candidates = append(candidates, pod)
+			}
+		}
+	})
+	return candidates, err
+}
+
+// withSpec reads the whole pod where that can change its fate. Only the spec
+// tells a placeholder, which stays ours even if a ReplicaSet has adopted it.
+func (u *Uninstaller) withSpec(ctx context.Context, pod *state.Pod) (*state.Pod, error) {
+	if pod.CreatedFor != "" && !u.keeps(pod) {
+		return pod, nil
+	}
+	var whole corev1.Pod
+	if err := u.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Name}, &whole); err != nil {
+		return nil, err
+	}
+	return state.NewPod(&whole), nil
+}
+
+// keeps reports whether a pod of ours runs a user's program that is to stay: on
+// request, or because --cascade=orphan has handed it over to the user.
+func (u *Uninstaller) keeps(pod *state.Pod) bool {
+	return !pod.Placeholder && (u.options.KeepPods || !pod.Owner.Exists())
+}
+
+func (u *Uninstaller) deletePod(pod *state.Pod) removal {
+	return removal{"pod " + pod.Namespace + "/" + pod.Name, func(ctx context.Context) error {
+		// A pod that was replaced or adopted meanwhile is judged afresh by the next pass.
+		return u.client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}},
+			client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion})
+	}}
+}
