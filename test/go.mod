@@ -5,6 +5,7 @@ go 1.26.8
 require (
 	github.com/cert-manager/cert-manager v1.21.3
 	github.com/google/go-cmp v0.7.0
+	gomodules.xyz/jsonpatch/v2 v2.5.0
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
@@ -13,7 +14,6 @@ require (
 	github.com/docker/docker-credential-helpers v0.9.3 // indirect
 	github.com/sirupsen/logrus v1.9.4 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
-	gomodules.xyz/jsonpatch/v2 v2.5.0 // indirect
 	gotest.tools/v3 v3.5.2 // indirect
 )
 
