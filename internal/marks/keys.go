@@ -25,6 +25,11 @@ const (
 	SweepCutoff = "servicepods.io/sweep-cutoff"
 	// Backed is the type of a Service's status condition.
 	Backed = "servicepods.io/Backed"
+	// Swept is the type of a condition that a Service has while the write of its
+	// marks is refused. Its message is the old selector, whose pods are dealt with.
+	Swept = "servicepods.io/Swept"
+	// DeleteAfter annotates someone else's pod with a Schedule.
+	DeleteAfter = "servicepods.io/delete-after"
 	// CreatedFor annotates our pod with the name of its Service.
 	CreatedFor = "servicepods.io/created-for"
 )
@@ -37,16 +42,19 @@ const (
 	CreationPolicyKey = "servicepods.io/creation-policy"
 	// DeletionPolicyKey annotates a Service or a Namespace with a DeletionPolicy.
 	DeletionPolicyKey = "servicepods.io/deletion-policy"
+	// DeletionDelayKey annotates a Service or a Namespace with how long other
+	// people's pods outlive their selector.
+	DeletionDelayKey = "servicepods.io/deletion-delay"
 	// Image annotates a Service with an image to run in place of the placeholder.
 	Image = "servicepods.io/image"
 	// PodTemplate annotates a Service with the name of a PodTemplate to run in
 	// place of the placeholder.
 	PodTemplate = "servicepods.io/pod-template"
-	// Keep annotates someone else's pod that must never be deleted.
+	// Keep annotates or labels someone else's pod that must never be deleted.
 	Keep = "servicepods.io/keep"
 )
 
-// IsSet reads Keep or Restricted. Both protect pods, so anything but "false"
+// IsSet reads Restricted. It protects pods, so anything but "false"
 // counts as true.
 func IsSet(annotations map[string]string, key string) bool {
 	value, ok := annotations[key]

@@ -56,11 +56,12 @@ type Choices struct {
 	OptedOut bool
 	Creation CreationPolicy
 	Deletion DeletionPolicy
+	Delay    Delay
 	// Problems describes each invalid value, and what it is taken to mean.
 	Problems []string
 }
 
-// ReadChoices reads the label and the policy annotations.
+// ReadChoices reads the label, the policies and the delay.
 func ReadChoices(labels, annotations map[string]string) Choices {
 	var c Choices
 	var err error
@@ -75,6 +76,13 @@ func ReadChoices(labels, annotations map[string]string) Choices {
 	if value, ok := annotations[DeletionPolicyKey]; ok {
 		if c.Deletion, err = ParseDeletionPolicy(value); err != nil {
 			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using %s", DeletionPolicyKey, err, c.Deletion))
+		}
+	}
+	if value, ok := annotations[DeletionDelayKey]; ok {
+		duration, err := ParseDelay(value)
+		c.Delay = Delay{Set: true, Invalid: err != nil, Duration: duration}
+		if err != nil {
+			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using deletion policy %s", DeletionDelayKey, err, Created))
 		}
 	}
 	return c

@@ -5,12 +5,17 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 )
 
 // Overrides are the fields of a placeholder pod that an installation may set.
 // None of them can weaken the pod's security context.
 type Overrides struct {
+	Labels            map[string]string             `json:"labels,omitempty"`
+	Annotations       map[string]string             `json:"annotations,omitempty"`
 	ImagePullSecrets  []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	ImagePullPolicy   corev1.PullPolicy             `json:"imagePullPolicy,omitempty"`
 	NodeSelector      map[string]string             `json:"nodeSelector,omitempty"`
@@ -24,7 +29,9 @@ type Overrides struct {
 func (o *Overrides) Set(text string) error {
 	*o = Overrides{}
 	unknown, err := strictjson.UnmarshalStrict([]byte(text), o)
-	return errors.Join(append(unknown, err)...)
+	invalid := append(metav1validation.ValidateLabels(o.Labels, field.NewPath("labels")),
+		apivalidation.ValidateAnnotations(o.Annotations, field.NewPath("annotations"))...)
+	return errors.Join(append(unknown, err, invalid.ToAggregate())...)
 }
 
 // String implements pflag.Value.

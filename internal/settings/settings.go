@@ -21,6 +21,8 @@ import (
 type Settings struct {
 	CreationPolicy marks.CreationPolicy
 	DeletionPolicy marks.DeletionPolicy
+	// DeletionDelay is how long other people's pods outlive their selector.
+	DeletionDelay time.Duration
 	// Namespaces, unless empty, are the only ones covered.
 	Namespaces        []string
 	ExcludeNamespaces []string
@@ -59,12 +61,15 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"When a Service gets a pod, unless it or its Namespace says otherwise: Never, IfNoWorkload, IfNoPods or IfNoneReady")
 	flags.Var(parsed(&s.DeletionPolicy, "policy", marks.ParseDeletionPolicy), "deletion-policy",
 		"Which pods go with a selector, unless the Service or its Namespace says otherwise: Created, Unowned or All")
+	flags.Var((*delayFlag)(&s.DeletionDelay), "deletion-delay",
+		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise: 10m, say")
 	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces (default: all)")
 	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", s.ExcludeNamespaces, "Leave these namespaces out")
 	flags.StringVar(&s.PlaceholderImage, "placeholder-image", s.PlaceholderImage, "The servicepods image that placeholder pods run")
 	flags.Var(&s.PlaceholderOverrides, "placeholder-overrides",
-		"Fields of placeholder pods, as a JSON object: imagePullSecrets, imagePullPolicy, nodeSelector, tolerations, affinity, priorityClassName, resources")
-	flags.DurationVar(&s.CreateDelay, "create-delay", s.CreateDelay, "How long a Service must have needed a pod before it gets one")
+		"Fields of placeholder pods, as a JSON object: labels, annotations, imagePullSecrets, imagePullPolicy, nodeSelector, tolerations, affinity, priorityClassName, resources")
+	flags.DurationVar(&s.CreateDelay, "create-delay", s.CreateDelay,
+		"How long a Service must have needed a pod before it gets one, and a new selector must have stood before the old one's pods go")
 	flags.Float64Var(&s.CreateRate, "create-rate", s.CreateRate, "Pods to create each second at most (0: no limit)")
 	flags.BoolVar(&s.DryRun, "dry-run", s.DryRun, "Log what would be done; write and inject nothing")
 }
@@ -123,6 +128,20 @@ func (f parsedFlag[T]) Set(text string) error {
 	value, err := f.parse(text)
 	if err == nil {
 		*f.target = value
+	}
+	return err
+}
+
+// delayFlag takes what the annotation does.
+type delayFlag time.Duration
+
+func (f *delayFlag) String() string { return time.Duration(*f).String() }
+func (*delayFlag) Type() string     { return "duration" }
+
+func (f *delayFlag) Set(text string) error {
+	delay, err := marks.ParseDelay(text)
+	if err == nil {
+		*f = delayFlag(delay)
 	}
 	return err
 }

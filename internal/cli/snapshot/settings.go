@@ -63,6 +63,7 @@ var overridable = []struct {
 }{
 	{"creation-policy", func(to, from *settings.Settings) { to.CreationPolicy = from.CreationPolicy }},
 	{"deletion-policy", func(to, from *settings.Settings) { to.DeletionPolicy = from.DeletionPolicy }},
+	{"deletion-delay", func(to, from *settings.Settings) { to.DeletionDelay = from.DeletionDelay }},
 	{"namespaces", func(to, from *settings.Settings) { to.Namespaces = from.Namespaces }},
 	{"exclude-namespaces", func(to, from *settings.Settings) { to.ExcludeNamespaces = from.ExcludeNamespaces }},
 }
