@@ -4,14 +4,14 @@ import (
 	"time"
 )
 
-// schedule is a delay that doubles from first up to limit.
-type schedule struct{ first, limit time.Duration }
+// doubling is a delay that doubles from first up to limit.
+type doubling struct{ first, limit time.Duration }
 
 var (
-	creationRetries = schedule{first: time.Second, limit: 2 * time.Minute}
-	deletionRetries = schedule{first: 500 * time.Millisecond, limit: time.Minute}
-	podRestarts     = schedule{first: time.Second, limit: 5 * time.Minute}
-	repeatedRepairs = schedule{first: time.Second, limit: 5 * time.Minute}
+	creationRetries = doubling{first: time.Second, limit: 2 * time.Minute}
+	deletionRetries = doubling{first: 500 * time.Millisecond, limit: time.Minute}
+	podRestarts     = doubling{first: time.Second, limit: 5 * time.Minute}
+	repeatedRepairs = doubling{first: time.Second, limit: 5 * time.Minute}
 )
 
 // backoff holds retries back. The queue's own back-off cannot: any event for the
@@ -22,7 +22,7 @@ type backoff struct {
 }
 
 // extend records a failure. One that follows a long calm starts over.
-func (b *backoff) extend(s schedule, now time.Time) {
+func (b *backoff) extend(s doubling, now time.Time) {
 	if now.Sub(b.until) > 2*s.limit {
 		b.delay = 0
 	}

@@ -12,7 +12,7 @@ func TestBackoffDoublesToItsLimitAndForgets(t *testing.T) {
 	now := epoch
 	for _, calm := range []time.Duration{0, 0, 0, 0, 0, time.Minute} {
 		now = now.Add(b.delay + calm)
-		b.extend(schedule{first: time.Second, limit: 5 * time.Second}, now)
+		b.extend(doubling{first: time.Second, limit: 5 * time.Second}, now)
 		got = append(got, b.until.Sub(now)/time.Second)
 	}
 	if want := []time.Duration{1, 2, 4, 5, 5, 1}; !slices.Equal(got, want) {

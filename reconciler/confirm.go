@@ -64,11 +64,11 @@ func (r *reconciler) confirmSweep(ctx context.Context, due writes) (writes, erro
 		}
 	}
 	due.sweep = r.planner.Sweep(live, &state.Index{}, due.service)
-	if len(due.sweep.Delete)+len(due.sweep.Spare) == 0 {
+	if len(due.sweep.Doomed())+len(due.sweep.Spare) == 0 {
 		return due, nil
 	}
 	err := r.confirmNamespace(ctx, due.namespace)
-	if err != nil || len(due.sweep.Delete) == 0 {
+	if err != nil || len(due.sweep.Doomed()) == 0 {
 		return due, err
 	}
 

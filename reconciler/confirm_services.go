@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"servicepods.io/servicepods/internal/listwatch"
+	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -45,7 +46,7 @@ func (r *reconciler) sweepBesideLiveServices(ctx context.Context, due writes, po
 // the cache then holds every write to a Service that came before ours.
 func (r *reconciler) sweepAtCheckpoint(ctx context.Context, due writes, pods *state.Index) (writes, error) {
 	before := due.service
-	written, err := r.patchCondition(ctx, before, due.backed.AtCheckpoint(before))
+	written, err := r.patchConditions(ctx, before, plan.Conditions{Backed: due.backed.AtCheckpoint(before), Swept: before.Swept})
 	switch {
 	case errors.Is(err, errSuperseded):
 		return due, err

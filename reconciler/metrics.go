@@ -26,7 +26,7 @@ var (
 		Name: "servicepods_pods_spared_total", Help: "Pods that matched a retired selector and were kept, by reason.",
 	}, []string{"reason"})
 	podWriteFailures = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "servicepods_pod_write_failures_total", Help: "Attempts to create or delete a pod that failed.",
+		Name: "servicepods_pod_write_failures_total", Help: "Attempts to create, annotate or delete a pod that failed.",
 	}, []string{"verb"})
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
@@ -47,6 +47,7 @@ var (
 const (
 	verbCreate = "create"
 	verbDelete = "delete"
+	verbPatch  = "patch"
 
 	stateLeftOut plan.Reason = "LeftOut"
 )
@@ -55,7 +56,7 @@ const (
 var rights = []struct{ verb, resource string }{
 	{"get", "namespaces"},
 	{"get", "services"}, {"list", "services"}, {"patch", "services"}, {"patch", "services/status"},
-	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"},
+	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"}, {verbPatch, "pods"},
 }
 
 // countMissingRight goes by the API server's words, since a quota or a webhook answers 403 too.
@@ -87,6 +88,7 @@ func registerMetrics(services *trackedServices) error {
 	// An alert on increase() misses the first failure of a series that starts at 1.
 	podWriteFailures.WithLabelValues(verbCreate)
 	podWriteFailures.WithLabelValues(verbDelete)
+	podWriteFailures.WithLabelValues(verbPatch)
 	for _, right := range rights {
 		forbiddenRequests.WithLabelValues(right.verb, right.resource)
 	}
@@ -108,8 +110,8 @@ type gauges struct {
 }
 
 func (t *tracked) publish(p plan.Plan, now time.Time) {
-	condition, _ := p.Condition(t.timers.refusals())
-	next := gauges{state: condition.Reason}
+	conditions, _ := p.Conditions(t.timers.refusals())
+	next := gauges{state: conditions.Backed.Reason}
 	switch {
 	case p.Service.Terminating():
 		next.state = plan.Terminating

@@ -49,19 +49,26 @@ func (r *reconciler) patchMarks(ctx context.Context, to target, desired marks.Ma
 	return written, err
 }
 
-func (r *reconciler) patchCondition(ctx context.Context, service *state.Service, desired plan.Backing) (*state.Service, error) {
-	change := conditionPatch{Type: marks.Backed, Directive: "delete"}
-	if desired != (plan.Backing{}) {
-		since := metav1.NewTime(r.clock.Now())
-		if stored := service.Backed; stored != nil && stored.Status == desired.Status() {
-			since = stored.LastTransitionTime
+func (r *reconciler) patchConditions(ctx context.Context, service *state.Service, desired plan.Conditions) (*state.Service, error) {
+	now := metav1.NewTime(r.clock.Now())
+	backed := conditionPatch{Type: marks.Backed, Directive: "delete"}
+	if b := desired.Backed; b != (plan.Backing{}) {
+		backed = conditionPatch{Type: marks.Backed, Condition: &metav1.Condition{Status: b.Status(), Reason: string(b.Reason), Message: b.Text, LastTransitionTime: now}}
+		if stored := service.Backed; stored != nil && stored.Status == b.Status() {
+			backed.LastTransitionTime = stored.LastTransitionTime
 		}
-		change = conditionPatch{Type: marks.Backed, Condition: &metav1.Condition{
-			Status: desired.Status(), Reason: string(desired.Reason), Message: desired.Text, LastTransitionTime: since,
-		}}
 	}
 	var patch servicePatch
-	patch.Status.Conditions = []conditionPatch{change}
+	patch.Status.Conditions = []conditionPatch{backed}
+	switch desired.Swept {
+	case service.Swept:
+	case "":
+		patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: marks.Swept, Directive: "delete"})
+	default:
+		patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: marks.Swept, Condition: &metav1.Condition{
+			Status: metav1.ConditionTrue, Reason: eventUpdateFailed.reason, Message: desired.Swept, LastTransitionTime: now,
+		}})
+	}
 	return r.patch(ctx, service, patch, "status")
 }
 

@@ -36,6 +36,9 @@ var errSuperseded = errors.New("the Service has changed")
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if request.Name == plan.ScheduledPods {
+		return r.reconcileSchedules(ctx, request)
+	}
 	seen := r.observe(request)
 	if seen.Service == nil {
 		r.services.forget(request)
@@ -76,8 +79,16 @@ type observation struct {
 
 // target is the Service that a write is made for, at the version that was judged.
 type target struct {
+	// service is nil for a scheduled pod, which may have outlived its Service.
 	service   *state.Service
 	namespace *state.Namespace
+}
+
+func (t target) serviceName() string {
+	if t.service == nil {
+		return ""
+	}
+	return t.service.Name
 }
 
 func (o observation) target() target { return target{o.Service, o.namespace} }

@@ -2,9 +2,11 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,14 +30,17 @@ const (
 type eventKind struct{ severity, reason, action string }
 
 var (
-	eventPodCreated       = eventKind{corev1.EventTypeNormal, "PodCreated", "CreatePod"}
-	eventPodDeleted       = eventKind{corev1.EventTypeNormal, "PodDeleted", "DeletePod"}
-	eventPodsSpared       = eventKind{corev1.EventTypeNormal, "PodsSpared", "SparePods"}
-	eventCreateFailed     = eventKind{corev1.EventTypeWarning, "CreateFailed", "CreatePod"}
-	eventDeleteFailed     = eventKind{corev1.EventTypeWarning, "DeleteFailed", "DeletePod"}
-	eventUpdateFailed     = eventKind{corev1.EventTypeWarning, "UpdateFailed", "UpdateService"}
-	eventInvalidValue     = eventKind{corev1.EventTypeWarning, "InvalidValue", "ReadService"}
-	eventKeepsBeingUndone = eventKind{corev1.EventTypeWarning, "KeepsBeingUndone", "Repair"}
+	eventPodCreated        = eventKind{corev1.EventTypeNormal, "PodCreated", "CreatePod"}
+	eventPodDeleted        = eventKind{corev1.EventTypeNormal, "PodDeleted", "DeletePod"}
+	eventPodsSpared        = eventKind{corev1.EventTypeNormal, "PodsSpared", "SparePods"}
+	eventDeletionScheduled = eventKind{corev1.EventTypeNormal, "DeletionScheduled", "AnnotatePod"}
+	eventDeletionCancelled = eventKind{corev1.EventTypeNormal, "DeletionCancelled", "AnnotatePod"}
+	eventEndpointsFrozen   = eventKind{corev1.EventTypeWarning, "EndpointsFrozen", "DeletePod"}
+	eventCreateFailed      = eventKind{corev1.EventTypeWarning, "CreateFailed", "CreatePod"}
+	eventDeleteFailed      = eventKind{corev1.EventTypeWarning, "DeleteFailed", "DeletePod"}
+	eventUpdateFailed      = eventKind{corev1.EventTypeWarning, "UpdateFailed", "UpdateService"}
+	eventInvalidValue      = eventKind{corev1.EventTypeWarning, "InvalidValue", "ReadService"}
+	eventKeepsBeingUndone  = eventKind{corev1.EventTypeWarning, "KeepsBeingUndone", "Repair"}
 )
 
 // reporter tells people what was done: in events, in the log and in counters.
@@ -51,6 +56,18 @@ func (r reporter) podCreated(ctx context.Context, to target, pod *corev1.Pod) {
 func (r reporter) podDeleted(ctx context.Context, to target, verdict plan.Verdict) {
 	countDeleted(ctx, verdict)
 	r.event(to, eventPodDeleted, related(verdict.Pod), fmt.Sprintf("Deleted pod %s (%s): %s", verdict.Pod.Name, verdict.Reason, verdict.Text))
+}
+
+func (r reporter) deletionScheduled(ctx context.Context, to target, verdict plan.Verdict, schedule marks.Schedule) {
+	at := schedule.Time.Format(time.RFC3339)
+	log.FromContext(ctx).Info("Scheduled the deletion of a pod", "pod", verdict.Pod.Name, "reason", verdict.Reason, "time", at)
+	r.event(to, eventDeletionScheduled, related(verdict.Pod), fmt.Sprintf(
+		"Pod %s will be deleted at %s (%s), unless a Service selects it again or it is annotated %s=true", verdict.Pod.Name, at, verdict.Reason, marks.Keep))
+}
+
+func (r reporter) deletionCancelled(ctx context.Context, to target, verdict plan.Verdict) {
+	log.FromContext(ctx).Info("Cancelled the deletion of a pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
+	r.event(to, eventDeletionCancelled, related(verdict.Pod), fmt.Sprintf("Pod %s will not be deleted (%s): %s", verdict.Pod.Name, verdict.Reason, verdict.Text))
 }
 
 func countDeleted(ctx context.Context, verdict plan.Verdict) {
@@ -74,29 +91,45 @@ func (r reporter) stepTaken(ctx context.Context, due writes) {
 	}
 }
 
-// creationRefused returns the text for the condition.
-func (r reporter) creationRefused(ctx context.Context, to target, pod *corev1.Pod, err error) string {
-	countFailedPodWrite(verbCreate, err)
-	log.FromContext(ctx).Error(err, "Cannot create pod", "pod", pod.Name)
-	failure := "cannot create pod " + pod.Name + ": " + printable.Line(err.Error(), errorLimit)
+// creationRefused is given the error of each attempt, and returns the text for the condition.
+func (r reporter) creationRefused(ctx context.Context, to target, pod string, errs []error) string {
+	first, last := errs[0], errs[len(errs)-1]
+	countFailedPodWrite(verbCreate, first)
+	log.FromContext(ctx).Error(errors.Join(errs...), "Cannot create pod", "pod", pod)
+	cause := printable.Line(first.Error(), errorLimit)
+	if last.Error() != first.Error() {
+		cause = printable.Line(first.Error(), errorLimit*2/3) + "; and without resources: " + printable.Line(last.Error(), errorLimit*2/3)
+	}
+	failure := "cannot create pod " + pod + ": " + cause
 	r.event(to, eventCreateFailed, nil, "Will retry; "+failure)
 	return failure
 }
 
-// deletionRefused returns the text for the condition.
-func (r reporter) deletionRefused(ctx context.Context, to target, pod *state.Pod, err error) string {
-	log.FromContext(ctx).Error(err, "Cannot delete pod", "pod", pod.Name)
-	failure := "cannot delete pod " + pod.Name + ": " + printable.Line(err.Error(), errorLimit)
+// podWriteRefused returns the text for the condition.
+func (r reporter) podWriteRefused(ctx context.Context, to target, w podWrite, err error) string {
+	verb := "delete"
+	if w.action != deleteNow {
+		verb = "annotate"
+	}
+	log.FromContext(ctx).Error(err, "Cannot "+verb+" pod", "pod", w.Pod.Name)
+	failure := "cannot " + verb + " pod " + w.Pod.Name + ": " + printable.Line(err.Error(), errorLimit)
 	wayOut := fmt.Sprintf("To go on without deleting it, annotate the pod with %s=true or the Service with %s=%s", marks.Keep, marks.DeletionPolicyKey, marks.Created)
-	if !pod.ForeignTo(to.service.Name) {
+	switch {
+	case to.service == nil:
+		wayOut = fmt.Sprintf("To keep the pod, remove its annotation %s", marks.DeleteAfter)
+	case !w.Pod.ForeignTo(to.service.Name):
 		wayOut = fmt.Sprintf("To go on, delete the pod by hand or, if the Service is terminating, remove its finalizer %s", marks.Finalizer)
 	}
-	r.event(to, eventDeleteFailed, related(pod), wayOut+". Will retry; "+failure)
+	r.event(to, eventDeleteFailed, related(w.Pod), wayOut+". Will retry; "+failure)
 	return failure
 }
 
 func (r reporter) updateRefused(to target, err error) {
-	r.event(to, eventUpdateFailed, nil, "Will retry "+err.Error())
+	wayOut := "To go on, change the Service so that it passes, or exempt servicepods from what refuses it"
+	if s := to.service; !s.Terminating() && s.AwaitsCleanup() {
+		wayOut += fmt.Sprintf(", or run: kubectl -n %s annotate service %s --overwrite %s=%s", s.Namespace, s.Name, marks.OriginalSelector, s.Selector)
+	}
+	r.event(to, eventUpdateFailed, nil, "Will retry "+printable.Line(err.Error(), errorLimit*2/3)+". "+wayOut)
 }
 
 func (r reporter) problems(ctx context.Context, to target, problems []string) {
@@ -110,13 +143,18 @@ func (r reporter) contested(ctx context.Context, to target, what string) {
 		"Something keeps deleting or changing %s. Each repair now waits twice as long as the last, up to %s", what, repeatedRepairs.limit))
 }
 
-// event records an event on the Service. The recorder merges events whatever
-// their notes say, so the Service's version and the related pod keep them apart.
+// event records an event on the Service, or on the pod if there is none. The recorder
+// merges events whatever their notes say, so the Service's version and the related
+// pod keep them apart.
 func (r reporter) event(to target, kind eventKind, pod runtime.Object, note string) {
 	if to.namespace.Terminating {
 		return // it would be refused, and the refusal logged
 	}
 	s := to.service
+	if s == nil {
+		r.recorder.Eventf(pod, nil, kind.severity, kind.reason, kind.action, "%s", printable.Line(note, noteLimit))
+		return
+	}
 	service := &corev1.ObjectReference{
 		APIVersion: "v1", Kind: string(state.KindService), Namespace: s.Namespace, Name: s.Name, UID: s.UID, ResourceVersion: s.ResourceVersion,
 	}

@@ -21,6 +21,7 @@ type reported struct {
 	dryRun    string
 	problems  []string
 	contested []string
+	frozen    bool
 }
 
 // reportPlan says what is new in a plan.
@@ -39,6 +40,11 @@ func (r *reconciler) reportPlan(ctx context.Context, seen observation, t *tracke
 	if len(seen.Problems) > 0 && !slices.Equal(seen.Problems, said.problems) {
 		r.report.problems(ctx, seen.target(), seen.Problems)
 	}
+	frozen := seen.FrozenEndpoints()
+	if frozen != "" && !said.frozen {
+		r.report.event(seen.target(), eventEndpointsFrozen, nil, "The selector was removed; "+frozen)
+	}
+	said.frozen = frozen != ""
 	contested := t.timers.contested()
 	for _, what := range contested {
 		if !slices.Contains(said.contested, what) {
@@ -101,7 +107,7 @@ func endpointsOnlyIn(these, others []*state.Slice) []endpoint {
 // logDryRun logs what a plan would do. Nothing is done, so the same plan comes
 // again and again; it is logged when it changes.
 func logDryRun(ctx context.Context, p plan.Plan, said *reported) {
-	summary := p.Summary(plan.WithNames)
+	summary := p.Summary(plan.WithNames, plan.DryRun)
 	text := fmt.Sprint(p.Step, summary, p.Problems)
 	if text == said.dryRun {
 		return
@@ -111,6 +117,9 @@ func logDryRun(ctx context.Context, p plan.Plan, said *reported) {
 	logger := log.FromContext(ctx)
 	for _, verdict := range p.Deletions() {
 		logger.Info("Dry run: would delete pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
+	}
+	for _, verdict := range p.Sweep.Schedule {
+		logger.Info("Dry run: would schedule the deletion of pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
 	}
 	if p.Step != plan.Stay {
 		logger.Info("Dry run: would update the Service's marks", "step", p.Step, "selector", p.Service.Selector)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -54,6 +55,9 @@ func (r *reconciler) inherit(urgent, later func(reconcile.Request)) {
 			} else {
 				later(request)
 			}
+		}
+		if ix.HasScheduledPods() {
+			urgent(requestFor(namespace, plan.ScheduledPods))
 		}
 		for name := range ix.NamesWithPods() {
 			if ix.Service(name) == nil {

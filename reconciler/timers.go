@@ -30,7 +30,10 @@ type timers struct {
 	creation  creationTimer
 	deletion  deletionTimer
 	marks     repair[marks.Marks]
-	condition repair[plan.Backing]
+	condition repair[plan.Conditions]
+
+	// schedules is used in place of all the others for plan.ScheduledPods.
+	schedules scheduleTimer
 }
 
 // hasReplaced keeps a reconcile from repeating a write that the cache has not seen.
@@ -39,7 +42,7 @@ func (t *timers) hasReplaced(service *state.Service) bool {
 }
 
 func (t *timers) refusals() plan.Refusals {
-	return plan.Refusals{Create: t.creation.refusal, Delete: t.deletion.refusal}
+	return plan.Refusals{Create: t.creation.refusal, Delete: t.deletion.refusal, Advance: t.deletion.swept, Workload: t.creation.blockLasted}
 }
 
 // start starts the timers that a plan calls for, and stops the others.
@@ -52,7 +55,7 @@ func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
 	case p.Step != plan.Stay:
 		t.marks.noteNeeded(p.Marks, now)
 	}
-	if condition, outdated := p.Condition(t.refusals()); outdated {
+	if condition, outdated := p.Conditions(t.refusals()); outdated {
 		t.condition.noteNeeded(condition, now)
 	}
 }
@@ -88,7 +91,10 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 	case now.Before(at):
 		due.requeue.noLaterThan(at)
 	case hasTurn:
-		due.pod, due.nameTaken = p.Pod, p.NameTaken
+		due.create, due.nameTaken = p.PodAttempts(), p.NameTaken
+	}
+	if p.SuspectedBlock != (plan.Why{}) && !t.creation.blockLasted {
+		due.requeue.noLaterThan(t.creation.blockLastsAt)
 	}
 
 	due = t.deletion.due(p, due, now)
@@ -101,13 +107,13 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 		due.step, due.marks = p.Step, p.Marks
 	}
 
-	condition, outdated := p.Condition(t.refusals())
+	condition, outdated := p.Conditions(t.refusals())
 	switch at := t.condition.notBefore(condition); {
 	case !outdated:
 	case now.Before(at):
 		due.requeue.noLaterThan(at)
 	default:
-		due.condition = &condition
+		due.conditions = &condition
 	}
 	return due
 }
@@ -116,33 +122,23 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 func (t *timers) record(due writes, done result, now time.Time) (reconcile.Result, error) {
 	refusedBefore := t.refusals()
 	t.replaced = done.replaced
-	t.deletion.record(done.deletions, now)
-	t.creation.record(due.pod, done, now)
+	t.deletion.record(due, done, now)
+	t.creation.record(done, now)
 	if done.marked {
 		t.marks.noteWritten(due.marks, now)
 	}
 	if due.checkpointed {
-		t.condition = repair[plan.Backing]{} // it is we who overwrote it
+		t.condition = repair[plan.Conditions]{} // it is we who overwrote it
 	}
 	if done.conditionSent {
-		t.condition.noteWritten(*due.condition, now)
+		t.condition.noteWritten(*due.conditions, now)
 	}
 
 	next := due.requeue
-	switch {
-	case errors.Is(done.err, errSuperseded):
-		// A real conflict brings a watch event. Requeue anyway, in case the 409 came
-		// from a proxy or a webhook.
-		next.noLaterThan(now.Add(cacheLag))
-	case done.err != nil:
-		return reconcile.Result{}, done.err
-	case done.unfinished(), t.refusals() != refusedBefore:
-		// The next reconcile finds out how long there is to wait.
-		next.noLaterThan(now.Add(shortly))
-	case done.creation == created, done.creation == awaitsCache:
+	if done.creation == created || done.creation == awaitsCache {
 		next.noLaterThan(t.creation.cachedBy)
 	}
-	return next.result(now), nil
+	return next.after(done.err, done.unfinished() || t.refusals() != refusedBefore, now)
 }
 
 // requeue is when to reconcile again. The zero value is only when something changes.
@@ -155,6 +151,23 @@ func (q *requeue) noLaterThan(at time.Time) {
 	if !q.wanted || at.Before(q.at) {
 		*q = requeue{wanted: true, at: at}
 	}
+}
+
+// after returns what Reconcile does, given how its writes went.
+func (q *requeue) after(err error, unfinished bool, now time.Time) (reconcile.Result, error) {
+	next := *q
+	switch {
+	case errors.Is(err, errSuperseded):
+		// A real conflict brings a watch event. Requeue anyway, in case the 409 came
+		// from a proxy or a webhook.
+		next.noLaterThan(now.Add(cacheLag))
+	case err != nil:
+		return reconcile.Result{}, err
+	case unfinished:
+		// The next reconcile finds out how long there is to wait.
+		next.noLaterThan(now.Add(shortly))
+	}
+	return next.result(now), nil
 }
 
 func (q *requeue) result(now time.Time) reconcile.Result {

@@ -4,10 +4,16 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/plan"
+)
+
+const (
+	// nameRest keeps a deleted pod's name free for a moment. kubectl delete looks up
+	// the name twice, and some releases wait for ever if it finds a successor the second time.
+	nameRest = 500 * time.Millisecond
+	// blockLasts is how long a workload that reports no refusals must have had none of the pods that it wants.
+	blockLasts = 10 * time.Second
 )
 
 // creationTimer holds back the creation of a Service's pod.
@@ -17,6 +23,11 @@ type creationTimer struct {
 	// selector is the one for which the create delay runs, until delayEnds.
 	selector  labelset.Set
 	delayEnds time.Time
+
+	// suspectedBlock counts as a refusal from blockLastsAt on.
+	suspectedBlock plan.Why
+	blockLastsAt   time.Time
+	blockLasted    bool
 
 	attempts
 	// repair outlasts the need, which ends for a moment if the pod loses our annotation.
@@ -28,8 +39,11 @@ type attempts struct {
 	pod string
 	// cachedBy is when the cache should have the pod that was last sent.
 	cachedBy time.Time
-	retry    backoff
-	refusal  string
+	// existed means that the last plan found the pod. Once it is gone, its name rests until nameFreeAt.
+	existed    bool
+	nameFreeAt time.Time
+	retry      backoff
+	refusal    string
 }
 
 func (c *creationTimer) start(p plan.Plan, delay time.Duration, now time.Time) {
@@ -43,6 +57,14 @@ func (c *creationTimer) start(p plan.Plan, delay time.Duration, now time.Time) {
 	if c.pod != p.Pod.Name {
 		c.attempts = attempts{pod: p.Pod.Name}
 	}
+	if c.suspectedBlock != p.SuspectedBlock {
+		c.suspectedBlock, c.blockLastsAt = p.SuspectedBlock, now.Add(blockLasts)
+	}
+	c.blockLasted = p.SuspectedBlock != plan.Why{} && !now.Before(c.blockLastsAt)
+	if c.existed && p.Create {
+		c.nameFreeAt = now.Add(nameRest)
+	}
+	c.existed = !p.Create
 	c.inherited = c.inherited && p.Create && !p.Service.AwaitsCleanup()
 	switch {
 	case !p.Create:
@@ -53,7 +75,7 @@ func (c *creationTimer) start(p plan.Plan, delay time.Duration, now time.Time) {
 }
 
 func (c *creationTimer) notBefore() time.Time {
-	return slices.MaxFunc([]time.Time{c.delayEnds, c.cachedBy, c.retry.until, c.repair.notBefore(c.pod)}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{c.delayEnds, c.cachedBy, c.nameFreeAt, c.retry.until, c.repair.notBefore(c.pod)}, time.Time.Compare)
 }
 
 // priority lets a new Service go ahead of a start's backlog, and of retries.
@@ -64,8 +86,8 @@ func (c *creationTimer) priority() priority {
 	return fresh
 }
 
-func (c *creationTimer) record(sent *corev1.Pod, done result, now time.Time) {
-	for _, verdict := range done.deletions.accepted {
+func (c *creationTimer) record(done result, now time.Time) {
+	for _, verdict := range done.pods.accepted {
 		switch verdict.Reason {
 		case plan.Relabelled:
 			// If a webhook did it, it will do it to the next pod too.
@@ -82,7 +104,7 @@ func (c *creationTimer) record(sent *corev1.Pod, done result, now time.Time) {
 	case creationRefused:
 		c.noteRefusal(done.creationRefusal, now)
 	case created:
-		c.repair.noteWritten(sent.Name, now)
+		c.repair.noteWritten(c.pod, now)
 		fallthrough
 	case awaitsCache:
 		c.inherited, c.cachedBy, c.refusal = false, now.Add(cacheLag), ""

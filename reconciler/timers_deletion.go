@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/plan"
 )
 
@@ -15,17 +16,50 @@ type deletionTimer struct {
 	// accepted hides the pods of ours that we have deleted, until the cache shows them going.
 	accepted []types.UID
 
-	refused sets.Set[types.UID]
-	retry   backoff
-	// refusal describes the last one, until every deletion has been accepted.
-	refusal string
+	refusedPods
+
+	// cleanup is the change that the Service awaits, whose sweep is due from sweepAt.
+	cleanup cleanup
+	sweepAt time.Time
+	// swept is the old selector, if its pods are dealt with and the marks could not say so.
+	swept string
 
 	// finished is the last pod of ours that was seen to have finished.
 	finished types.UID
 	restart  backoff
 }
 
+// cleanup tells one deletion or selector change from the next.
+type cleanup struct {
+	pending, terminating bool
+	selector             labelset.Set
+}
+
+// refusedPods backs off from the pods whose deletion or annotation was refused.
+type refusedPods struct {
+	refused sets.Set[types.UID]
+	retry   backoff
+	// refusal describes the last one, until every write has been accepted.
+	refusal string
+}
+
+func (r *refusedPods) record(done podResults, now time.Time) {
+	switch {
+	case done.allAccepted:
+		*r = refusedPods{}
+	case len(done.refused) > 0:
+		r.refused, r.refusal = sets.New(done.refused...).Union(r.refused), done.refusal
+		r.retry.extend(deletionRetries, now)
+	}
+}
+
 func (d *deletionTimer) start(p plan.Plan, now time.Time) {
+	if awaited := (cleanup{p.Service.AwaitsCleanup(), p.Service.Terminating(), p.Service.Selector}); awaited != d.cleanup {
+		d.cleanup, d.sweepAt = awaited, now.Add(p.Sweep.Settle)
+	}
+	if p.Step != plan.Advance || p.Service.Marks.Original != d.swept {
+		d.swept = ""
+	}
 	d.accepted = slices.DeleteFunc(d.accepted, func(uid types.UID) bool {
 		return !slices.ContainsFunc(p.Withdraw, func(v plan.Verdict) bool { return v.Pod.UID == uid })
 	})
@@ -42,7 +76,7 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	for _, verdict := range p.Withdraw {
 		switch {
 		case slices.Contains(d.accepted, verdict.Pod.UID):
-		case verdict.Reason == plan.OutOfDate && p.Create && due.pod == nil:
+		case verdict.Reason == plan.OutOfDate && p.Create && len(due.create) == 0:
 			// It serves until its successor's turn, which can be minutes away after an
 			// upgrade that outdates every placeholder.
 		case verdict.Reason == plan.Finished && now.Before(d.restart.until):
@@ -55,7 +89,8 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	}
 
 	due.refused, due.retryRefused = d.refused, !now.Before(d.retry.until)
-	left := slices.Concat(due.withdraw, p.Sweep.Delete)
+	due.sweepBegan = d.sweepAt
+	left := slices.Concat(due.withdraw, p.Sweep.Delete, p.Sweep.Unscheduled(d.sweepAt))
 	// Once a user takes a way out, such as keep, nothing is left and nothing is held.
 	onlyRefusedLeft := len(left) > 0 && !slices.ContainsFunc(left, func(v plan.Verdict) bool { return !d.refused.Has(v.Pod.UID) })
 	until, sweepHeld := p.Sweep.HeldUntil(p.Service, now)
@@ -63,6 +98,11 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	case onlyRefusedLeft && !due.retryRefused:
 		due.withdraw, due.deletionsHeld = nil, true
 		due.requeue.noLaterThan(d.retry.until)
+	case p.Step == plan.Advance && now.Before(d.sweepAt):
+		due.deletionsHeld = true
+		due.requeue.noLaterThan(d.sweepAt)
+	case d.swept != "":
+		// Pods that have the old labels by now came later, and stay.
 	case sweepHeld:
 		due.deletionsHeld = true
 		due.requeue.noLaterThan(until)
@@ -72,17 +112,14 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	return due
 }
 
-func (d *deletionTimer) record(done deletions, now time.Time) {
-	for _, verdict := range done.accepted {
+func (d *deletionTimer) record(due writes, done result, now time.Time) {
+	for _, verdict := range done.pods.accepted {
 		if verdict.Pod.CreatedFor != "" {
 			d.accepted = append(d.accepted, verdict.Pod.UID)
 		}
 	}
-	switch {
-	case done.allAccepted:
-		d.refused, d.retry, d.refusal = nil, backoff{}, ""
-	case len(done.refused) > 0:
-		d.refused, d.refusal = sets.New(done.refused...).Union(d.refused), done.refusal
-		d.retry.extend(deletionRetries, now)
+	d.refusedPods.record(done.pods, now)
+	if done.stepRefused && due.step == plan.Advance {
+		d.swept = due.service.Marks.Original
 	}
 }

@@ -1,7 +1,9 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +14,6 @@ import (
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
-	"servicepods.io/servicepods/internal/state"
 )
 
 // writes is the part of a plan that may be carried out now.
@@ -21,6 +22,10 @@ type writes struct {
 
 	withdraw []plan.Verdict
 	sweep    plan.Sweep
+	// sweepBegan is when the sweep was first due, from which a deletion delay counts.
+	sweepBegan time.Time
+	// cancel lists the pods whose scheduled deletion is called off.
+	cancel []plan.Verdict
 	// deletionsHeld means that other deletions must wait, and the step with them.
 	deletionsHeld bool
 	// refused holds the pods whose deletion was refused before. They go last, and
@@ -31,13 +36,13 @@ type writes struct {
 	step  plan.Step
 	marks marks.Marks
 
-	// pod is nil unless it is to be created.
-	pod       *corev1.Pod
+	// create holds the forms of the pod to try in turn, if it is to be created.
+	create    []*corev1.Pod
 	nameTaken bool
 
-	// condition is nil unless it is to be written. backed is the plan's in any case.
-	condition *plan.Backing
-	backed    plan.Backing
+	// conditions is nil unless they are to be written. backed is the plan's in any case.
+	conditions *plan.Conditions
+	backed     plan.Backing
 
 	// requeue is when the first of the writes that were left out is due.
 	requeue requeue
@@ -49,8 +54,10 @@ type writes struct {
 
 // result is what became of some writes.
 type result struct {
-	deletions deletions
-	marked    bool
+	pods   podResults
+	marked bool
+	// stepRefused means that the step was due, and its write failed for a reason other than a conflict.
+	stepRefused bool
 
 	creation        creation
 	creationRefusal string
@@ -61,13 +68,13 @@ type result struct {
 
 	// replaced holds the versions of the Service that the writes replaced.
 	replaced []string
-	// err is from a read or a write of the Service, and ended the reconcile.
+	// err is from a read or a write of the Service.
 	err error
 }
 
 // unfinished reports whether something is left to do that no watch event will bring.
 func (r result) unfinished() bool {
-	return r.deletions.retry || r.creation == creationRefused || r.conditionUndone
+	return r.pods.incomplete() || r.creation == creationRefused || r.conditionUndone
 }
 
 // creation is what became of a pod's creation.
@@ -83,55 +90,64 @@ const (
 
 // write makes confirmed writes. A crash after any of them is safe: the marks,
 // which say what is left to do, change only once every deletion is accepted.
-func (r *reconciler) write(ctx context.Context, due writes) (done result) {
-	service := due.service
-	if begun, needed := due.sweep.MarksToBegin(service); needed {
+func (r *reconciler) write(ctx context.Context, due writes) result {
+	if begun, needed := due.sweep.MarksToBegin(due.service); needed {
 		// The write's own event brings the deletions, after reads that are fresh again.
-		_, done.err = r.patchMarks(ctx, due.target, begun)
-		return done.replacing(service)
+		_, err := r.patchMarks(ctx, due.target, begun)
+		if err != nil {
+			return result{err: err}
+		}
+		return result{replaced: []string{due.service.ResourceVersion}}
 	}
 
-	done.deletions = r.deletePods(ctx, due)
-	if done.deletions.allAccepted && due.step != plan.Stay {
-		service, done.err = r.patchMarks(ctx, due.target, due.marks)
-		if done.err != nil {
+	done, service := result{pods: r.writePods(ctx, due)}, due.service
+	if done.pods.allAccepted && due.step != plan.Stay {
+		written, err := r.patchMarks(ctx, due.target, due.marks)
+		switch {
+		case errors.Is(err, errSuperseded):
+			done.err = err
 			return done
+		case err != nil:
+			// The new selector still gets its pod, and the condition says what is done.
+			done.err, done.stepRefused = err, true
+		default:
+			r.report.stepTaken(ctx, due)
+			done.marked, done.replaced, service = true, []string{service.ResourceVersion}, written
 		}
-		r.report.stepTaken(ctx, due)
-		done = done.replacing(due.service)
-		done.marked = true
 	}
-	if due.pod != nil {
+	if len(due.create) > 0 {
 		done.creation, done.creationRefusal = r.createPod(ctx, due)
 	}
-	if due.condition != nil {
-		var written *state.Service
-		written, done.err = r.patchCondition(ctx, service, *due.condition)
-		done.conditionSent = done.err == nil
-		done.conditionUndone = done.conditionSent && written.ResourceVersion == service.ResourceVersion
-		if !done.conditionUndone {
-			done = done.replacing(service)
+	if due.conditions != nil {
+		written, err := r.patchConditions(ctx, service, *due.conditions)
+		switch {
+		case err != nil:
+			done.err = cmp.Or(done.err, err)
+		case written.ResourceVersion == service.ResourceVersion:
+			done.conditionSent, done.conditionUndone = true, true
+		default:
+			done.conditionSent, done.replaced = true, append(done.replaced, service.ResourceVersion)
 		}
 	}
 	return done
 }
 
-// replacing notes that the last write replaced this version, unless it failed.
-func (r result) replacing(service *state.Service) result {
-	if r.err == nil {
-		r.replaced = append(r.replaced, service.ResourceVersion)
-	}
-	return r
-}
-
 func (r *reconciler) createPod(ctx context.Context, due writes) (outcome creation, refusal string) {
-	pod, err := r.client.Pods(due.service.Namespace).Create(ctx, due.pod, metav1.CreateOptions{FieldManager: name})
-	switch {
-	case err == nil:
-		r.report.podCreated(ctx, due.target, pod)
-		return created, ""
-	case apierrors.IsAlreadyExists(err) && !due.nameTaken, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return awaitsCache, ""
+	var errs []error
+	for _, attempt := range due.create {
+		pod, err := r.client.Pods(due.service.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: name})
+		switch {
+		case err == nil:
+			r.report.podCreated(ctx, due.target, pod)
+			return created, ""
+		case apierrors.IsAlreadyExists(err) && !due.nameTaken, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+			return awaitsCache, ""
+		}
+		errs = append(errs, err)
+		// Only admission and validation look at resources, and these are their answers.
+		if !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
+			break
+		}
 	}
-	return creationRefused, r.report.creationRefused(ctx, due.target, due.pod, err)
+	return creationRefused, r.report.creationRefused(ctx, due.target, due.create[0].Name, errs)
 }

@@ -80,13 +80,27 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	var p plan.Plan
 	v.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = v.planner.Plan(ix, w.requested) })
 
-	clauses := p.Summary(audience)
+	mood := plan.Real
+	if w.dryRun {
+		mood = plan.DryRun
+	}
+	if mood == plan.Real && !p.DeletesPods() {
+		return nil
+	}
+	clauses := p.Summary(audience, mood)
 	if w.stored == nil && p.LeftOut == (plan.Why{}) && p.Pod == nil {
 		clauses = append(clauses, "would create no pod: "+p.WhyNoPod(audience))
 	}
 	// kubectl drops repeated warnings, so each must name its Service. One that is
 	// yet to be given a generated name has none.
-	return pack(cmp.Or(w.requested.Name, "the new Service")+": ", clauses)
+	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
+	warnings := pack(prefix, clauses)
+	if frozen := p.FrozenEndpoints(); frozen != "" {
+		// A command is of no use cut short. The API server cuts a warning only if all
+		// of a response's are over 4,096 characters.
+		warnings = append(warnings, "servicepods: "+prefix+frozen)
+	}
+	return warnings
 }
 
 func (w write) deservesPreview() bool {

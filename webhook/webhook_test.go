@@ -182,7 +182,7 @@ func TestAHalfFilledCacheGivesNoPreview(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	cluster.MarkComplete()
-	if got := admit(t, server, trusted, stored, "").Warnings; len(got) != 1 || got[0] != "servicepods: web: would delete 1 pod (web-1)" {
+	if got := admit(t, server, trusted, stored, "").Warnings; len(got) != 1 || got[0] != "servicepods: web: deletes 1 pod (web-1)" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -134,7 +134,18 @@ func (s Set) Map() map[string]string {
 
 // With returns the union of two Sets. Where they share a key, other wins.
 func (s Set) With(other Set) Set {
+	if s == "" {
+		return other
+	}
 	labels := s.Map()
 	maps.Copy(labels, other.Map())
 	return From(labels)
+}
+
+// Without returns the pairs of s that other does not have.
+func (s Set) Without(other Set) Set {
+	if other == "" {
+		return s
+	}
+	return Set(strings.Join(slices.DeleteFunc(slices.Collect(s.Pairs()), func(pair string) bool { return Set(pair).Selects(other) }), ","))
 }

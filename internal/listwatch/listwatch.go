@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -41,6 +42,10 @@ func Resources(client kubernetes.Interface, namespace string) []Resource {
 		Pods(client.CoreV1(), namespace),
 		resource(state.KindTemplate, &corev1.PodTemplate{}, client.CoreV1().PodTemplates(namespace)),
 		resource(state.KindSlice, &discoveryv1.EndpointSlice{}, client.DiscoveryV1().EndpointSlices(namespace)),
+		resource(state.KindDeployment, &appsv1.Deployment{}, client.AppsV1().Deployments(namespace)),
+		resource(state.KindReplicationController, &corev1.ReplicationController{}, client.CoreV1().ReplicationControllers(namespace)),
+		resource(state.KindJob, &batchv1.Job{}, client.BatchV1().Jobs(namespace)),
+		resource(state.KindCronJob, &batchv1.CronJob{}, client.BatchV1().CronJobs(namespace)),
 		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
 		resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.AppsV1().StatefulSets(namespace)),
 		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),

@@ -15,7 +15,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // NewSkimmingClient returns a client for Follow, whose watches decode only the
@@ -57,7 +57,7 @@ var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
 // own pods, and whatever is malformed. Only a watch passes no object to fill.
 func (s skimmer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if into == nil {
-		if pod, err := skimPod(data); err == nil && pod.Annotations[marks.CreatedFor] == "" {
+		if pod, err := skimPod(data); err == nil && !state.MayBeOurs(pod) {
 			return pod, &podKind, nil
 		}
 	}

@@ -27,46 +27,20 @@ func (b Backing) AtCheckpoint(service *state.Service) Backing {
 	return b
 }
 
-// Refusals describes the pod writes for a Service that the API server last
-// refused. Only the reconciler knows of them.
-type Refusals struct {
-	Create, Delete string
-}
-
-// Condition returns the plan's Backing with the refusals, and whether the Service
-// needs it written. A terminating Service is written only to say what holds it.
-func (p Plan) Condition(refused Refusals) (desired Backing, write bool) {
-	desired, stored := p.Backed, p.Service.Backed
-	if desired == (Backing{}) {
-		return desired, stored != nil && !p.Service.Terminating()
-	}
-	switch {
-	case !p.Create || refused.Create == "":
-	case desired.Ready:
-		desired.Text += "; " + refused.Create
-	default:
-		desired.Why = Why{CreateFailed, refused.Create}
-	}
-	if refused.Delete != "" {
-		desired.Text += "; " + refused.Delete
-	}
-	current := stored != nil && stored.Status == desired.Status() && stored.Reason == string(desired.Reason) && stored.Message == desired.Text
-	return desired, !current && (!p.Service.Terminating() || refused.Delete != "")
-}
-
 // backing says whose endpoint is ready, preferring what users would call the
 // real backend. If none is, lack is the explanation.
 func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 	var external, created, placeholder bool
 	for slice := range ix.Slices(service.Name) {
 		for _, endpoint := range slice.Endpoints {
-			// Slices lag behind pods and selectors, so the pod has to agree.
+			// Slices lag behind pods and selectors, and publishNotReadyAddresses calls
+			// every endpoint ready, so the pod has to agree.
 			pod := ix.Pod(endpoint.Pod)
 			switch {
 			case !endpoint.Ready:
 			case slice.External:
 				external = true
-			case pod == nil || pod.Terminating || pod.Finished || !service.Selector.Selects(pod.Labels):
+			case pod == nil || !pod.Ready || !service.Selector.Selects(pod.Labels):
 			case pod.ForeignTo(service.Name):
 				return Backing{true, Why{ExistingPods, "pods that servicepods did not create are ready"}}
 			case pod.Placeholder:
@@ -81,8 +55,12 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 		return Backing{true, Why{ExternalEndpoints, "an EndpointSlice of another controller has a ready address"}}
 	case created:
 		return Backing{true, Why{CreatedPod, "a pod that servicepods created from an image or a template is ready"}}
-	case placeholder:
+	case placeholder && !makesWay(lack.Reason): // blockedWorkload needs the reason stored at once
 		return Backing{true, Why{Placeholder, "a placeholder pod answers"}}
 	}
+	return unbacked(lack)
+}
+
+func unbacked(lack Why) Backing {
 	return Backing{false, Why{lack.Reason, "no endpoint is ready: " + lack.Text}}
 }

@@ -53,14 +53,14 @@ func TestWhenTheConditionIsWritten(t *testing.T) {
 		{"the Service is left out", web(stored, optedOut), nil, Refusals{}, Why{}, true},
 		{"and has none", web(optedOut), nil, Refusals{}, Why{}, false},
 		{"our pod was refused", web(), nil, Refusals{Create: "no quota"}, Why{CreateFailed, "no quota"}, true},
-		{"and the old one serves", web(withImage), serving(podOf(web())), Refusals{Create: "no quota"}, Why{Placeholder, "a placeholder pod answers; no quota"}, true},
+		{"and the old one serves", web(withImage), serving(podOf(web(), ready)), Refusals{Create: "no quota"}, Why{Placeholder, "a placeholder pod answers; no quota"}, true},
 		{"and is no longer needed", web(stored), serving(pod(ready)), Refusals{Create: "no quota"}, Why{ExistingPods, backed}, false},
 		{"the Service is going", web(deleted), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
 		{"and a refusal holds it", web(stored, deleted), serving(pod(ready)), Refusals{Delete: "denied"}, Why{ExistingPods, backed + "; denied"}, true},
 	} {
-		got, write := planner.Plan(index(tc.around...), tc.service).Condition(tc.refused)
-		if got.Why != tc.want || write != tc.write {
-			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Why, write, tc.want, tc.write)
+		got, write := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused)
+		if got.Backed.Why != tc.want || write != tc.write {
+			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Backed.Why, write, tc.want, tc.write)
 		}
 	}
 }

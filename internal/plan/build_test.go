@@ -97,7 +97,7 @@ func pod(options ...podOption) *state.Pod {
 
 func owned(p *state.Pod)         { p.Owner = state.Owner{Kind: "ReplicaSet", Name: "web-7d9"} }
 func ownerless(p *state.Pod)     { p.Owner = state.Owner{} }
-func kept(p *state.Pod)          { p.Keep = true }
+func kept(p *state.Pod)          { p.Keep = marks.OurKeep }
 func ready(p *state.Pod)         { p.Ready = true }
 func finished(p *state.Pod)      { p.Finished = true }
 func terminating(p *state.Pod)   { p.Terminating = true }

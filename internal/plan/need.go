@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
-	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +20,8 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	if sharesPlaceholder(ix, service) {
 		return nil, sharedPlaceholder
 	}
-	if why := p.harm(ix, service, ix.PodLabels(service)); why != (Why{}) {
+	labels := p.PodLabels(ix, service)
+	if why := p.harm(ix, service, labels); why != (Why{}) {
 		return nil, why
 	}
 	switch service.Source.Kind() {
@@ -35,7 +34,10 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		}
 		return podspec.FromTemplate(service, template), Why{}
 	default:
-		others := neighbours(ix, service, service.Selector)
+		if why := cmp.Or(p.noPlaceholder(ix, service), intrusion(ix, service, labels, p.wantsPlaceholder)); why != (Why{}) {
+			return nil, why
+		}
+		others := neighbours(ix, service, labels)
 		return podspec.Placeholder(service, others, p.Settings.PlaceholderImage, p.Settings.PlaceholderOverrides), Why{}
 	}
 }
@@ -71,13 +73,23 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 	if policy == marks.IfNoPods {
 		return Why{}
 	}
-	if workload := firstWorkload(ix.Workloads(service.Selector)); workload != nil {
-		return Why{WorkloadExists, fmt.Sprintf("%s %s provides the Service's pods", workload.Kind, workload.Name)}
+	if workload := firstWorkload(slices.Collect(ix.Workloads(service.Selector)), withholdsAnyPod); workload != nil {
+		return providedBy(workload)
 	}
-	if service.Controller.Exists() {
-		return Why{ControllerOwned, fmt.Sprintf("%s controls the Service", service.Controller)}
+	if service.Controlled {
+		return Why{ControllerOwned, service.Owner.String() + " controls the Service"}
 	}
 	return Why{}
+}
+
+// withholdsAnyPod is true of the kinds that count against a pod from an image or
+// a template. Every kind counts against a placeholder.
+func withholdsAnyPod(w *state.Workload) bool {
+	return w.Kind == state.KindReplicaSet || w.Kind == state.KindStatefulSet || w.Kind == state.KindDaemonSet
+}
+
+func providedBy(w *state.Workload) Why {
+	return Why{WorkloadExists, w.String() + " provides the Service's pods"}
 }
 
 var (
@@ -118,9 +130,8 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	if namespaceOf(ix).Terminating {
 		return Why{NamespaceTerminating, "the namespace is being deleted"}
 	}
-	objects := func(other *state.Service) bool { return other.Name != service.Name && !p.wantsPod(ix, other) }
-	if other := ix.FirstServiceSelecting(labels, objects); other != nil {
-		return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
+	if why := intrusion(ix, service, labels, p.wantsPod); why != (Why{}) {
+		return why
 	}
 	if budgets := slices.Collect(ix.Budgets(labels)); len(budgets) > 0 {
 		first := slices.MinFunc(budgets, func(a, b *state.Budget) int { return cmp.Compare(a.Name, b.Name) })
@@ -128,16 +139,27 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	}
 	// If our pod were orphaned, the workload would adopt it and delete a real pod to
 	// keep its count. That would be a way to delete pods by choosing a selector.
-	if service.Marks.Restricted && firstWorkload(ix.Adopters(labels)) != nil {
+	counts := func(w *state.Workload) bool { return service.Source.Kind() == marks.Placeholder || withholdsAnyPod(w) }
+	if service.Marks.Restricted && slices.ContainsFunc(slices.Collect(ix.Adopters(labels)), counts) {
 		return Why{Restricted, "the Service is restricted, and a workload could adopt a pod with these labels"}
 	}
 	return Why{}
 }
 
-// firstWorkload picks by name, so that the condition does not change from pass to pass.
-func firstWorkload(workloads iter.Seq[*state.Workload]) (first *state.Workload) {
-	for w := range workloads {
-		if first == nil || cmp.Or(cmp.Compare(w.Name, first.Name), cmp.Compare(w.Kind, first.Kind)) < 0 {
+// intrusion names a neighbour that would select a pod with these labels, and does not want it.
+func intrusion(ix *state.Index, service *state.Service, labels labelset.Set, wants func(*state.Index, *state.Service) bool) Why {
+	objects := func(other *state.Service) bool { return other.Name != service.Name && !wants(ix, other) }
+	if other := ix.FirstServiceSelecting(labels, objects); other != nil {
+		return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
+	}
+	return Why{}
+}
+
+// firstWorkload returns the first by name that counts, or nil. The order keeps the
+// condition from changing with each reconcile.
+func firstWorkload(workloads []*state.Workload, counts func(*state.Workload) bool) (first *state.Workload) {
+	for _, w := range workloads {
+		if counts(w) && (first == nil || cmp.Or(cmp.Compare(w.Name, first.Name), cmp.Compare(w.Kind, first.Kind)) < 0) {
 			first = w
 		}
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/state"
@@ -42,9 +44,12 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 
 	// People and admission webhooks relabel pods, so the labels that it has can
 	// do harm where the ones that we asked for do not.
-	labels, harm := ix.PodLabels(service), Why{}
+	labels, harm := p.PodLabels(ix, service), Why{}
 	if pod.Labels != labels {
 		harm = p.harm(ix, service, pod.Labels)
+	}
+	if pod.Labels != labels && pod.Placeholder {
+		harm = cmp.Or(harm, intrusion(ix, service, pod.Labels, p.wantsPlaceholder))
 	}
 	switch {
 	case !current && harm != Why{}:
@@ -66,7 +71,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 // mislead where a pod leaves because real ones have come.
 func withdrawal(lack Why) Why {
 	switch lack.Reason {
-	case SelectedByOtherService, DisruptionBudget, NamespaceTerminating, TemplateNotFound, Restricted, SharedPlaceholder:
+	case SelectedByOtherService, DisruptionBudget, NamespaceTerminating, TemplateNotFound, Restricted, SharedPlaceholder, WorkloadBlocked, RemoteBackends:
 		return lack
 	default:
 		return Why{NotNeeded, lack.Text}

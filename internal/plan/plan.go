@@ -13,6 +13,7 @@ import (
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/podspec"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -39,14 +40,16 @@ type Plan struct {
 	// Step changes the marks to Marks. It must wait until the deletions are accepted.
 	Step  Step
 	Marks marks.Marks
-	// Pod is the pod of ours that the Service should have. Where a living,
-	// enrolled Service should have none, NoPod says why.
+	// Pod is the pod of ours that the Service should have, less any resources that
+	// we choose. Where a living, enrolled Service should have none, NoPod says why.
 	Pod   *corev1.Pod
 	NoPod Why
 	// Create means that Pod does not exist yet.
 	Create bool
 	// NameTaken means that someone else's pod has the name of the one to create.
 	NameTaken bool
+	// SuspectedBlock becomes the reason to have no placeholder if it lasts: see Refusals.
+	SuspectedBlock Why
 	// Backed is the condition that the Service should show; zero means none.
 	Backed Backing
 }
@@ -111,9 +114,21 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 			plan.Create, lack = progress(ix, service, plan.Pod.Name)
 			plan.NameTaken = plan.Create && ix.Pod(plan.Pod.Name) != nil
 		}
+		if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
+			plan.SuspectedBlock = p.suspectedBlock(ix, service)
+		}
 		plan.Backed = backing(ix, service, lack)
 	}
 	return plan
+}
+
+// PodAttempts returns the pods to send, until one is not refused. We watch no
+// LimitRange or quota, so if the resources that we chose are refused, none are tried.
+func (p Plan) PodAttempts() []*corev1.Pod {
+	if sized, ok := podspec.WithOurResources(p.Pod, p.Service.Source.Kind()); ok {
+		return []*corev1.Pod{sized, p.Pod}
+	}
+	return []*corev1.Pod{p.Pod}
 }
 
 // Strays returns the placeholders to delete for a Service that no longer exists.
@@ -132,9 +147,9 @@ func Strays(ix *state.Index, service string) []Verdict {
 func (p *Planner) leftOut(ix *state.Index, service *state.Service) Why {
 	switch {
 	case !p.Settings.Covers(service.Namespace):
-		return Why{NamespaceExcluded, "the installation does not cover the namespace"}
+		return namespaceExcluded
 	case namespaceOf(ix).Choices.OptedOut:
-		return Why{OptedOut, "the namespace has opted out"}
+		return namespaceOptedOut
 	case service.Choices.OptedOut:
 		return Why{OptedOut, "the Service has opted out"}
 	case service.Selector == "" && service.Marks.Original == "":

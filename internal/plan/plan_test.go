@@ -43,7 +43,7 @@ func TestWhichMarksAServiceGets(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	ix := index(&state.Pod{Name: "kept", Labels: "app=web", Keep: true})
+	ix := index(&state.Pod{Name: "kept", Labels: "app=web", Keep: marks.OurKeep})
 	for i := range 5000 {
 		ix.Put(&state.Pod{Name: fmt.Sprintf("bare-%04d", i), Labels: "app=web"})
 		ix.Put(&state.Pod{Name: fmt.Sprintf("owned-%04d", i), Labels: "app=web", Owner: state.Owner{Kind: "ReplicaSet", Name: fmt.Sprint("web-", i%100)}})
@@ -52,15 +52,16 @@ func TestSummary(t *testing.T) {
 
 	for audience, want := range map[Audience][]string{
 		WithNames: {
-			"would delete 5000 pods (bare-0000, bare-0001, bare-0002 and 4997 more)",
+			"would delete 5000 pods (bare-0000, bare-0001, bare-0002 and 4997 more) once the new selector has stood for 3s",
 			"keeps 50 owned by ReplicaSet web-0", "keeps 50 owned by ReplicaSet web-1", "keeps 50 owned by ReplicaSet web-2", "keeps 4851 more",
 			"would create a placeholder pod",
 		},
 		WithoutNames: {
-			"would delete 5000 pods", "keeps 5000 owned by a workload", "keeps 1 marked servicepods.io/keep", "would create a placeholder pod",
+			"would delete 5000 pods once the new selector has stood for 3s",
+			"keeps 5000 owned by a workload", "keeps 1 marked servicepods.io/keep", "would create a placeholder pod",
 		},
 	} {
-		if diff := cmp.Diff(want, p.Summary(audience)); diff != "" {
+		if diff := cmp.Diff(want, p.Summary(audience, DryRun)); diff != "" {
 			t.Errorf("names %v (-want +got):\n%s", audience, diff)
 		}
 	}

@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"cmp"
+	"time"
+
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -11,6 +14,8 @@ type Policies struct {
 	CreationFrom Origin
 	Deletion     marks.DeletionPolicy
 	DeletionFrom Origin
+	Delay        time.Duration
+	DelayFrom    Origin
 }
 
 // Origin is where a policy was set.
@@ -19,9 +24,11 @@ type Origin string
 // The origins, from the strongest to the weakest.
 const (
 	FromRestriction Origin = "restricted"
-	FromService     Origin = "service"
-	FromNamespace   Origin = "namespace"
-	FromFlag        Origin = "flag"
+	// FromOwner means that the Service has an owner, which turns an inherited Unowned into Created.
+	FromOwner     Origin = "owner"
+	FromService   Origin = "service"
+	FromNamespace Origin = "namespace"
+	FromFlag      Origin = "flag"
 )
 
 func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
@@ -29,17 +36,30 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 	own, inherited := service.Choices, namespaceOf(ix).Choices
 	in.Creation, in.CreationFrom = inherit(own.Creation, inherited.Creation, p.Settings.CreationPolicy)
 	in.Deletion, in.DeletionFrom = inherit(own.Deletion, inherited.Deletion, p.Settings.DeletionPolicy)
-	if service.Marks.Restricted {
+	delay, delayFrom := inherit(own.Delay, inherited.Delay, marks.Delay{Duration: p.Settings.DeletionDelay})
+	in.Delay, in.DelayFrom = delay.Duration, delayFrom
+	switch {
+	case service.Marks.Restricted:
 		in.Deletion, in.DeletionFrom = marks.Created, FromRestriction
+	case delay.Invalid:
+		in.Deletion, in.DeletionFrom = marks.Created, delayFrom
+	case service.Owner.Exists() && in.Deletion == marks.Unowned && in.DeletionFrom != FromService:
+		in.Deletion, in.DeletionFrom = marks.Created, FromOwner
 	}
 	return in
 }
 
-func inherit[P ~string](service, namespace, flag P) (P, Origin) {
+// namespacePolicy is the deletion policy of a Service that sets none.
+func (p *Planner) namespacePolicy(ix *state.Index) marks.DeletionPolicy {
+	return cmp.Or(namespaceOf(ix).Choices.Deletion, p.Settings.DeletionPolicy)
+}
+
+func inherit[P comparable](service, namespace, flag P) (P, Origin) {
+	var unset P
 	switch {
-	case service != "":
+	case service != unset:
 		return service, FromService
-	case namespace != "":
+	case namespace != unset:
 		return namespace, FromNamespace
 	}
 	return flag, FromFlag

@@ -44,6 +44,8 @@ const (
 	Restricted             Reason = "Restricted"
 	DisruptionBudget       Reason = "DisruptionBudget"
 	NamespaceTerminating   Reason = "NamespaceTerminating"
+	WorkloadBlocked        Reason = "WorkloadBlocked"
+	RemoteBackends         Reason = "RemoteBackends"
 	SharedPlaceholder      Reason = "SharedPlaceholder"
 	TemplateNotFound       Reason = "TemplateNotFound"
 )
@@ -61,6 +63,7 @@ const (
 const (
 	SelectorChanged Reason = "SelectorChanged"
 	ServiceDeleted  Reason = "ServiceDeleted"
+	DelayElapsed    Reason = "DelayElapsed"
 	NotNeeded       Reason = "NotNeeded"
 	OutOfDate       Reason = "OutOfDate"
 	Finished        Reason = "Finished"
@@ -76,11 +79,23 @@ const (
 	CreatedLater  Reason = "CreatedLater"
 	PolicyCreated Reason = "PolicyCreated"
 	Owned         Reason = "Owned"
+	OwnsService   Reason = "OwnsService"
+	ServiceOwned  Reason = "ServiceOwned"
+	WorkloadLabel Reason = "WorkloadLabel"
+)
+
+// Why else a scheduled deletion is cancelled.
+const (
+	NoLongerSelected Reason = "NoLongerSelected"
+	OwnerChanged     Reason = "OwnerChanged"
 )
 
 var (
-	serviceDeleted  = Why{ServiceDeleted, "the Service was deleted"}
-	selectorChanged = Why{SelectorChanged, "the selector changed"}
-	selectsNothing  = Why{NoSelector, "the Service selects nothing"}
-	orphaned        = Why{Orphaned, "orphaned by --cascade=orphan"}
+	serviceDeleted    = Why{ServiceDeleted, "the Service was deleted"}
+	selectorChanged   = Why{SelectorChanged, "the selector changed"}
+	selectsNothing    = Why{NoSelector, "the Service selects nothing"}
+	namespaceExcluded = Why{NamespaceExcluded, "the installation does not cover the namespace"}
+	namespaceOptedOut = Why{OptedOut, "the namespace has opted out"}
+	policyCreated     = Why{PolicyCreated, "spared by deletion policy Created"}
+	orphaned          = Why{Orphaned, "orphaned by --cascade=orphan"}
 )

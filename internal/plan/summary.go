@@ -19,10 +19,22 @@ const (
 	WithoutNames Audience = false
 )
 
+// Mood says whether a summary is of a real request or of a dry run.
+type Mood struct{ delete, create string }
+
+// The moods.
+var (
+	Real   = Mood{"deletes", "creates"}
+	DryRun = Mood{"would delete", "would create"}
+)
+
 // listed bounds the pods, and the reasons, that a summary spells out.
 const listed = 3
 
-// Deletions returns every pod that the plan deletes, by name.
+// DeletesPods reports whether the plan deletes any pod, now or after a delay.
+func (p Plan) DeletesPods() bool { return len(p.Withdraw)+len(p.Sweep.Doomed()) > 0 }
+
+// Deletions returns every pod that the plan deletes with no delay, by name.
 func (p Plan) Deletions() []Verdict {
 	return byName(slices.Concat(p.Sweep.Delete, p.Withdraw))
 }
@@ -30,15 +42,24 @@ func (p Plan) Deletions() []Verdict {
 // Summary returns short clauses for what the plan does to pods, such as "would
 // delete 2 pods (web-1, web-2)" and "keeps 3 owned by ReplicaSet web-7d9".
 // Their number is bounded, and zero if the plan touches no pod.
-func (p Plan) Summary(audience Audience) []string {
+func (p Plan) Summary(audience Audience, mood Mood) []string {
 	var clauses []string
-	if deletions := p.Deletions(); len(deletions) > 0 {
-		clause := "would delete " + CountPods(len(deletions))
-		if audience == WithNames {
-			clause += " (" + PodNames(deletions) + ")"
+	deletes := func(verdicts []Verdict, when string) {
+		switch {
+		case len(verdicts) == 0:
+		case audience == WithNames:
+			clauses = append(clauses, fmt.Sprintf("%s %s (%s)%s", mood.delete, CountPods(len(verdicts)), PodNames(verdicts), when))
+		default:
+			clauses = append(clauses, fmt.Sprintf("%s %s%s", mood.delete, CountPods(len(verdicts)), when))
 		}
-		clauses = append(clauses, clause)
 	}
+	if p.Sweep.Settle > 0 {
+		deletes(p.Withdraw, "")
+		deletes(p.Sweep.Delete, " once the new selector has stood for "+p.Sweep.Settle.String())
+	} else {
+		deletes(p.Deletions(), "")
+	}
+	deletes(p.Sweep.Schedule, " after a delay of "+p.Sweep.Delay.String())
 
 	spared := slices.Clone(p.Sweep.Spare)
 	for i := range spared {
@@ -57,15 +78,19 @@ func (p Plan) Summary(audience Audience) []string {
 	}
 
 	if p.Create {
-		clauses = append(clauses, "would create "+DescribeSource(p.Service))
+		clauses = append(clauses, mood.create+" "+DescribeSource(p.Service))
 	}
 	return clauses
 }
 
 // WhyNoPod is NoPod's text, fit for the audience.
 func (p Plan) WhyNoPod(audience Audience) string {
-	if audience == WithoutNames && p.NoPod.Reason == WorkloadExists {
+	switch {
+	case audience == WithNames:
+	case p.NoPod.Reason == WorkloadExists:
 		return "a workload provides the Service's pods"
+	case p.NoPod.Reason == WorkloadBlocked:
+		return "a workload could not get a pod, and a placeholder would take room"
 	}
 	return p.NoPod.Text
 }

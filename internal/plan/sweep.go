@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -13,38 +14,57 @@ type Sweep struct {
 	// Selectors are the ones that the Service is giving up.
 	Selectors []labelset.Set
 	Delete    []Verdict
-	Spare     []Verdict
+	// Schedule takes the place of Delete where there is a Delay.
+	Schedule []Verdict
+	Spare    []Verdict
+
+	// Settle is how long a new selector must have stood before the sweep. In that
+	// time a typo can be mended, and the same apply can relabel the pods.
+	Settle time.Duration
+	Delay  time.Duration
+
+	namespacePolicy marks.DeletionPolicy
 }
+
+// Doomed returns the pods that go, now or after the Delay.
+func (s Sweep) Doomed() []Verdict { return slices.Concat(s.Delete, s.Schedule) }
 
 // Sweep plans the sweep of an enrolled Service. It reads the Namespace and the pods
 // of the retired selectors from ix, and the other Services from services. Those
 // are all that a caller needs to read afresh to confirm it.
 func (p *Planner) Sweep(ix, services *state.Index, service *state.Service) Sweep {
-	sweep := Sweep{Selectors: retiredSelectors(service)}
 	cause, policies := selectorChanged, p.policies(ix, service)
-	if service.Terminating() {
+	sweep := Sweep{Selectors: retiredSelectors(service), Delay: policies.Delay, namespacePolicy: p.namespacePolicy(ix)}
+	switch {
+	case service.Terminating():
 		cause = serviceDeleted
+	case service.AwaitsCleanup():
+		sweep.Settle = p.Settings.CreateDelay
 	}
 	for i, selector := range sweep.Selectors {
 		for pod := range ix.ForeignPods(service.Name, selector) {
 			if pod.Terminating || i > 0 && sweep.Selectors[0].Selects(pod.Labels) {
 				continue
 			}
-			if why := spare(services, service, policies, pod); why != (Why{}) {
+			switch why := spare(services, service, policies, pod); {
+			case why != Why{}:
 				sweep.Spare = append(sweep.Spare, Verdict{pod, why})
-			} else {
+			case sweep.Delay > 0:
+				sweep.Schedule = append(sweep.Schedule, Verdict{pod, cause})
+			default:
 				sweep.Delete = append(sweep.Delete, Verdict{pod, cause})
 			}
 		}
 	}
 	byName(sweep.Delete)
+	byName(sweep.Schedule)
 	byName(sweep.Spare)
 	return sweep
 }
 
 func retiredSelectors(service *state.Service) []labelset.Set {
 	var retired []labelset.Set
-	if service.Marks.Original != string(service.Selector) {
+	if service.Marks.Original != string(service.Selector) && service.Marks.Original != service.Swept {
 		// An annotation that cannot be read selects nothing; problems reports it.
 		if original, _ := labelset.Parse(service.Marks.Original); original != service.Selector {
 			retired = append(retired, original)
@@ -65,25 +85,48 @@ func spare(services *state.Index, service *state.Service, policies Policies, pod
 		return Why{StillSelected, "selected by the new selector"}
 	case service.Orphaning:
 		return orphaned
-	case pod.Keep:
-		return Why{Keep, "marked " + marks.Keep}
+	case pod.Keep.Exists():
+		return keptBy(pod.Keep)
+	case slices.Contains(service.OwnerPods, pod.Name):
+		// By name, since the pod may have been made again.
+		return Why{OwnsService, "that owns the Service"}
 	case service.Terminating() && pod.Created.After(service.Deleted):
 		return Why{CreatedLater, "created after the Service was deleted"}
 	case policies.DeletionFrom == FromRestriction:
 		return Why{Restricted, "out of a restricted Service's reach"}
+	case policies.DeletionFrom == FromOwner:
+		return Why{ServiceOwned, "left to the Service's owner"}
 	case policies.Deletion == marks.Created:
-		return Why{PolicyCreated, "spared by deletion policy Created"}
+		return policyCreated
 	case pod.Mirror:
 		// Deleting the API's copy of a static pod does not stop it.
 		return Why{Owned, "owned by a kubelet"}
-	case pod.Owner.Exists() && policies.Deletion != marks.All:
-		return Why{Owned, "owned by " + pod.Owner.String()}
+	case policies.Deletion != marks.All && workloadsPod(pod) != Why{}:
+		return workloadsPod(pod)
 	case pod.Owner.Exists() && hasCutoff && pod.Created.After(cutoff):
 		return Why{CreatedLater, "created after the old pods began to be deleted"}
 	}
 	living := func(other *state.Service) bool { return other.Name != service.Name && !other.Terminating() }
 	if other := services.FirstServiceSelecting(pod.Labels, living); other != nil {
-		return Why{SelectedByOtherService, "selected by Service " + other.Name}
+		return selectedBy(other)
 	}
 	return Why{}
+}
+
+// workloadsPod says why the policy Unowned spares a pod, or nothing if it does not.
+func workloadsPod(pod *state.Pod) Why {
+	switch {
+	case pod.Owner.Exists():
+		return Why{Owned, "owned by " + pod.Owner.String()}
+	case pod.WorkloadLabel:
+		// Someone orphaned it in order to keep it.
+		return Why{WorkloadLabel, "orphaned from a workload"}
+	}
+	return Why{}
+}
+
+func keptBy(mark marks.KeepMark) Why { return Why{Keep, "marked " + mark.Key()} }
+
+func selectedBy(service *state.Service) Why {
+	return Why{SelectedByOtherService, "selected by Service " + service.Name}
 }

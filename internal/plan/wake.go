@@ -44,7 +44,10 @@ func (p *Planner) Remove(ix *state.Index, key state.Key) []string {
 func (p *Planner) wake(ix *state.Index, change func(), versions ...state.Record) []string {
 	var names []string
 	for _, record := range versions {
-		names = append(names, readersOf(ix, record)...)
+		names = append(names, p.readersOf(ix, record)...)
+		if bearsOnSchedules(ix, record) {
+			names = append(names, ScheduledPods)
+		}
 	}
 	names = unique(names)
 
@@ -60,14 +63,14 @@ func (p *Planner) wake(ix *state.Index, change func(), versions ...state.Record)
 		}
 	}
 	for selector := range changed {
-		names = append(names, withPodMatching(ix, state.MatcherOf(selector))...)
+		names = append(names, p.withPodMatching(ix, state.MatcherOf(selector))...)
 	}
 	return unique(names)
 }
 
 // readersOf returns the Services whose own plan reads a record. A name may come
 // twice, or belong to a Service that does not exist.
-func readersOf(ix *state.Index, record state.Record) []string {
+func (p *Planner) readersOf(ix *state.Index, record state.Record) []string {
 	switch r := record.(type) {
 	case *state.Namespace:
 		return namesOf(slices.Collect(ix.Services()))
@@ -80,17 +83,33 @@ func readersOf(ix *state.Index, record state.Record) []string {
 	case *state.Slice:
 		return []string{r.Service}
 	case *state.Workload:
-		return append(namesOf(slices.Collect(ix.ServicesSelectingPodsOf(r))), withPodMatching(ix, r.Selector)...)
+		services := slices.Collect(ix.ServicesSelectingPodsOf(r))
+		for selector := range ix.SelectorsMatching(r.Selector, p.extraLabels()) {
+			services = append(services, ix.ServicesWithSelector(selector)...)
+		}
+		return append(namesOf(services), p.withPodMatching(ix, r.Selector)...)
 	case *state.Budget:
-		return withPodMatching(ix, r.Selector)
+		return p.withPodMatching(ix, r.Selector)
 	}
 	return nil
 }
 
+func bearsOnSchedules(ix *state.Index, record state.Record) bool {
+	switch r := record.(type) {
+	case *state.Namespace:
+		return ix.HasScheduledPods()
+	case *state.Service:
+		return ix.SelectsScheduledPod(r.Selector)
+	case *state.Pod:
+		return r.Schedule != nil
+	}
+	return false
+}
+
 // withPodMatching returns the Services for which we have, or might create, a pod that matches.
-func withPodMatching(ix *state.Index, m state.Matcher) []string {
+func (p *Planner) withPodMatching(ix *state.Index, m state.Matcher) []string {
 	services := slices.Collect(ix.ProgramServicesMatching(m))
-	for selector := range ix.SelectorsMatching(m) {
+	for selector := range ix.SelectorsMatching(m, p.extraLabels()) {
 		services = append(services, placeholderCandidates(ix, selector)...)
 	}
 	names := namesOf(services)
@@ -102,9 +121,9 @@ func withPodMatching(ix *state.Index, m state.Matcher) []string {
 
 // neighbourView is all that the plans of its neighbours read of a Service.
 type neighbourView struct {
-	selector labelset.Set
-	ports    []state.Port
-	wantsPod bool
+	selector                   labelset.Set
+	ports                      []state.Port
+	wantsPod, wantsPlaceholder bool
 	// These decide which of several Services has the placeholder that they share.
 	mayHavePlaceholder bool
 	created            time.Time
@@ -115,12 +134,15 @@ func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
 	if s == nil {
 		return neighbourView{}
 	}
-	return neighbourView{s.Selector, s.Ports, p.wantsPod(ix, s), s.Source.Kind() == marks.Placeholder && !s.Terminating(), s.Created}
+	return neighbourView{
+		selector: s.Selector, ports: s.Ports, wantsPod: p.wantsPod(ix, s), wantsPlaceholder: p.wantsPlaceholder(ix, s),
+		mayHavePlaceholder: s.Source.Kind() == marks.Placeholder && !s.Terminating(), created: s.Created,
+	}
 }
 
 func (v neighbourView) equal(other neighbourView) bool {
-	return v.selector == other.selector && v.wantsPod == other.wantsPod && v.mayHavePlaceholder == other.mayHavePlaceholder &&
-		v.created.Equal(other.created) && slices.Equal(v.ports, other.ports)
+	return v.selector == other.selector && v.wantsPod == other.wantsPod && v.wantsPlaceholder == other.wantsPlaceholder &&
+		v.mayHavePlaceholder == other.mayHavePlaceholder && v.created.Equal(other.created) && slices.Equal(v.ports, other.ports)
 }
 
 func namesOf(services []*state.Service) []string {

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -32,12 +31,6 @@ func Placeholder(service *state.Service, neighbours []*state.Service, image stri
 	container.ImagePullPolicy = overrides.ImagePullPolicy
 	container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 	container.Resources = overrides.Resources
-	if len(container.Resources.Requests)+len(container.Resources.Limits) == 0 {
-		container.Resources = corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("16Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
-		}
-	}
 
 	spec := newSpec(container)
 	harden(&spec)
@@ -48,7 +41,9 @@ func Placeholder(service *state.Service, neighbours []*state.Service, image stri
 	spec.PriorityClassName = overrides.PriorityClassName
 	spec.NodeSelector = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
 	maps.Copy(spec.NodeSelector, overrides.NodeSelector)
-	return newPod(service, service.Selector, evictable(), spec)
+	annotations := evictable()
+	maps.Copy(annotations, overrides.Annotations)
+	return newPod(service, labelset.From(overrides.Labels).With(service.Selector), annotations, spec)
 }
 
 // FromImage returns a pod that runs the Service's image. Many images need to
@@ -57,7 +52,11 @@ func Placeholder(service *state.Service, neighbours []*state.Service, image stri
 func FromImage(service *state.Service, hardened bool) *corev1.Pod {
 	spec := newSpec(newContainer("main", service.Source.Image, []*state.Service{service}))
 	if hardened {
+		// The image may name no user, or root. The placeholder's names one, and so
+		// its pod need not: OpenShift assigns user IDs, and refuses any other.
+		const nonRoot = 65532
 		harden(&spec)
+		spec.SecurityContext.RunAsUser, spec.SecurityContext.RunAsGroup = new(int64(nonRoot)), new(int64(nonRoot))
 	}
 	return newPod(service, service.Selector, evictable(), spec)
 }
@@ -96,10 +95,7 @@ func newSpec(container corev1.Container) corev1.PodSpec {
 
 // harden makes a spec from newSpec pass the restricted Pod Security level.
 func harden(spec *corev1.PodSpec) {
-	const nonRoot = 65532
 	spec.SecurityContext.RunAsNonRoot = new(true)
-	spec.SecurityContext.RunAsUser = new(int64(nonRoot))
-	spec.SecurityContext.RunAsGroup = new(int64(nonRoot))
 	container := &spec.Containers[0]
 	container.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
 	// NET_BIND_SERVICE does not reach a process that is not root. This sysctl

@@ -23,13 +23,15 @@ type Index struct {
 	programServices    byLabels[*Service]
 	servicesByTemplate buckets[*Service]
 
-	foreignPods     byLabels[*Pod]
-	ourPods         byLabels[*Pod]
-	podsByService   buckets[*Pod]
-	slicesByService buckets[*Slice]
-	workloads       byLabels[*Workload]
-	adopters        byMatcher[*Workload]
-	budgets         byMatcher[*Budget]
+	foreignPods       byLabels[*Pod]
+	ourPods           byLabels[*Pod]
+	scheduledPods     map[string]*Pod
+	scheduledByLabels byLabels[*Pod]
+	podsByService     buckets[*Pod]
+	slicesByService   buckets[*Slice]
+	workloads         byLabels[*Workload]
+	adopters          byMatcher[*Workload]
+	budgets           byMatcher[*Budget]
 }
 
 // peers are the Services that have one and the same selector. They are indexed
@@ -90,6 +92,13 @@ func (ix *Index) link(record Record) {
 		if r.CreatedFor == "" || r.leftBehind() {
 			ix.foreignPods.add(r.Labels, r)
 		}
+		if r.Schedule != nil {
+			if ix.scheduledPods == nil {
+				ix.scheduledPods = map[string]*Pod{}
+			}
+			ix.scheduledPods[r.Name] = r
+			ix.scheduledByLabels.add(r.Labels, r)
+		}
 	case *Template:
 		ix.relabelPrograms(r.Name, "", r.Labels)
 	case *Slice:
@@ -113,6 +122,8 @@ func (ix *Index) unlink(record Record) {
 		ix.ourPods.remove(r.Labels, r)
 		ix.podsByService.remove(r.CreatedFor, r)
 		ix.foreignPods.remove(r.Labels, r)
+		delete(ix.scheduledPods, r.Name)
+		ix.scheduledByLabels.remove(r.Labels, r)
 	case *Template:
 		ix.relabelPrograms(r.Name, r.Labels, "")
 	case *Slice:
@@ -143,7 +154,7 @@ func (ix *Index) linkService(s *Service) {
 	p.byName = insertSorted(p.byName, s, compareNames)
 	switch {
 	case s.Source.Kind() != marks.Placeholder:
-		ix.programServices.add(ix.PodLabels(s), s)
+		ix.programServices.add(ix.ProgramLabels(s), s)
 	case !s.Terminating():
 		p.byAge = insertSorted(p.byAge, s, CompareAge)
 	}
@@ -157,7 +168,7 @@ func (ix *Index) unlinkService(s *Service) {
 	if p == nil {
 		return
 	}
-	ix.programServices.remove(ix.PodLabels(s), s)
+	ix.programServices.remove(ix.ProgramLabels(s), s)
 	ix.servicesByTemplate.remove(s.Source.Template, s)
 	p.byName, p.byAge = deleteSorted(p.byName, s, compareNames), deleteSorted(p.byAge, s, CompareAge)
 	if len(p.byName) == 0 {

@@ -62,3 +62,21 @@ func (m Matcher) isBroad() bool { return len(m.oneOf) == 0 }
 func (m Matcher) meetsExpressions(podLabels labelset.Set) bool {
 	return m.expressions == nil || m.expressions.Matches(podLabels)
 }
+
+func (m Matcher) matches(podLabels labelset.Set) bool {
+	hasRequired := slices.ContainsFunc(m.oneOf, func(required labelset.Set) bool { return required.Selects(podLabels) })
+	return (m.isBroad() || hasRequired) && m.meetsExpressions(podLabels)
+}
+
+// beyond returns a Matcher of the labels that a pod needs besides the given ones.
+// It may match more than that.
+func (m Matcher) beyond(given labelset.Set) Matcher {
+	var rest Matcher
+	for _, required := range m.oneOf {
+		if required.Selects(given) {
+			return Matcher{}
+		}
+		rest.oneOf = append(rest.oneOf, required.Without(given))
+	}
+	return rest
+}

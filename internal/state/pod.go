@@ -6,6 +6,8 @@ import (
 	"time"
 	"unique"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,7 +39,12 @@ type Pod struct {
 	Trouble     string
 	Placeholder bool
 
-	Keep          bool
+	// Schedule is nil unless a deletion of this very pod is pending.
+	Schedule *marks.Schedule
+
+	Keep marks.KeepMark
+	// WorkloadLabel means that it has a label that a built-in controller gives its pods.
+	WorkloadLabel bool
 	Mirror        bool
 	Terminating   bool
 	Finished      bool
@@ -67,12 +74,13 @@ func newOwner(ref *metav1.OwnerReference) Owner {
 	return Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
 }
 
-func ownerOf(p *corev1.Pod) Owner {
-	if controller := metav1.GetControllerOfNoCopy(p); controller != nil {
+// ownerOf returns the controller, or else any other owner.
+func ownerOf(object metav1.Object) Owner {
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
 		return newOwner(controller)
 	}
-	if len(p.OwnerReferences) > 0 {
-		return newOwner(&p.OwnerReferences[0])
+	if references := object.GetOwnerReferences(); len(references) > 0 {
+		return newOwner(&references[0])
 	}
 	return Owner{}
 }
@@ -83,7 +91,7 @@ func (o Owner) Exists() bool { return o != Owner{} }
 // String is for messages. The API server does not validate an owner's kind or name.
 func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
-// NewPod returns the record of a pod. Unless it has our annotation, the watches
+// NewPod returns the record of a pod. Unless it MayBeOurs, the watches
 // decode only its metadata, phase and conditions: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
 	shared := unique.Make(replicaFields{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
@@ -96,7 +104,8 @@ func NewPod(p *corev1.Pod) *Pod {
 		Labels:          shared.Value().labels,
 		Owner:           shared.Value().owner,
 		Created:         p.CreationTimestamp.Time,
-		Keep:            marks.IsSet(p.Annotations, marks.Keep),
+		Keep:            marks.ReadKeep(p.Labels, p.Annotations),
+		WorkloadLabel:   slices.ContainsFunc(workloadLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }),
 		Terminating:     p.DeletionTimestamp != nil,
 		Finished:        p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
 	}
@@ -109,12 +118,36 @@ func NewPod(p *corev1.Pod) *Pod {
 			record.Unschedulable = !record.Terminating && !record.Finished
 		}
 	}
-	if service := p.Annotations[marks.CreatedFor]; service != "" {
-		if placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder); isOurs(record, service, placeholder) {
-			record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, printable.Line(trouble(p), 512)
-		}
+	placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder)
+	if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
+		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, printable.Line(trouble(p), 512)
+	}
+	if record.ForeignTo("") && !record.Mirror {
+		record.Schedule = marks.ReadSchedule(p.Annotations, p.UID)
 	}
 	return record
+}
+
+var workloadLabels = []string{
+	appsv1.ControllerRevisionHashLabelKey, appsv1.DefaultDeploymentUniqueLabelKey,
+	batchv1.JobNameLabel, batchv1.ControllerUidLabel, legacyJobNameLabel, "controller-uid",
+}
+
+// MayBeOurs reports, from its metadata alone, whether a pod could be one of ours.
+func MayBeOurs(pod metav1.Object) bool {
+	return pod.GetAnnotations()[marks.CreatedFor] != "" || ownerOf(pod).Kind == string(KindService)
+}
+
+// createdFor returns the name of the Service that we created a pod for, or "".
+func createdFor(pod *Pod, annotation string, placeholder bool) string {
+	switch {
+	case annotation != "" && isOurs(pod, annotation, placeholder):
+		return annotation
+	case placeholder && pod.Owner.Kind == string(KindService) && marks.IsPodName(pod.Owner.Name, pod.Name):
+		// It has lost the annotation, and must not pass for a real backend.
+		return pod.Owner.Name
+	}
+	return ""
 }
 
 // isOurs asks for more than the annotation, which gets copied into debugging
@@ -125,7 +158,7 @@ func isOurs(pod *Pod, service string, placeholder bool) bool {
 	}
 	// An orphaning has stripped its owner. A program can then be taken over, with
 	// keep or a new owner; a placeholder that a ReplicaSet adopts is of no use to it.
-	return marks.IsPodName(service, pod.Name) && (placeholder || !pod.Owner.Exists() && !pod.Keep)
+	return marks.IsPodName(service, pod.Name) && (placeholder || !pod.Owner.Exists() && pod.Keep != marks.OurKeep)
 }
 
 func runsPlaceholder(c corev1.Container) bool {

@@ -82,16 +82,24 @@ func (ix *Index) ServicesUsing(template string) iter.Seq[*Service] {
 	return slices.Values(ix.servicesByTemplate[template])
 }
 
-// SelectorsMatching yields each selector of a Service that, taken as a pod's
-// labels, the Matcher selects.
-func (ix *Index) SelectorsMatching(m Matcher) iter.Seq[labelset.Set] {
+// SelectorsMatching yields each selector of a Service that the Matcher selects,
+// taken as a pod's labels on top of some extra ones. One may come twice.
+func (ix *Index) SelectorsMatching(m Matcher, extra labelset.Set) iter.Seq[labelset.Set] {
 	return func(yield func(labelset.Set) bool) {
-		for p := range ix.peersBySelector.matchedBy(m) {
-			if !yield(p.selector) {
+		for p := range ix.peersBySelector.matchedBy(m.beyond(extra)) {
+			if m.matches(extra.With(p.selector)) && !yield(p.selector) {
 				return
 			}
 		}
 	}
+}
+
+// ServicesWithSelector returns the Services that have this very selector.
+func (ix *Index) ServicesWithSelector(selector labelset.Set) []*Service {
+	if p := ix.peers[selector]; p != nil {
+		return slices.Clone(p.byName)
+	}
+	return nil
 }
 
 // OldestPlaceholderServices returns, from the oldest, up to limit Services that
@@ -110,8 +118,8 @@ func (ix *Index) ProgramServicesMatching(m Matcher) iter.Seq[*Service] {
 	return ix.programServices.matchedBy(m)
 }
 
-// PodLabels returns the labels that our pod for the Service would have.
-func (ix *Index) PodLabels(service *Service) labelset.Set {
+// ProgramLabels returns the labels of the pod that a Service's image or template describes.
+func (ix *Index) ProgramLabels(service *Service) labelset.Set {
 	if template := ix.Template(service.Source.Template); template != nil {
 		return template.Labels.With(service.Selector)
 	}
@@ -137,6 +145,20 @@ func (ix *Index) CreatedFor(service string) iter.Seq[*Pod] {
 
 // CreatedPods yields the pods of ours, for any Service, that the Matcher selects.
 func (ix *Index) CreatedPods(m Matcher) iter.Seq[*Pod] { return ix.ourPods.matchedBy(m) }
+
+// ScheduledPods yields the pods that have a Schedule.
+func (ix *Index) ScheduledPods() iter.Seq[*Pod] { return maps.Values(ix.scheduledPods) }
+
+// HasScheduledPods reports whether any pod has a Schedule.
+func (ix *Index) HasScheduledPods() bool { return len(ix.scheduledPods) > 0 }
+
+// SelectsScheduledPod reports whether a selector selects a pod that has a Schedule.
+func (ix *Index) SelectsScheduledPod(selector labelset.Set) bool {
+	for range ix.scheduledByLabels.selectedBy(selector) {
+		return true
+	}
+	return false
+}
 
 // NamesWithPods yields each Service name that a pod of ours was created for.
 func (ix *Index) NamesWithPods() iter.Seq[string] { return maps.Keys(ix.podsByService) }

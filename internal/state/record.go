@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -18,15 +19,19 @@ type Kind string
 
 // The kinds that the planner reads.
 const (
-	KindNamespace   Kind = "Namespace"
-	KindService     Kind = "Service"
-	KindPod         Kind = "Pod"
-	KindSlice       Kind = "EndpointSlice"
-	KindReplicaSet  Kind = "ReplicaSet"
-	KindStatefulSet Kind = "StatefulSet"
-	KindDaemonSet   Kind = "DaemonSet"
-	KindBudget      Kind = "PodDisruptionBudget"
-	KindTemplate    Kind = "PodTemplate"
+	KindNamespace             Kind = "Namespace"
+	KindService               Kind = "Service"
+	KindPod                   Kind = "Pod"
+	KindSlice                 Kind = "EndpointSlice"
+	KindDeployment            Kind = "Deployment"
+	KindReplicationController Kind = "ReplicationController"
+	KindJob                   Kind = "Job"
+	KindCronJob               Kind = "CronJob"
+	KindReplicaSet            Kind = "ReplicaSet"
+	KindStatefulSet           Kind = "StatefulSet"
+	KindDaemonSet             Kind = "DaemonSet"
+	KindBudget                Kind = "PodDisruptionBudget"
+	KindTemplate              Kind = "PodTemplate"
 )
 
 // Key identifies a record. A Namespace record lives in its own namespace.
@@ -55,12 +60,20 @@ func NewRecord(object runtime.Object) Record {
 		return newTemplate(o)
 	case *discoveryv1.EndpointSlice:
 		return newSlice(o)
+	case *appsv1.Deployment:
+		return newDeployment(o)
 	case *appsv1.ReplicaSet:
-		return newWorkload(KindReplicaSet, o, o.Spec.Selector, o.Spec.Template.Labels)
+		return newReplicaSet(o)
+	case *corev1.ReplicationController:
+		return newReplicationController(o)
 	case *appsv1.StatefulSet:
-		return newWorkload(KindStatefulSet, o, o.Spec.Selector, o.Spec.Template.Labels)
+		return newStatefulSet(o)
 	case *appsv1.DaemonSet:
-		return newWorkload(KindDaemonSet, o, o.Spec.Selector, o.Spec.Template.Labels)
+		return newDaemonSet(o)
+	case *batchv1.Job:
+		return newJob(o)
+	case *batchv1.CronJob:
+		return newCronJob(o)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
 	}
@@ -76,6 +89,6 @@ func Equivalent(a, b Record) bool {
 		return reflect.DeepEqual(a, b)
 	}
 	sameVersion := *first
-	sameVersion.ResourceVersion = second.ResourceVersion
-	return sameVersion == *second
+	sameVersion.ResourceVersion, sameVersion.Schedule = second.ResourceVersion, second.Schedule
+	return sameVersion == *second && reflect.DeepEqual(first.Schedule, second.Schedule)
 }

@@ -28,8 +28,14 @@ type Service struct {
 	Deleted time.Time
 	// Orphaning means that it was deleted with --cascade=orphan.
 	Orphaning bool
-	// Controller is its controller owner, if it has one.
-	Controller Owner
+	// Owner is its controller, or else any other owner. Controlled says which.
+	Owner      Owner
+	Controlled bool
+	// OwnerPods names the pods among its owners.
+	OwnerPods []string
+	// Global means that it says that it has backends in other clusters too.
+	Global       bool
+	ExternalName bool
 
 	// Selector is empty if the Service selects nothing, as an ExternalName does.
 	Selector labelset.Set
@@ -40,6 +46,8 @@ type Service struct {
 	Source  marks.Source
 	// Backed is the stored condition, or nil.
 	Backed *metav1.Condition
+	// Swept is the message of the stored condition marks.Swept, or empty.
+	Swept string
 }
 
 // Port is a Service port, with the API server's defaults applied.
@@ -48,6 +56,9 @@ type Port struct {
 	Port     int32
 	Target   intstr.IntOrString
 }
+
+// globalAnnotations are Cilium's, in its present and its former spelling.
+var globalAnnotations = []string{"service.cilium.io/global", "io.cilium/global-service"}
 
 // NewService returns the record of a Service.
 func NewService(s *corev1.Service) *Service {
@@ -64,10 +75,15 @@ func NewService(s *corev1.Service) *Service {
 		record.Deleted = s.DeletionTimestamp.Time
 		record.Orphaning = slices.Contains(s.Finalizers, metav1.FinalizerOrphanDependents)
 	}
-	if controller := metav1.GetControllerOfNoCopy(s); controller != nil {
-		record.Controller = newOwner(controller)
+	record.Owner, record.Controlled = ownerOf(s), metav1.GetControllerOfNoCopy(s) != nil
+	for _, owner := range s.OwnerReferences {
+		if owner.Kind == string(KindPod) {
+			record.OwnerPods = append(record.OwnerPods, owner.Name)
+		}
 	}
-	if s.Spec.Type != corev1.ServiceTypeExternalName {
+	record.Global = slices.ContainsFunc(globalAnnotations, func(key string) bool { return marks.SameValue(s.Annotations[key], "true") })
+	record.ExternalName = s.Spec.Type == corev1.ServiceTypeExternalName
+	if !record.ExternalName {
 		record.Selector = labelset.From(s.Spec.Selector)
 	}
 	for _, p := range s.Spec.Ports {
@@ -80,6 +96,9 @@ func NewService(s *corev1.Service) *Service {
 
 	if backed := meta.FindStatusCondition(s.Status.Conditions, marks.Backed); backed != nil {
 		record.Backed = backed.DeepCopy()
+	}
+	if swept := meta.FindStatusCondition(s.Status.Conditions, marks.Swept); swept != nil {
+		record.Swept = swept.Message
 	}
 
 	var err error
@@ -113,7 +132,7 @@ func (s *Service) AsDeleted(orphan bool) *Service {
 	return &deleted
 }
 
-// SameButForStatus reports whether two versions of a Service differ only in the condition.
+// SameButForStatus reports whether two versions of a Service differ only in the Backed condition.
 func (s *Service) SameButForStatus(other *Service) bool {
 	same := *s
 	same.ResourceVersion, same.Backed = other.ResourceVersion, other.Backed

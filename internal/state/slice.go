@@ -11,6 +11,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// SliceController is the manager of the EndpointSlices that follow a selector.
+const SliceController = "endpointslice-controller.k8s.io"
+
 // Slice is the record of an EndpointSlice.
 type Slice struct {
 	Namespace string
@@ -47,7 +50,7 @@ func newSlice(s *discoveryv1.EndpointSlice) *Slice {
 		Namespace: s.Namespace,
 		Name:      s.Name,
 		Service:   s.Labels[discoveryv1.LabelServiceName],
-		External:  manager != "endpointslice-controller.k8s.io" && manager != "endpointslicemirroring-controller.k8s.io",
+		External:  manager != SliceController && manager != "endpointslicemirroring-controller.k8s.io",
 		Ports:     describePorts(s.Ports),
 		Endpoints: make([]Endpoint, 0, len(s.Endpoints)),
 	}

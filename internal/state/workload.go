@@ -2,15 +2,22 @@ package state
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
 )
 
-// Workload is the record of a ReplicaSet, a StatefulSet or a DaemonSet.
+// legacyJobNameLabel is batchv1.JobNameLabel without its prefix. Jobs set both.
+const legacyJobNameLabel = "job-name"
+
+// Workload is the record of any built-in controller of pods.
 type Workload struct {
 	Kind      Kind
 	Namespace string
@@ -18,33 +25,109 @@ type Workload struct {
 
 	// Selector is its own, by which it adopts pods.
 	Selector Matcher
-
-	// labels are those of its pod template.
+	// labels are those that all its pods have from the start.
 	labels labelset.Set
+
+	Progress
 }
 
-func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector, template map[string]string) *Workload {
-	if kind == KindStatefulSet {
-		withName := map[string]string{appsv1.StatefulSetPodNameLabel: object.GetName()}
-		maps.Copy(withName, template)
-		template = withName
-	}
+// Progress is how far a workload is from running. It holds no count, so most
+// changes to a workload's status leave its record as it is.
+type Progress struct {
+	WantsPods, HasPods, HasReadyPods bool
+	// ReportsRefusals means that the kind has a ReplicaFailure condition, and
+	// Refused that it says that a pod could not be created.
+	ReportsRefusals, Refused bool
+}
+
+func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector, podLabels map[string]string, progress Progress) *Workload {
 	return &Workload{
 		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
-		labels: labelset.From(template), Selector: newMatcher(selector),
+		Selector: newMatcher(selector), labels: labelset.From(podLabels), Progress: progress,
 	}
 }
 
-// workloadSelector is the selector to match pod templates with. A Service for
-// one member of a StatefulSet selects on labels that the controller adds and no
-// template has, so the member's name is replaced with the set's, which
-// newWorkload records under the same key.
+func progressOf(desired, existing, ready int32) Progress {
+	return Progress{WantsPods: desired > 0, HasPods: existing > 0, HasReadyPods: ready > 0}
+}
+
+// refusesPods reads a ReplicaFailure condition, which has the same words in all
+// three kinds that have one, and is also set when a deletion fails.
+func refusesPods[T ~string](conditionType T, status corev1.ConditionStatus, reason string) bool {
+	return string(conditionType) == string(appsv1.ReplicaSetReplicaFailure) && status == corev1.ConditionTrue && reason != "FailedDelete"
+}
+
+func newDeployment(d *appsv1.Deployment) *Workload {
+	progress := progressOf(ptr.Deref(d.Spec.Replicas, 1), d.Status.Replicas, d.Status.ReadyReplicas)
+	progress.ReportsRefusals = true
+	progress.Refused = slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return refusesPods(c.Type, c.Status, c.Reason) })
+	return newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+}
+
+func newReplicaSet(s *appsv1.ReplicaSet) *Workload {
+	progress := progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas)
+	progress.ReportsRefusals = true
+	progress.Refused = slices.ContainsFunc(s.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return refusesPods(c.Type, c.Status, c.Reason) })
+	return newWorkload(KindReplicaSet, s, s.Spec.Selector, s.Spec.Template.Labels, progress)
+}
+
+func newReplicationController(r *corev1.ReplicationController) *Workload {
+	progress := progressOf(ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, r.Status.ReadyReplicas)
+	progress.ReportsRefusals = true
+	progress.Refused = slices.ContainsFunc(r.Status.Conditions, func(c corev1.ReplicationControllerCondition) bool {
+		return refusesPods(c.Type, c.Status, c.Reason)
+	})
+	podLabels := ptr.Deref(r.Spec.Template, corev1.PodTemplateSpec{}).Labels
+	selector := &metav1.LabelSelector{MatchLabels: r.Spec.Selector}
+	if len(r.Spec.Selector) == 0 {
+		selector.MatchLabels = podLabels // the API server's default, which a manifest lacks
+	}
+	return newWorkload(KindReplicationController, r, selector, podLabels, progress)
+}
+
+func newStatefulSet(s *appsv1.StatefulSet) *Workload {
+	podLabels := map[string]string{appsv1.StatefulSetPodNameLabel: s.Name} // see workloadSelector
+	maps.Copy(podLabels, s.Spec.Template.Labels)
+	return newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
+}
+
+func newDaemonSet(d *appsv1.DaemonSet) *Workload {
+	progress := progressOf(d.Status.DesiredNumberScheduled, d.Status.CurrentNumberScheduled, d.Status.NumberReady)
+	return newWorkload(KindDaemonSet, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+}
+
+func newJob(j *batchv1.Job) *Workload {
+	// The API server adds these to the template. A manifest does not have them yet.
+	podLabels := map[string]string{}
+	if !ptr.Deref(j.Spec.ManualSelector, false) {
+		podLabels[batchv1.JobNameLabel], podLabels[legacyJobNameLabel] = j.Name, j.Name
+	}
+	maps.Copy(podLabels, j.Spec.Template.Labels)
+
+	progress := progressOf(ptr.Deref(j.Spec.Parallelism, 1), j.Status.Active, ptr.Deref(j.Status.Ready, 0))
+	finished := slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
+	})
+	progress.WantsPods = progress.WantsPods && !finished && !ptr.Deref(j.Spec.Suspend, false)
+	return newWorkload(KindJob, j, j.Spec.Selector, podLabels, progress)
+}
+
+// newCronJob leaves adopting and wanting pods to the CronJob's Jobs.
+func newCronJob(c *batchv1.CronJob) *Workload {
+	return newWorkload(KindCronJob, c, nil, c.Spec.JobTemplate.Spec.Template.Labels, Progress{})
+}
+
+// workloadSelector is the selector to match pod templates with. A Service for one
+// member of a StatefulSet or an indexed Job selects on labels that the controller
+// adds and no template has. So an index is dropped, and a member's name is
+// replaced with its set's, which newStatefulSet records under the same key.
 func workloadSelector(selector labelset.Set) labelset.Set {
-	if !strings.Contains(string(selector), appsv1.StatefulSetPodNameLabel) && !strings.Contains(string(selector), appsv1.PodIndexLabel) {
+	if !slices.ContainsFunc([]string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation}, selector.Has) {
 		return selector
 	}
 	labels := selector.Map()
 	delete(labels, appsv1.PodIndexLabel)
+	delete(labels, batchv1.JobCompletionIndexAnnotation)
 	if member := labels[appsv1.StatefulSetPodNameLabel]; strings.Contains(member, "-") {
 		labels[appsv1.StatefulSetPodNameLabel] = member[:strings.LastIndex(member, "-")]
 	}
@@ -53,3 +136,6 @@ func workloadSelector(selector labelset.Set) labelset.Set {
 
 // Key implements Record.
 func (w *Workload) Key() Key { return Key{w.Kind, w.Namespace, w.Name} }
+
+// String is for messages.
+func (w *Workload) String() string { return string(w.Kind) + " " + w.Name }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -107,7 +108,7 @@ func (w *world) conclude(p plan.Plan) {
 	name := p.Service.Name
 	switch why := cmp.Or(p.LeftOut, p.NoPod); {
 	case p.Create:
-		labels := w.ix.PodLabels(p.Service)
+		labels := labelset.From(p.Pod.Labels)
 		w.record(name, Action{Verb: Create, Labels: labels, Message: fmt.Sprintf("%s labelled %s", plan.DescribeSource(p.Service), labels)})
 	case p.Pod != nil:
 		w.record(name, Action{Verb: None, Reason: plan.NotNeeded, Message: "no new pod: the Service has its own already"})

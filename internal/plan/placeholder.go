@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"slices"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// These rules withhold only a placeholder. Whoever names an image or a template
+// has asked for that pod; a placeholder has to be sure that it is welcome.
+
+// PodLabels returns the labels that our pod for the Service would have.
+func (p *Planner) PodLabels(ix *state.Index, service *state.Service) labelset.Set {
+	if service.Source.Kind() != marks.Placeholder {
+		return ix.ProgramLabels(service)
+	}
+	return p.placeholderLabels(service)
+}
+
+func (p *Planner) placeholderLabels(service *state.Service) labelset.Set {
+	return p.extraLabels().With(service.Selector)
+}
+
+func (p *Planner) extraLabels() labelset.Set {
+	return labelset.From(p.Settings.PlaceholderOverrides.Labels)
+}
+
+// wantsPlaceholder is wantsPod for a placeholder.
+func (p *Planner) wantsPlaceholder(ix *state.Index, service *state.Service) bool {
+	return p.wantsPod(ix, service) && p.noPlaceholder(ix, service) == Why{}
+}
+
+// noPlaceholder says why a Service whose policy asks for a pod must not have a
+// placeholder among its endpoints, or nothing if it may.
+func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
+	workloads := p.workloadsOf(ix, service)
+	switch {
+	case service.Global:
+		return Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
+	case p.policies(ix, service).Creation != marks.IfNoWorkload:
+		return blockedWorkload(service, workloads)
+	case len(workloads) > 0:
+		return providedBy(firstWorkload(workloads, func(*state.Workload) bool { return true }))
+	case service.Owner.Exists():
+		return Why{ControllerOwned, service.Owner.String() + " owns the Service"}
+	}
+	return Why{}
+}
+
+// workloadsOf returns the workloads whose template the Service selects, and those
+// that would count its placeholder as a member. The second are for a label such as
+// role=replica, which an operator sets at run time and no template has.
+func (p *Planner) workloadsOf(ix *state.Index, service *state.Service) []*state.Workload {
+	return slices.AppendSeq(slices.Collect(ix.Workloads(service.Selector)), ix.Adopters(p.placeholderLabels(service)))
+}
+
+// blockedWorkload keeps a placeholder out of the way of a workload that cannot get
+// its pods: the placeholder may hold the very quota or room that it needs.
+//
+// Once the placeholder has left, the refusal ends. So that it does not come back
+// and block the next pod, the stored condition is what remembers why it left.
+func blockedWorkload(service *state.Service, workloads []*state.Workload) Why {
+	madeWay := service.Backed != nil && makesWay(Reason(service.Backed.Reason))
+	blocked := firstWorkload(workloads, func(w *state.Workload) bool { return w.WantsPods && (w.Refused || madeWay && !w.HasReadyPods) })
+	return makeWayFor(blocked)
+}
+
+// suspectedBlock is the reason to have no placeholder if the wait lasts: a workload
+// wants pods and has none, and is of a kind that does not report a refusal.
+func (p *Planner) suspectedBlock(ix *state.Index, service *state.Service) Why {
+	return makeWayFor(firstWorkload(p.workloadsOf(ix, service), func(w *state.Workload) bool {
+		return w.WantsPods && !w.HasPods && !w.ReportsRefusals
+	}))
+}
+
+func makesWay(reason Reason) bool { return reason == WorkloadBlocked || reason == PodsUnschedulable }
+
+// makeWayFor returns nothing for nil.
+func makeWayFor(w *state.Workload) Why {
+	if w == nil {
+		return Why{}
+	}
+	return Why{WorkloadBlocked, w.String() + " could not get a pod, so no placeholder takes room until it is up; its events say why"}
+}
