@@ -46,7 +46,7 @@ func (r *reconciler) sweepBesideLiveServices(ctx context.Context, due writes, po
 // the cache then holds every write to a Service that came before ours.
 func (r *reconciler) sweepAtCheckpoint(ctx context.Context, due writes, pods *state.Index) (writes, error) {
 	before := due.service
-	written, err := r.patchConditions(ctx, before, plan.Conditions{Backed: due.backed.AtCheckpoint(before), Swept: before.Swept})
+	written, err := r.patchConditions(ctx, before, plan.Conditions{Backed: due.backed.AtCheckpoint(before), Swept: before.Swept, Yielded: before.Yielded})
 	switch {
 	case errors.Is(err, errSuperseded):
 		return due, err

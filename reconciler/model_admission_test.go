@@ -82,7 +82,16 @@ func (h *history) submit(r request) {
 		h.fail(wrongAdmission, "the webhook gave terminating %s the finalizer back", r.new.name)
 	}
 	r.remember(saysDone, enrolls)
+	h.noteSelector(&r.new)
 	h.putService(r.new)
+}
+
+// noteSelector remembers when a Service was first given each of its selectors.
+func (h *history) noteSelector(v *service) {
+	key := v.uid + " " + v.selects().String()
+	if _, known := h.selectedSince[key]; !known {
+		h.selectedSince[key] = h.now
+	}
 }
 
 // remember updates the oracle's memory of an admitted Service.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/plan"
 )
@@ -101,7 +102,7 @@ func (c serviceClient) Get(_ context.Context, name string, _ metav1.GetOptions) 
 	if c.services[name] == nil {
 		return nil, notFound("services", name)
 	}
-	c.running.read.own = c.services[name]
+	c.running.read.got[name] = c.services[name]
 	return c.services[name].object(), nil
 }
 
@@ -131,6 +132,11 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 		v := *stored
 		if len(subresource) > 0 {
 			v.backed = meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Backed")
+			v.swept = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Swept"), metav1.Condition{}).Message
+			v.yielded = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Yielded"), metav1.Condition{}).Message
+			if v.swept != stored.swept && v.swept != "" && !v.marksFailed {
+				c.fail(survivor, "%s says that its old pods are dealt with, and no write of its marks has failed", name)
+			}
 			if v.backed != nil {
 				c.counts.reasons[plan.Reason(v.backed.Reason)] = true
 			}
@@ -146,19 +152,25 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 		answer = v.object()
 		return nil
 	})
+	if v := c.services[name]; v != nil && len(subresource) == 0 && apierrors.IsInternalError(err) {
+		failed := *v
+		failed.marksFailed = true
+		c.services[name] = &failed
+	}
 	return answer, err
 }
 
-func applyPatch(service *corev1.Service, patch []byte) *corev1.Service {
-	original, err := json.Marshal(service)
+// applyPatch serves for a merge patch too, where that has no list.
+func applyPatch[T corev1.Service | corev1.Pod](object *T, patch []byte) *T {
+	original, err := json.Marshal(object)
 	if err != nil {
 		panic(err)
 	}
-	merged, err := strategicpatch.StrategicMergePatch(original, patch, service)
+	merged, err := strategicpatch.StrategicMergePatch(original, patch, object)
 	if err != nil {
 		panic(err)
 	}
-	patched := &corev1.Service{}
+	patched := new(T)
 	if err := json.Unmarshal(merged, patched); err != nil {
 		panic(err)
 	}
@@ -223,8 +235,31 @@ func (c podClient) Delete(_ context.Context, name string, options metav1.DeleteO
 			return conflict("pods", name)
 		}
 		c.logf("  %s: deletes pod %s", c.running.service, name)
-		c.judgeDeletion(p)
+		if c.running.service == plan.ScheduledPods {
+			c.judgeScheduledDeletion(p)
+		} else {
+			c.judgeDeletion(p)
+		}
 		c.terminate(*p)
+		return nil
+	})
+}
+
+func (c podClient) Patch(_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Pod, error) {
+	return nil, c.write(func() error {
+		stored := c.pods[name]
+		if stored == nil {
+			return notFound("pods", name)
+		}
+		patched := applyPatch(stored.object(), patch)
+		if patched.ResourceVersion != strconv.Itoa(stored.version) {
+			return conflict("pods", name)
+		}
+		p := *stored
+		p.annotations = patched.Annotations
+		c.logf("  %s: annotates %v", c.running.service, &p)
+		c.judgeAnnotation(stored, &p)
+		c.putPod(p)
 		return nil
 	})
 }

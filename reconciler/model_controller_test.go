@@ -13,14 +13,19 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/reconciler"
 )
 
-var kinds = []state.Kind{
-	state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate,
-	state.KindReplicaSet, state.KindStatefulSet, state.KindDaemonSet, state.KindBudget,
-}
+var (
+	workloadKinds = []state.Kind{
+		state.KindDeployment, state.KindReplicaSet, state.KindReplicationController, state.KindStatefulSet, state.KindDaemonSet, state.KindJob, state.KindCronJob,
+	}
+	kinds = append([]state.Kind{state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate, state.KindBudget}, workloadKinds...)
+
+	queueKeys = append([]string{plan.ScheduledPods}, serviceNames...)
+)
 
 // controller is the leading replica: the real reconciler and cache, with a queue
 // and workers that the history steps through. Nothing but a wake-up, a requeue
@@ -47,6 +52,7 @@ type worker struct {
 // pass is one call of Reconcile.
 type pass struct {
 	service string
+	began   time.Time
 	// pause comes before each request. It returns false if the process has died.
 	pause func() bool
 	// read holds the truth as it was at the reconcile's live reads.
@@ -80,7 +86,7 @@ func (h *history) start(lag func() int) {
 // enqueue passes over the Services that are only there to fill the namespace.
 func (c *controller) enqueue(names ...string) {
 	for _, name := range names {
-		if slices.Contains(serviceNames, name) {
+		if slices.Contains(queueKeys, name) {
 			c.queue[name] = true
 		}
 	}
@@ -166,7 +172,7 @@ func (h *history) reconcile(p *pass) {
 	delete(h.queue, p.service)
 	delete(h.delayed, p.service)
 	h.noteReasons(p.service)
-	p.read.atStart = maps.Clone(h.pods)
+	p.began, p.read = h.now, liveReads{atStart: maps.Clone(h.pods), got: map[string]*service{}}
 	result, err := h.reconciler.Reconcile(quiet, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespaceName, Name: p.service}})
 	switch {
 	case err != nil:
@@ -226,7 +232,7 @@ func (h *history) settle() {
 
 	h.judgeRest()
 	before := h.version
-	for _, name := range serviceNames {
+	for _, name := range queueKeys {
 		h.finish(name)
 		if h.version != before {
 			h.fail(restless, "at rest, a reconcile of %s writes: a wake-up was missed", name)

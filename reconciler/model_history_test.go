@@ -54,6 +54,9 @@ type history struct {
 	// names are those of its Services.
 	names []string
 
+	// selectedSince is by a Service's UID and selector.
+	selectedSince map[string]time.Time
+
 	mutatingPolicy bool
 	outage         bool
 	// faults await the controller's next writes.
@@ -76,7 +79,7 @@ var operations = slices.Concat(
 	weigh(11, (*history).createPod),
 	weigh(9, (*history).changePod),
 	weigh(2, (*history).changeNamespace),
-	weigh(1, (*history).changeWorkload),
+	weigh(2, (*history).changeWorkload),
 	weigh(1, (*history).changeBudget),
 	weigh(2, (*history).changeTemplate),
 	weigh(1, (*history).changeExternalSlice),
@@ -98,7 +101,7 @@ var calmOperations = slices.Concat(
 	weigh(1, (*history).deleteService),
 	weigh(1, (*history).createPod),
 	weigh(4, (*history).changePod),
-	weigh(1, (*history).changeWorkload),
+	weigh(2, (*history).changeWorkload),
 	weigh(1, (*history).changeBudget),
 	weigh(1, (*history).changeTemplate),
 	weigh(1, (*history).changeExternalSlice),
@@ -111,7 +114,7 @@ func weigh(weight int, operation func(*history)) []func(*history) {
 // run plays a script up to its first violation.
 func (s script) run(c *counts, story []string) *history {
 	source := rand.NewPCG(s.setup, 0)
-	h := &history{dice: rand.New(source), counts: c, story: story}
+	h := &history{dice: rand.New(source), counts: c, story: story, selectedSince: map[string]time.Time{}}
 	h.labels = labelSets
 	if s.calm || h.oneIn(2) {
 		h.labels = []pairs{{"app": "a"}, {"tier": "x"}, pick(h, labelSets...)}
@@ -123,6 +126,8 @@ func (s script) run(c *counts, story []string) *history {
 		h.openWithTwins()
 	case 1:
 		h.openWithReplicas()
+	case 2:
+		h.openWithScheduledPods()
 	}
 	defer h.kill()
 	for _, step := range s.steps {
@@ -161,6 +166,9 @@ func (h *history) install() {
 	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: world{
 		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
 		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "All", "All", "Created"),
+		delayFlag:    pick(h, 0, 0, 0, 2*time.Second, time.Minute),
+		createDelay:  pick(h, 0, 0, time.Second),
+		extraLabels:  pick(h, nil, nil, nil, nil, nil, pairs{"tier": "x"}),
 		excluded:     h.oneIn(50),
 		services:     map[string]*service{}, pods: map[string]*pod{}, slices: map[string]*slice{},
 		workloads: map[string]*workload{}, budgets: map[string]*budget{}, templates: map[string]*template{},
@@ -168,7 +176,8 @@ func (h *history) install() {
 	h.mutatingPolicy = h.oneIn(2)
 	h.planner = &plan.Planner{Settings: settings.Settings{
 		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), PlaceholderImage: placeholderImage,
-		CreateDelay: pick(h, 0, 0, time.Second), CreateRate: pick(h, 0, 0, 0, 1.0),
+		CreateDelay: h.createDelay, CreateRate: pick(h, 0, 0, 0, 1.0),
+		DeletionDelay: h.delayFlag, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
 	}}
 	if h.excluded {
 		h.planner.Settings.ExcludeNamespaces = []string{namespaceName}
@@ -178,6 +187,7 @@ func (h *history) install() {
 		n.annotations = pairs{pick(h, keyCreation, keyDeletion): "Sometimes"}
 	}
 	h.logf("installed with %s and %s (mutating policy: %t); the Namespace is %+v%s", h.creationFlag, h.deletionFlag, h.mutatingPolicy, n, when(h.excluded, " and excluded"))
+	h.logf("deletion delay %s, create delay %s, placeholder labels [%s]", h.delayFlag, h.createDelay, h.extraLabels)
 	h.putNamespace(n)
 	if h.oneIn(3) {
 		h.logf("the namespace has too many Services to list")
@@ -205,6 +215,17 @@ func (h *history) openWithReplicas() {
 		h.logf("there is %v", &p)
 		h.putPod(p)
 	}
+}
+
+// openWithScheduledPods starts from pods that a Service has given up, with a delay.
+func (h *history) openWithScheduledPods() {
+	h.openWithReplicas()
+	v := *h.services[h.names[0]]
+	v.annotations, v.deleted = v.annotations.with(keyDelay, "1m"), h.second()
+	h.logf("it is deleted, with a delay of a minute")
+	h.putService(v)
+	h.deliver(state.KindService, everything)
+	h.finish(v.name)
 }
 
 func (h *history) openWithService(v service) {
@@ -290,15 +311,19 @@ func (h *history) rest() {
 // noteReasons records which of the planner's rules a reconcile is about to meet.
 func (h *history) noteReasons(name string) {
 	var p plan.Plan
+	var schedules plan.Schedules
 	h.cache.View(namespaceName, func(ix *state.Index) {
 		if v := ix.Service(name); v != nil {
 			p = h.planner.Plan(ix, v)
+		}
+		if name == plan.ScheduledPods {
+			schedules = h.planner.Schedules(ix, ix)
 		}
 	})
 	for _, why := range []plan.Why{p.LeftOut, p.NoPod, p.Backed.Why} {
 		h.counts.reasons[why.Reason] = true
 	}
-	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare) {
+	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare, schedules.Pending, schedules.Cancel) {
 		h.counts.reasons[verdict.Reason] = true
 	}
 }

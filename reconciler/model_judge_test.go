@@ -24,8 +24,9 @@ const (
 // liveReads is the truth at the moments when a reconcile read it from the API
 // server. What it did not read is nil.
 type liveReads struct {
-	namespace    *namespace
-	own          *service
+	namespace *namespace
+	// got holds the Services that were read one by one.
+	got          map[string]*service
 	services     map[string]*service
 	byCheckpoint bool
 	pods         map[string]*pod
@@ -51,7 +52,7 @@ func (h *history) confirmed() *world {
 func (h *history) judgeDeletion(p *pod) {
 	name, confirmed := h.running.service, h.confirmed()
 	h.counts.deletions++
-	if own := h.running.read.own; own != nil && p.belongsTo(name) {
+	if own := h.running.read.got[name]; own != nil && p.belongsTo(name) {
 		confirmed.services = map[string]*service{name: own}
 	}
 	if why := h.forbids(name, p); why != "" && confirmed.forbids(name, p) != "" {
@@ -63,6 +64,13 @@ func (h *history) judgeDeletion(p *pod) {
 	h.counts.foreignDeletions++
 	if h.running.read.byCheckpoint {
 		h.counts.checkpoints++
+	}
+	if v := confirmed.services[name]; v != nil {
+		delay, _ := confirmed.delay(v)
+		unsettled := v.deleted == 0 && h.now.Sub(h.selectedSince[v.uid+" "+v.selects().String()]) < h.createDelay
+		if delay > 0 || unsettled {
+			h.fail(wrongDeletion, "%s deleted pod %s too soon", name, p.name)
+		}
 	}
 	replacement := *p
 	replacement.created = h.second()
@@ -102,7 +110,9 @@ func (w *world) forbids(name string, p *pod) string {
 // judgeSurvivors runs as the marks move on, after which nothing comes back for a pod.
 func (h *history) judgeSurvivors(v *service) {
 	for _, name := range sortedKeys(h.pods) {
-		if h.isDoomed(v, h.pods[name]) {
+		delay, _ := h.confirmed().delay(v)
+		scheduled := delay > 0 && h.pods[name].schedule() != nil
+		if h.isDoomed(v, h.pods[name]) && !scheduled {
 			h.fail(survivor, "%s moved on and left pod %s", v.name, name)
 		}
 	}
@@ -128,6 +138,11 @@ func (h *history) judgeCreation(request *corev1.Pod) {
 }
 
 func (h *history) judgeRest() {
+	for _, name := range sortedKeys(h.pods) {
+		if p := h.pods[name]; p.schedule() != nil && p.foreignTo("") && !p.terminating {
+			h.fail(survivor, "pod %s has outlived its schedule", name)
+		}
+	}
 	for _, name := range serviceNames {
 		var ours []*pod
 		for _, p := range h.pods {
@@ -160,6 +175,13 @@ func (h *history) judgeMarks(v *service) {
 	}
 	if !v.finalizer || v.annotations[keyOriginal] != v.selects().String() {
 		h.fail(wrongRest, "%s is not enrolled with its selector", v.name)
+	}
+	if v.swept != "" {
+		h.fail(wrongRest, "%s still says that a selector is swept", v.name)
+	}
+	waitsFor := func(w *workload) bool { return w.stage > idle && w.stage < up }
+	if v.yielded != "" && !slices.ContainsFunc(h.workloadsOf(v), waitsFor) {
+		h.fail(wrongRest, "%s still yields, and no workload waits", v.name)
 	}
 	backed := false
 	for _, s := range h.slices {
@@ -212,8 +234,12 @@ func (w *world) flaw(v *service, p *pod, labels pairs) string {
 		return "has finished"
 	case pairs(p.request.Labels).String() != labels.String(), !matches(labels, p.labels):
 		return "has the wrong labels"
-	case w.harms(p.labels):
+	case w.harms(p.labels, p.placeholder):
 		return "does harm with the labels that it was given"
+	case p.placeholder && slices.ContainsFunc(w.workloadsOf(v), func(w *workload) bool {
+		return !w.reportsRefusals() && (w.stage == hasNoPods || w.stage == refusedPods)
+	}):
+		return "is in the way of a workload that has no pods"
 	case imageOf(p.request) != w.imageFor(v):
 		return "runs the wrong image"
 	}

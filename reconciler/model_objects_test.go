@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -33,7 +34,7 @@ func (o owner) references() []metav1.OwnerReference {
 	if o == (owner{}) {
 		return nil
 	}
-	return []metav1.OwnerReference{{Kind: o.kind, Name: o.name, UID: types.UID(o.uid), Controller: new(o.kind != "ConfigMap")}}
+	return []metav1.OwnerReference{{Kind: o.kind, Name: o.name, UID: types.UID(o.uid), Controller: new(o.isController())}}
 }
 
 func (n namespace) object() *corev1.Namespace {
@@ -60,14 +61,18 @@ func (s *service) object() *corev1.Service {
 	if s.held {
 		o.Finalizers = append(o.Finalizers, "example.com/hold")
 	}
-	if s.controlled {
-		o.OwnerReferences = owner{"Route", "route", "route"}.references()
-	}
+	o.OwnerReferences = s.owner.references()
 	if s.externalName {
 		o.Spec.Type = corev1.ServiceTypeExternalName
 	}
 	if s.backed != nil {
 		o.Status.Conditions = []metav1.Condition{*s.backed}
+	}
+	if s.yielded != "" {
+		o.Status.Conditions = append(o.Status.Conditions, metav1.Condition{Type: "servicepods.io/Yielded", Message: s.yielded})
+	}
+	if s.swept != "" {
+		o.Status.Conditions = append(o.Status.Conditions, metav1.Condition{Type: "servicepods.io/Swept", Message: s.swept})
 	}
 	return o
 }
@@ -112,13 +117,53 @@ func (s *slice) object(name string) *discoveryv1.EndpointSlice {
 func (w *workload) object() runtime.Object {
 	pods := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.labels}}
 	selector := &metav1.LabelSelector{MatchLabels: w.labels}
-	switch w.kind {
-	case "StatefulSet":
-		return &appsv1.StatefulSet{ObjectMeta: named(w.name), Spec: appsv1.StatefulSetSpec{Selector: selector, Template: pods}}
-	case "DaemonSet":
-		return &appsv1.DaemonSet{ObjectMeta: named(w.name), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods}}
+	count := func(from stage) int32 {
+		if w.stage >= from {
+			return 1
+		}
+		return 0
 	}
-	return &appsv1.ReplicaSet{ObjectMeta: named(w.name), Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: pods}}
+	desired, existing, ready := count(hasNoPods), count(hasUnreadyPods), count(up)
+	failure := corev1.ConditionFalse
+	if w.stage == refusedPods {
+		failure = corev1.ConditionTrue
+	}
+	meta := named(w.name)
+	switch w.kind {
+	case "Deployment":
+		return &appsv1.Deployment{
+			ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: &desired, Selector: selector, Template: pods},
+			Status: appsv1.DeploymentStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: failure}}},
+		}
+	case "ReplicationController":
+		return &corev1.ReplicationController{
+			ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Replicas: &desired, Selector: w.labels, Template: &pods},
+			Status: corev1.ReplicationControllerStatus{
+				Replicas: existing, ReadyReplicas: ready, Conditions: []corev1.ReplicationControllerCondition{{Type: "ReplicaFailure", Status: failure}},
+			},
+		}
+	case "StatefulSet":
+		return &appsv1.StatefulSet{
+			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: &desired, Selector: selector, Template: pods},
+			Status: appsv1.StatefulSetStatus{Replicas: existing, ReadyReplicas: ready},
+		}
+	case "DaemonSet":
+		return &appsv1.DaemonSet{
+			ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods},
+			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: desired, CurrentNumberScheduled: existing, NumberReady: ready},
+		}
+	case "Job":
+		return &batchv1.Job{
+			ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &desired, Selector: selector, Template: pods},
+			Status: batchv1.JobStatus{Active: existing, Ready: &ready},
+		}
+	case "CronJob":
+		return &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: pods}}}}
+	}
+	return &appsv1.ReplicaSet{
+		ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: &desired, Selector: selector, Template: pods},
+		Status: appsv1.ReplicaSetStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.ReplicaSetCondition{{Type: "ReplicaFailure", Status: failure}}},
+	}
 }
 
 func (b *budget) object(name string) *policyv1.PodDisruptionBudget {

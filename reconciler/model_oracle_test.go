@@ -13,18 +13,23 @@ import (
 // with it.
 
 const (
-	keyEnabled    = "servicepods.io/enabled"
-	keyCreation   = "servicepods.io/creation-policy"
-	keyDeletion   = "servicepods.io/deletion-policy"
-	keyImage      = "servicepods.io/image"
-	keyTemplate   = "servicepods.io/pod-template"
-	keyKeep       = "servicepods.io/keep"
-	keyOriginal   = "servicepods.io/original-selector"
-	keyCutoff     = "servicepods.io/sweep-cutoff"
-	keyRestricted = "servicepods.io/restricted"
-	keyCreatedFor = "servicepods.io/created-for"
-	keyMember     = "statefulset.kubernetes.io/pod-name"
-	ourFinalizer  = "servicepods.io/delete-pods"
+	keyEnabled     = "servicepods.io/enabled"
+	keyCreation    = "servicepods.io/creation-policy"
+	keyDeletion    = "servicepods.io/deletion-policy"
+	keyDelay       = "servicepods.io/deletion-delay"
+	keyDeleteAfter = "servicepods.io/delete-after"
+	keyHelm        = "helm.sh/resource-policy"
+	keyHash        = "pod-template-hash"
+	keyGlobal      = "service.cilium.io/global"
+	keyImage       = "servicepods.io/image"
+	keyTemplate    = "servicepods.io/pod-template"
+	keyKeep        = "servicepods.io/keep"
+	keyOriginal    = "servicepods.io/original-selector"
+	keyCutoff      = "servicepods.io/sweep-cutoff"
+	keyRestricted  = "servicepods.io/restricted"
+	keyCreatedFor  = "servicepods.io/created-for"
+	keyMember      = "statefulset.kubernetes.io/pod-name"
+	ourFinalizer   = "servicepods.io/delete-pods"
 )
 
 func fold(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
@@ -74,11 +79,19 @@ func (w *world) creationPolicy(s *service) string {
 }
 
 func (w *world) deletionPolicy(s *service) string {
-	if isSet(s.annotations, keyRestricted) {
+	policy := w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "All")
+	_, validDelay := w.delay(s)
+	if isSet(s.annotations, keyRestricted) || !validDelay || policy == "Unowned" && s.owner != (owner{}) && !s.annotations.has(keyDeletion) {
 		return "Created"
 	}
-	return w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "All")
+	return policy
 }
+
+func (p *pod) keptByUs() bool { return isSet(p.annotations, keyKeep) || isSet(p.labels, keyKeep) }
+
+func (p *pod) kept() bool { return p.keptByUs() || p.annotations[keyHelm] == "keep" }
+
+func (p *pod) isAWorkloads() bool { return p.owner != owner{} || p.labels.has(keyHash) }
 
 // freed reports a user's program that we started and that has lost its owner.
 func (p *pod) freed() bool { return p.createdFor != "" && !p.placeholder && p.owner == owner{} }
@@ -86,7 +99,7 @@ func (p *pod) freed() bool { return p.createdFor != "" && !p.placeholder && p.ow
 // foreignTo counts a freed program as someone else's to every Service but the one
 // it names, and to that one too once it is marked as kept.
 func (p *pod) foreignTo(name string) bool {
-	return p.createdFor == "" || p.freed() && (p.createdFor != name || isSet(p.annotations, keyKeep))
+	return p.createdFor == "" || p.freed() && (p.createdFor != name || p.keptByUs())
 }
 
 func (p *pod) belongsTo(name string) bool { return p.createdFor == name && !p.foreignTo(name) }
@@ -98,13 +111,13 @@ const (
 	stays fate = iota
 	goes
 	// either is for a pod created in the very second of the deletion, which the
-	// timestamps cannot order.
+	// timestamps cannot order, and for one that came after a failed write of the marks.
 	either
 )
 
 // concerns reports whether a pod has a selector that the Service is giving up.
 func (s *service) concerns(p *pod) bool {
-	return matches(s.actedOn, p.labels) && !maps.Equal(s.actedOn, s.selects()) ||
+	return matches(s.actedOn, p.labels) && !maps.Equal(s.actedOn, s.selects()) && s.swept != s.actedOn.String() ||
 		s.deleted != 0 && matches(s.selects(), p.labels)
 }
 
@@ -113,8 +126,9 @@ func (w *world) fate(s *service, p *pod) fate {
 	switch {
 	case w.optedOut(s), !s.concerns(p),
 		policy == "Created",
-		policy == "Unowned" && p.owner != owner{},
-		isSet(p.annotations, keyKeep),
+		policy == "Unowned" && p.isAWorkloads(),
+		p.kept(),
+		s.owner.kind == "Pod" && s.owner.name == p.name,
 		s.deleted == 0 && matches(s.selects(), p.labels),
 		s.deleted != 0 && (s.orphaned || p.created > s.deleted),
 		s.deleted == 0 && p.owner != owner{} && s.annotations.has(keyCutoff) && at(p.created).UTC().Format(time.RFC3339) > s.annotations[keyCutoff]:
@@ -125,7 +139,7 @@ func (w *world) fate(s *service, p *pod) fate {
 			return stays
 		}
 	}
-	if p.created == s.deleted {
+	if p.created == s.deleted || s.deleted == 0 && s.marksFailed {
 		return either
 	}
 	return goes
@@ -155,12 +169,59 @@ func (w *world) wants(s *service) bool {
 		return true
 	}
 	for _, workload := range w.workloads {
-		if matches(selector, workload.labels) ||
-			workload.kind == "StatefulSet" && matches(selector, workload.labels.with(keyMember, workload.name+"-0")) {
+		if workload.countsForEveryPod() && workload.provides(selector) {
 			return false
 		}
 	}
-	return !s.controlled
+	return !s.owner.isController()
+}
+
+func (w *workload) countsForEveryPod() bool {
+	return w.kind == "ReplicaSet" || w.kind == "StatefulSet" || w.kind == "DaemonSet"
+}
+
+func (w *workload) provides(selector pairs) bool {
+	return matches(selector, w.labels) || w.kind == "StatefulSet" && matches(selector, w.labels.with(keyMember, w.name+"-0"))
+}
+
+func (w *workload) adopts(labels pairs) bool {
+	return w.kind != "CronJob" && (len(w.labels) == 0 || matches(w.labels, labels))
+}
+
+func (w *workload) reportsRefusals() bool {
+	return w.kind == "Deployment" || w.kind == "ReplicaSet" || w.kind == "ReplicationController"
+}
+
+func (w *world) placeholderLabels(s *service) pairs {
+	labels := pairs{}
+	maps.Copy(labels, w.extraLabels)
+	maps.Copy(labels, s.selects())
+	return labels
+}
+
+// workloadsOf returns those that count against a Service's placeholder.
+func (w *world) workloadsOf(s *service) []*workload {
+	return slices.DeleteFunc(slices.Collect(maps.Values(w.workloads)), func(workload *workload) bool {
+		return !workload.provides(s.selects()) && !workload.adopts(w.placeholderLabels(s))
+	})
+}
+
+func (w *world) wantsPlaceholder(s *service) bool {
+	if !w.wants(s) || s.annotations[keyGlobal] == "true" {
+		return false
+	}
+	workloads := w.workloadsOf(s)
+	if w.creationPolicy(s) == "IfNoWorkload" {
+		return len(workloads) == 0 && s.owner == owner{}
+	}
+	madeWay := s.yielded != ""
+	return !slices.ContainsFunc(workloads, func(workload *workload) bool {
+		return workload.stage == refusedPods && workload.reportsRefusals() || madeWay && workload.stage > idle && workload.stage < up
+	})
+}
+
+func (s *service) getsPlaceholders() bool {
+	return !s.annotations.has(keyImage) && !s.annotations.has(keyTemplate)
 }
 
 // podFor returns the labels of the pod of ours that a living Service has at rest,
@@ -170,6 +231,9 @@ func (w *world) podFor(s *service) pairs {
 		return nil
 	}
 	labels := pairs{}
+	if s.getsPlaceholders() {
+		labels = w.placeholderLabels(s)
+	}
 	if name, ok := s.annotations[keyTemplate]; ok {
 		template := w.templates[fold(name)]
 		if template == nil {
@@ -178,11 +242,11 @@ func (w *world) podFor(s *service) pairs {
 		maps.Copy(labels, template.labels)
 	}
 	maps.Copy(labels, s.selects())
-	if w.harms(labels) {
+	if w.harms(labels, s.getsPlaceholders()) {
 		return nil
 	}
 	for _, workload := range w.workloads {
-		if adopts := len(workload.labels) == 0 || matches(workload.labels, labels); adopts && isSet(s.annotations, keyRestricted) {
+		if workload.adopts(labels) && isSet(s.annotations, keyRestricted) && (s.getsPlaceholders() || workload.countsForEveryPod()) {
 			return nil
 		}
 	}
@@ -192,20 +256,19 @@ func (w *world) podFor(s *service) pairs {
 // shares reports whether a Service leaves the placeholder to an older one, as all
 // do where more than three have one selector.
 func (w *world) shares(s *service) bool {
-	plain := func(v *service) bool { return !v.annotations.has(keyImage) && !v.annotations.has(keyTemplate) }
 	peers, older := 0, false
 	for _, other := range w.services {
-		if plain(other) && other.deleted == 0 && maps.Equal(other.selects(), s.selects()) {
+		if other.getsPlaceholders() && other.deleted == 0 && maps.Equal(other.selects(), s.selects()) {
 			peers++
 			older = older || other.created < s.created || other.created == s.created && other.name < s.name
 		}
 	}
-	return plain(s) && peers > 3 && older
+	return s.getsPlaceholders() && peers > 3 && older
 }
 
-func (w *world) harms(labels pairs) bool {
+func (w *world) harms(labels pairs, placeholder bool) bool {
 	for _, other := range w.services {
-		if matches(other.selects(), labels) && !w.wants(other) {
+		if matches(other.selects(), labels) && (!w.wants(other) || placeholder && !w.wantsPlaceholder(other)) {
 			return true
 		}
 	}

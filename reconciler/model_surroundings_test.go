@@ -22,6 +22,13 @@ func (h *history) createPod() {
 		// kubectl debug --copy-to copies the annotations of a pod of ours.
 		p.annotations = pairs{keyCreatedFor: pick(h, h.names...)}
 	}
+	if h.oneIn(10) {
+		p.labels = p.labels.with(keyHash, "7d9")
+	}
+	if old := h.pods[p.name]; old != nil && old.annotations.has(keyDeleteAfter) {
+		// It is restored from a backup.
+		p.labels, p.annotations, p.owner = old.labels, old.annotations, old.owner
+	}
 	h.logf("someone creates or replaces %v", &p)
 	h.removePod(p.name)
 	h.putPod(p)
@@ -34,7 +41,7 @@ func (h *history) changePod() {
 		return
 	}
 	p := *old
-	switch h.dice.IntN(9) {
+	switch h.dice.IntN(10) {
 	case 0:
 		h.logf("someone deletes pod %s", p.name)
 		h.terminate(p)
@@ -45,6 +52,12 @@ func (h *history) changePod() {
 		p.labels = p.labels.with("tier", "x")
 	case 4:
 		p.annotations = h.setOrRemove(p.annotations, keyKeep, "true", "yes", " FALSE")
+	case 6:
+		if h.oneIn(2) {
+			p.labels = h.setOrRemove(p.labels, keyKeep, "true", "false")
+		} else {
+			p.annotations = h.setOrRemove(p.annotations, keyHelm, "keep")
+		}
 	case 5:
 		p.owner = owner{}
 		if p.createdFor == "" && old.owner == p.owner {
@@ -68,6 +81,8 @@ func (h *history) changeNamespace() {
 		n.enabled = pick(h, enabledValues...)
 	case h.oneIn(12):
 		n.terminating = true
+	case h.oneIn(4):
+		n.annotations = h.setOrRemove(n.annotations, keyDelay, delays...)
 	case h.oneIn(2):
 		n.annotations = h.setOrRemove(n.annotations, keyCreation, creationPolicies...)
 	default:
@@ -85,8 +100,14 @@ func (h *history) changeNamespace() {
 }
 
 func (h *history) changeWorkload() {
-	w := &workload{kind: pick(h, "ReplicaSet", "StatefulSet", "DaemonSet"), name: "db", labels: pick(h, h.labels...).without(keyMember)}
-	if h.workloads[w.kind] != nil && h.oneIn(2) {
+	w := &workload{kind: string(pick(h, workloadKinds...)), name: "db", labels: pick(h, h.labels...).without(keyMember)}
+	if old := someOf(h, h.workloads); old != nil && h.oneIn(2) {
+		w.kind, w.labels = old.kind, old.labels
+	}
+	if w.kind != "CronJob" {
+		w.stage = pick(h, idle, hasNoPods, refusedPods, hasUnreadyPods, up)
+	}
+	if h.workloads[w.kind] != nil && h.oneIn(3) {
 		h.logf("the %s is deleted", w.kind)
 		delete(h.workloads, w.kind)
 		h.retract(state.Kind(w.kind), w.name)

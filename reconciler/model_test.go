@@ -28,11 +28,12 @@ var (
 )
 
 type counts struct {
-	operations                  int
-	crashes, crashesMidPass     int
-	deletions, foreignDeletions int
-	checkpoints, cutoffs        int
-	reasons                     map[plan.Reason]bool
+	operations                        int
+	crashes, crashesMidPass           int
+	deletions, foreignDeletions       int
+	checkpoints, cutoffs              int
+	scheduledDeletions, cancellations int
+	reasons                           map[plan.Reason]bool
 }
 
 func newCounts() *counts { return &counts{reasons: map[plan.Reason]bool{}} }
@@ -51,6 +52,7 @@ func TestHistories(t *testing.T) {
 
 	t.Logf("%d histories, %d operations, %d crashes (%d within a pass)", *histories, c.operations, c.crashes, c.crashesMidPass)
 	t.Logf("%d deletions (%d of other people's pods, %d after a checkpoint), %d cutoffs stored", c.deletions, c.foreignDeletions, c.checkpoints, c.cutoffs)
+	t.Logf("%d scheduled deletions made, %d cancelled", c.scheduledDeletions, c.cancellations)
 	t.Logf("%d wrong deletions, %d survivors, %d duplicates, %d stuck finalizers, %d other violations",
 		violations[wrongDeletion], violations[survivor], violations[duplicate], violations[stuckFinalizer],
 		violations[restless]+violations[wrongRest]+violations[wrongAdmission])

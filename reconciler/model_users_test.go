@@ -10,6 +10,7 @@ var (
 	}
 	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready "}
 	deletionPolicies = []string{"Created", "Unowned", "All", "ALL "}
+	delays           = []string{"0", "2s", "1m"}
 	enabledValues    = []string{"false", "false", "", "", "true", "False"}
 	templateNames    = []string{"page", "page", "other"}
 )
@@ -26,7 +27,16 @@ func (h *history) setOrRemove(annotations pairs, key string, values ...string) p
 
 // manifest is what a user would write: no marks, and no more than they may ask for.
 func (h *history) manifest(name string, by user) service {
-	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20), controlled: h.oneIn(12)}
+	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20)}
+	if h.oneIn(6) {
+		v.owner = pick(h, owner{"Route", "route", "route"}, owner{"ConfigMap", "cm", "cm"}, owner{"Pod", podNames[0], "any"})
+	}
+	if h.oneIn(30) {
+		v.annotations = v.annotations.with(keyGlobal, "true")
+	}
+	if by == admin && h.oneIn(6) {
+		v.annotations = v.annotations.with(keyDelay, pick(h, delays...))
+	}
 	if h.oneIn(10) {
 		v.enabled = pick(h, enabledValues...)
 	}
@@ -64,7 +74,7 @@ func (h *history) createService() {
 	case by == admin && h.oneIn(6):
 		// It predates the installation, so nothing has checked its values.
 		if h.oneIn(2) {
-			v.annotations = v.annotations.with(pick(h, keyCreation, keyDeletion, keyOriginal), "app in (a,b)")
+			v.annotations = v.annotations.with(pick(h, keyCreation, keyDeletion, keyDelay, keyOriginal), "app in (a,b)")
 		}
 		h.logf("%v was there before admission", &v)
 		h.putService(v)
@@ -112,15 +122,17 @@ func (h *history) replaceService() {
 			v.selector = old.selector
 		}
 		v.uid, v.deleted, v.orphaned, v.backed, v.actedOn, v.untrusted = old.uid, old.deleted, old.orphaned, old.backed, old.actedOn, old.untrusted
-		v.created = old.created
-		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion))
+		v.created, v.swept, v.yielded, v.marksFailed = old.created, old.swept, old.yielded, old.marksFailed
+		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay))
 	})
 }
 
 func (h *history) configureService() {
 	h.update(func(r *request) {
 		r.status = h.oneIn(6)
-		switch v := &r.new; h.dice.IntN(5) {
+		switch v := &r.new; h.dice.IntN(6) {
+		case 3:
+			v.annotations = h.setOrRemove(v.annotations, keyDelay, delays...)
 		case 0:
 			v.annotations = h.setOrRemove(v.annotations, keyCreation, creationPolicies...)
 		case 1:

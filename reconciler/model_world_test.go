@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +15,10 @@ import (
 // changed, so a copy of a map is a snapshot. Times are whole seconds, from 1.
 type world struct {
 	creationFlag, deletionFlag string
-	excluded                   bool
+	delayFlag, createDelay     time.Duration
+	// extraLabels are the placeholder's, by --placeholder-overrides.
+	extraLabels pairs
+	excluded    bool
 
 	namespace namespace
 	services  map[string]*service
@@ -77,8 +81,10 @@ type service struct {
 	port         int32
 	enabled      string
 	annotations  pairs
-	controlled   bool
+	owner        owner
 	backed       *metav1.Condition
+	// swept and yielded are the messages of the other conditions.
+	swept, yielded string
 
 	// The finalizers: ours, the garbage collector's, and another controller's.
 	finalizer, orphaned, held bool
@@ -90,6 +96,8 @@ type service struct {
 	// untrusted means that someone who may not delete pods chose the pods that the
 	// Service reaches, and nobody who may has approved since.
 	untrusted bool
+	// marksFailed means that the last write of the marks was reported to have failed.
+	marksFailed bool
 }
 
 type phase string
@@ -102,6 +110,8 @@ const (
 )
 
 type owner struct{ kind, name, uid string }
+
+func (o owner) isController() bool { return o != owner{} && o.kind != "ConfigMap" && o.kind != "Pod" }
 
 type pod struct {
 	name, uid string
@@ -135,8 +145,22 @@ type endpoint struct {
 
 type workload struct {
 	kind, name string
-	labels     pairs
+	// labels are its template's, and its selector.
+	labels pairs
+	stage  stage
 }
+
+// stage is how far a workload is from running.
+type stage int
+
+const (
+	idle stage = iota
+	hasNoPods
+	// refusedPods is hasNoPods with a ReplicaFailure, for the kinds that have one.
+	refusedPods
+	hasUnreadyPods
+	up
+)
 
 type budget struct {
 	// none is a nil selector. An empty one selects every pod.
@@ -153,7 +177,7 @@ type template struct {
 
 func (s *service) String() string {
 	return fmt.Sprintf("Service %s [%s] port=%d annotations=[%s] enabled=%q", s.name, s.selector.String(), s.port, s.annotations.String(), s.enabled) +
-		when(s.externalName, " ExternalName") + when(s.controlled, " controlled") + when(s.finalizer, " finalizer") + when(s.held, " held")
+		when(s.externalName, " ExternalName") + when(s.owner != owner{}, " owned by "+s.owner.kind+" "+s.owner.name) + when(s.finalizer, " finalizer") + when(s.held, " held")
 }
 
 func (p *pod) String() string {

@@ -60,14 +60,20 @@ func (r *reconciler) patchConditions(ctx context.Context, service *state.Service
 	}
 	var patch servicePatch
 	patch.Status.Conditions = []conditionPatch{backed}
-	switch desired.Swept {
-	case service.Swept:
-	case "":
-		patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: marks.Swept, Directive: "delete"})
-	default:
-		patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: marks.Swept, Condition: &metav1.Condition{
-			Status: metav1.ConditionTrue, Reason: eventUpdateFailed.reason, Message: desired.Swept, LastTransitionTime: now,
-		}})
+	// The other two are either True or absent.
+	for _, c := range []struct{ conditionType, reason, stored, desired string }{
+		{marks.Swept, eventUpdateFailed.reason, service.Swept, desired.Swept},
+		{marks.Yielded, string(plan.WorkloadBlocked), service.Yielded, desired.Yielded},
+	} {
+		switch c.desired {
+		case c.stored:
+		case "":
+			patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: c.conditionType, Directive: "delete"})
+		default:
+			patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: c.conditionType, Condition: &metav1.Condition{
+				Status: metav1.ConditionTrue, Reason: c.reason, Message: c.desired, LastTransitionTime: now,
+			}})
+		}
 	}
 	return r.patch(ctx, service, patch, "status")
 }

@@ -28,6 +28,9 @@ const (
 	// Swept is the type of a condition that a Service has while the write of its
 	// marks is refused. Its message is the old selector, whose pods are dealt with.
 	Swept = "servicepods.io/Swept"
+	// Yielded is the type of a condition that a Service has while its placeholder
+	// stays away for a workload that could not get a pod.
+	Yielded = "servicepods.io/Yielded"
 	// DeleteAfter annotates someone else's pod with a Schedule.
 	DeleteAfter = "servicepods.io/delete-after"
 	// CreatedFor annotates our pod with the name of its Service.

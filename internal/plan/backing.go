@@ -55,12 +55,8 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 		return Backing{true, Why{ExternalEndpoints, "an EndpointSlice of another controller has a ready address"}}
 	case created:
 		return Backing{true, Why{CreatedPod, "a pod that servicepods created from an image or a template is ready"}}
-	case placeholder && !makesWay(lack.Reason): // blockedWorkload needs the reason stored at once
+	case placeholder:
 		return Backing{true, Why{Placeholder, "a placeholder pod answers"}}
 	}
-	return unbacked(lack)
-}
-
-func unbacked(lack Why) Backing {
 	return Backing{false, Why{lack.Reason, "no endpoint is ready: " + lack.Text}}
 }

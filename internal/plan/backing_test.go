@@ -26,6 +26,7 @@ func TestWhoBacksAService(t *testing.T) {
 		{"our pod does not run", web(), records{podOf(web(), func(p *state.Pod) { p.Trouble = "ErrImagePull" })}, false, PodFailing},
 		{"the slice lags behind the selector", web(selecting("app=next")), serving(pod(ready)), false, PodStarting},
 		{"the slice lags behind the pod", web(), serving(pod(terminating)), false, PodsNotReady},
+		{"the slice publishes an unready pod", web(), serving(pod()), false, PodsNotReady},
 		{"the Service is deleted", web(deleted), nil, false, Terminating},
 		{"the Service is left out", web(optedOut), serving(pod(ready)), false, ""},
 	} {
@@ -61,6 +62,26 @@ func TestWhenTheConditionIsWritten(t *testing.T) {
 		got, write := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused)
 		if got.Backed.Why != tc.want || write != tc.write {
 			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Backed.Why, write, tc.want, tc.write)
+		}
+	}
+}
+
+func TestWhenAServiceSaysThatItsOldSelectorIsSwept(t *testing.T) {
+	changed, swept := selecting("app=next"), func(s *state.Service) { s.Swept = "app=web" }
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		refused Refusals
+		want    string
+	}{
+		{"the sweep is pending", web(changed), Refusals{}, ""},
+		{"the marks were refused", web(changed), Refusals{Advance: "app=web"}, "app=web"},
+		{"a new leader finds it so", web(changed, swept), Refusals{}, "app=web"},
+		{"the change is recorded or taken back", web(swept), Refusals{}, ""},
+		{"the Service opts out", web(changed, swept, optedOut), Refusals{}, ""},
+	} {
+		if got, _ := planner.Plan(index(), tc.service).Conditions(tc.refused); got.Swept != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.name, got.Swept, tc.want)
 		}
 	}
 }

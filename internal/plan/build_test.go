@@ -176,6 +176,9 @@ func fates(p Plan) string {
 	for _, v := range p.Deletions() {
 		texts = append(texts, "delete "+string(v.Reason))
 	}
+	for _, v := range p.Sweep.Schedule {
+		texts = append(texts, "schedule "+string(v.Reason))
+	}
 	for _, v := range p.Sweep.Spare {
 		texts = append(texts, "spare "+string(v.Reason))
 	}

@@ -7,8 +7,8 @@ import (
 // Conditions is the content of our conditions on a Service.
 type Conditions struct {
 	Backed Backing
-	// Swept is the message of marks.Swept, or empty for no such condition.
-	Swept string
+	// Swept and Yielded are the messages of the conditions of those names, or empty for none.
+	Swept, Yielded string
 }
 
 // Refusals is what the reconciler knows, and no record shows, of the writes that
@@ -31,12 +31,17 @@ func (p Plan) Conditions(refused Refusals) (desired Conditions, write bool) {
 	if p.Step != Leave && service.AwaitsCleanup() && (original == refused.Advance || original == service.Swept) {
 		desired.Swept = original
 	}
+	desired.Yielded = p.Yielding.Text
+	if refused.Workload {
+		// Once this is stored, the next plan withdraws the placeholder.
+		desired.Yielded = p.SuspectedBlock.Text
+	}
 
 	var stored Backing
 	if c := service.Backed; c != nil {
 		stored = Backing{c.Status == metav1.ConditionTrue, Why{Reason(c.Reason), c.Message}}
 	}
-	outdated := desired != Conditions{stored, service.Swept}
+	outdated := desired != Conditions{stored, service.Swept, service.Yielded}
 	return desired, outdated && (!service.Terminating() || refused.Delete != "" && desired.Backed != Backing{})
 }
 
@@ -45,9 +50,6 @@ func (p Plan) backedWith(refused Refusals) Backing {
 	switch {
 	case backed == Backing{}:
 		return backed
-	case refused.Workload && p.SuspectedBlock != Why{}:
-		// Once this is stored, the next plan withdraws the placeholder.
-		return unbacked(p.SuspectedBlock)
 	case !p.Create || refused.Create == "":
 	case backed.Ready:
 		backed.Text += "; " + refused.Create

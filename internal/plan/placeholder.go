@@ -40,7 +40,7 @@ func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
 	case service.Global:
 		return Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
 	case p.policies(ix, service).Creation != marks.IfNoWorkload:
-		return blockedWorkload(service, workloads)
+		return blockedWorkload(workloads, service.Yielded != "")
 	case len(workloads) > 0:
 		return providedBy(firstWorkload(workloads, func(*state.Workload) bool { return true }))
 	case service.Owner.Exists():
@@ -59,12 +59,20 @@ func (p *Planner) workloadsOf(ix *state.Index, service *state.Service) []*state.
 // blockedWorkload keeps a placeholder out of the way of a workload that cannot get
 // its pods: the placeholder may hold the very quota or room that it needs.
 //
-// Once the placeholder has left, the refusal ends. So that it does not come back
-// and block the next pod, the stored condition is what remembers why it left.
-func blockedWorkload(service *state.Service, workloads []*state.Workload) Why {
-	madeWay := service.Backed != nil && makesWay(Reason(service.Backed.Reason))
-	blocked := firstWorkload(workloads, func(w *state.Workload) bool { return w.WantsPods && (w.Refused || madeWay && !w.HasReadyPods) })
-	return makeWayFor(blocked)
+// Once the placeholder has left, the refusal ends. It must not come back and block
+// the next pod, so a Service that has yielded goes on doing so until the workload is up.
+func blockedWorkload(workloads []*state.Workload, yielded bool) Why {
+	return makeWayFor(firstWorkload(workloads, func(w *state.Workload) bool { return w.WantsPods && (w.Refused || yielded && !w.HasReadyPods) }))
+}
+
+// yielding returns the content of the condition marks.Yielded, given why the Service has no pod.
+func (p *Planner) yielding(ix *state.Index, service *state.Service, noPod Why) Why {
+	begins := noPod.Reason == WorkloadBlocked || noPod.Reason == PodsUnschedulable
+	policy := p.policies(ix, service).Creation
+	if !begins && service.Yielded == "" || policy == marks.Never || policy == marks.IfNoWorkload {
+		return Why{}
+	}
+	return blockedWorkload(p.workloadsOf(ix, service), true)
 }
 
 // suspectedBlock is the reason to have no placeholder if the wait lasts: a workload
@@ -74,8 +82,6 @@ func (p *Planner) suspectedBlock(ix *state.Index, service *state.Service) Why {
 		return w.WantsPods && !w.HasPods && !w.ReportsRefusals
 	}))
 }
-
-func makesWay(reason Reason) bool { return reason == WorkloadBlocked || reason == PodsUnschedulable }
 
 // makeWayFor returns nothing for nil.
 func makeWayFor(w *state.Workload) Why {

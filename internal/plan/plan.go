@@ -48,8 +48,9 @@ type Plan struct {
 	Create bool
 	// NameTaken means that someone else's pod has the name of the one to create.
 	NameTaken bool
-	// SuspectedBlock becomes the reason to have no placeholder if it lasts: see Refusals.
-	SuspectedBlock Why
+	// Yielding names the workload for which the placeholder stays away, if any.
+	// SuspectedBlock becomes that if it lasts: see Refusals.
+	Yielding, SuspectedBlock Why
 	// Backed is the condition that the Service should show; zero means none.
 	Backed Backing
 }
@@ -114,6 +115,7 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 			plan.Create, lack = progress(ix, service, plan.Pod.Name)
 			plan.NameTaken = plan.Create && ix.Pod(plan.Pod.Name) != nil
 		}
+		plan.Yielding = p.yielding(ix, service, plan.NoPod)
 		if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
 			plan.SuspectedBlock = p.suspectedBlock(ix, service)
 		}

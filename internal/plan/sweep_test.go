@@ -10,6 +10,10 @@ import (
 
 func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 	changed, all := selecting("app=next"), deleting(marks.All)
+	operator := ownedBy("Cluster", "db")
+	letGo := func(p *state.Pod) { p.WorkloadLabel = true }
+	swept := func(s *state.Service) { s.Swept = "app=web" }
+	patient := namespace(marks.Choices{Delay: marks.Delay{Set: true, Duration: time.Hour}})
 	static := func(p *state.Pod) { p.Mirror, p.Owner = true, state.Owner{Kind: "Node", Name: "a"} }
 	for _, tc := range []struct {
 		name    string
@@ -42,6 +46,22 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 		{"the Service's policy beats the namespace's", web(deleted, all), records{pod(), namespace(marks.Choices{Deletion: marks.Created})}, "delete ServiceDeleted"},
 		{"it has an owner", web(deleted), records{pod(owned)}, "spare Owned"},
 		{"it has an owner, under All", web(deleted, all), records{pod(owned)}, "delete ServiceDeleted"},
+		{"a workload has let it go", web(deleted), records{pod(letGo)}, "spare WorkloadLabel"},
+		{"a workload has let it go, under All", web(deleted, all), records{pod(letGo)}, "delete ServiceDeleted"},
+		{"the Service has an owner", web(deleted, operator), records{pod()}, "spare ServiceOwned"},
+		{"and its namespace says Unowned", web(deleted, operator), records{pod(), namespace(marks.Choices{Deletion: marks.Unowned})}, "spare ServiceOwned"},
+		{"and its namespace says All", web(deleted, operator), records{pod(), namespace(marks.Choices{Deletion: marks.All})}, "delete ServiceDeleted"},
+		{"and says Unowned itself", web(deleted, operator, deleting(marks.Unowned)), records{pod()}, "delete ServiceDeleted"},
+		{"the pod owns the Service, under All", web(deleted, all, ownedBy("Pod", "pod")), records{pod()}, "spare OwnsService"},
+		{"another pod does", web(deleted, all, ownedBy("Pod", "driver")), records{pod()}, "delete ServiceDeleted"},
+		{"the old selector was swept already", web(changed, swept), records{pod()}, ""},
+		{"and then the Service was deleted", web(changed, swept, deleted), records{pod()}, ""},
+		{"there is a delay", web(deleted, delayed(time.Minute)), records{pod()}, "schedule ServiceDeleted"},
+		{"the namespace has a delay", web(changed), records{pod(), patient}, "schedule SelectorChanged"},
+		{"the Service's delay beats the namespace's", web(changed, delayed(0)), records{pod(), patient}, "delete SelectorChanged"},
+		{"a delay, under Created", web(deleted, delayed(time.Minute), deleting(marks.Created)), records{pod()}, "spare PolicyCreated"},
+		{"a delay, on a restricted Service", web(deleted, delayed(time.Minute), restricted), records{pod()}, "spare Restricted"},
+		{"the delay is unreadable", web(deleted, all), records{pod(), namespace(marks.ReadChoices(nil, map[string]string{marks.DeletionDelayKey: "1 day"}))}, "spare PolicyCreated"},
 		{"it is a static pod, under All", web(deleted, all), records{pod(static)}, "spare Owned"},
 		{"it is from the second of the cutoff", web(changed, all, cutoffAt(900)), records{pod(owned)}, "delete SelectorChanged"},
 		{"it replaces one that was deleted", web(changed, all, cutoffAt(899)), records{pod(owned)}, "spare CreatedLater"},
@@ -82,6 +102,35 @@ func TestCutoff(t *testing.T) {
 		begun, _ := sweep.MarksToBegin(tc.service)
 		if _, held := sweep.HeldUntil(tc.service, tc.now); begun.Cutoff != tc.store || held != tc.held {
 			t.Errorf("%s: stores %q and is held: %t; want %q and %t", tc.name, begun.Cutoff, held, tc.store, tc.held)
+		}
+	}
+}
+
+func TestOnlyASelectorChangeSettles(t *testing.T) {
+	changed := selecting("app=next")
+	for service, want := range map[*state.Service]time.Duration{web(changed): 3 * time.Second, web(deleted): 0, web(changed, deleted): 0} {
+		if got := planner.Plan(index(pod()), service).Sweep.Settle; got != want {
+			t.Errorf("terminating: %t: settles for %s, want %s", service.Terminating(), got, want)
+		}
+	}
+}
+
+func TestWhenEndpointsFreeze(t *testing.T) {
+	removed := selecting("")
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		want    bool
+	}{
+		{"our pod goes", web(removed), records{podOf(web())}, true},
+		{"someone else's goes", web(removed), records{pod()}, true},
+		{"no pod goes", web(removed), records{pod(owned)}, false},
+		{"there is a new selector", web(selecting("app=next")), records{pod()}, false},
+		{"it becomes an ExternalName", web(removed, func(s *state.Service) { s.ExternalName = true }), records{pod()}, false},
+	} {
+		if got := planner.Plan(index(tc.around...), tc.service).FrozenEndpoints(); (got != "") != tc.want {
+			t.Errorf("%s: got %q", tc.name, got)
 		}
 	}
 }

@@ -46,8 +46,8 @@ type Service struct {
 	Source  marks.Source
 	// Backed is the stored condition, or nil.
 	Backed *metav1.Condition
-	// Swept is the message of the stored condition marks.Swept, or empty.
-	Swept string
+	// Swept and Yielded are the messages of the stored conditions of those names, or empty.
+	Swept, Yielded string
 }
 
 // Port is a Service port, with the API server's defaults applied.
@@ -99,6 +99,9 @@ func NewService(s *corev1.Service) *Service {
 	}
 	if swept := meta.FindStatusCondition(s.Status.Conditions, marks.Swept); swept != nil {
 		record.Swept = swept.Message
+	}
+	if yielded := meta.FindStatusCondition(s.Status.Conditions, marks.Yielded); yielded != nil {
+		record.Yielded = yielded.Message
 	}
 
 	var err error
