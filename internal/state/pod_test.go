@@ -42,3 +42,70 @@ func TestOnlyWhatAPlanReadsMakesPodsDiffer(t *testing.T) {
 		t.Error("keep does not wake the Service")
 	}
 }
+
+func TestAPlaceholderThatLosesItsAnnotationIsStillOurs(t *testing.T) {
+	placeholder := corev1.Container{Name: PlaceholderContainer, Args: []string{PlaceholderContainer}}
+	for _, tc := range []struct {
+		about, name string
+		container   corev1.Container
+		ours        bool
+	}{
+		{"a placeholder", "web-0123456789", placeholder, true},
+		{"a copy of one", "web-debug", placeholder, false},
+		{"a program, which its user has taken over", "web-0123456789", corev1.Container{Name: "main"}, false},
+	} {
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: tc.name, OwnerReferences: []metav1.OwnerReference{{Kind: "Service", Name: "web"}}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{tc.container}},
+		}
+		if got := NewPod(pod).CreatedFor == "web"; got != tc.ours || !MayBeOurs(pod) {
+			t.Errorf("%s: ours is %v", tc.about, got)
+		}
+	}
+}
+
+func TestWhatKeepsAPod(t *testing.T) {
+	for _, tc := range []struct {
+		key, value string
+		keeps      bool
+	}{
+		{marks.Keep, "yes", true},
+		{marks.Keep, " False", false},
+		{"helm.sh/resource-policy", "Keep", true},
+		{"helm.sh/resource-policy", "delete", false},
+		{"helm.sh/hook", "post-delete", true},
+		{"argocd.argoproj.io/hook", "PreSync", true},
+		{"argocd.argoproj.io/sync-options", "Validate=false, Delete=false", true},
+		{"argocd.argoproj.io/sync-options", "Prune=false", true},
+		{"argocd.argoproj.io/sync-options", "Prune=confirm", true},
+		{"argocd.argoproj.io/sync-options", "Validate=false,PruneLast=true", false},
+		{"kustomize.toolkit.fluxcd.io/prune", "disabled", true},
+		{"kustomize.toolkit.fluxcd.io/prune", "enabled", false},
+		{"kapp.k14s.io/delete-strategy", "orphan", true},
+		{"cli-utils.sigs.k8s.io/on-remove", "keep", true},
+		{"client.lifecycle.config.k8s.io/deletion", "detach", true},
+	} {
+		mark := map[string]string{tc.key: tc.value}
+		for _, metadata := range []metav1.ObjectMeta{{Annotations: mark}, {Labels: mark}} {
+			if got := NewPod(&corev1.Pod{ObjectMeta: metadata}).Keep; got.Exists() != tc.keeps || tc.keeps && got.Key() != tc.key {
+				t.Errorf("labels %v, annotations %v: got mark %d", metadata.Labels, metadata.Annotations, got)
+			}
+		}
+	}
+}
+
+func TestAnAnnotationThatCannotBeReadSchedulesNothing(t *testing.T) {
+	for value, want := range map[string]bool{
+		`{"time":"2026-01-01T00:00:00Z","service":"web","selector":"app=web","podUID":"1"}`:       true,
+		`{"time":"2026-01-01T00:00:00Z","service":"web","selector":"app=web","podUID":"2"}`:       false,
+		`{"time":"2026-01-01T00:00:00Z","service":"web","selector":"app in (a)","podUID":"1"}`:    false,
+		`{"time":"2026-01-01T00:00:00Z","service":"\u001b[2J","selector":"app=web","podUID":"1"}`: false,
+		`{"service":"web","selector":"app=web","podUID":"1"}`:                                     false,
+		`2026-01-01T00:00:00Z`: false,
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1", Annotations: map[string]string{marks.DeleteAfter: value}}}
+		if got := NewPod(pod).Schedule != nil; got != want {
+			t.Errorf("%s: scheduled is %t", value, got)
+		}
+	}
+}
