@@ -44,7 +44,8 @@ func TestHistories(t *testing.T) {
 		seed := *firstSeed + uint64(i)
 		s := newScript(seed)
 		v := s.run(c, nil).violation
-		if violations[v]++; v != "" && violations[v] == 1 {
+		violations[v]++
+		if v != "" && violations[v] == 1 {
 			story := s.shrink(v).run(newCounts(), []string{}).story
 			t.Errorf("%s; replay with -model.seed=%d -model.histories=1\n%s", v, seed, strings.Join(story, "\n"))
 		}

@@ -11,7 +11,7 @@ import (
 const (
 	// workers is also the only limit on requests in flight.
 	workers = 32
-	// workersPerNamespace is all that a namespace can tie up, with a webhook that hangs for one.
+	// workersPerNamespace is all that one namespace can tie up, as when its pod webhook hangs.
 	workersPerNamespace = 4
 )
 

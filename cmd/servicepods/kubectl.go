@@ -22,7 +22,7 @@ import (
 	"servicepods.io/servicepods/internal/printable"
 )
 
-// withKubectlFlags gives a command --kubeconfig, --context, -n and their kin.
+// withKubectlFlags gives a command --kubeconfig, --context, -n and the like.
 // Its help lists only the common ones, which would otherwise bury its own.
 func withKubectlFlags(build func(*genericclioptions.ConfigFlags) *cobra.Command) *cobra.Command {
 	kube := genericclioptions.NewConfigFlags(true)

@@ -28,7 +28,8 @@ func main() {
 	if cmd.Name() == "plan" || !cmd.HasParent() {
 		exit.code = 2
 	}
-	if errors.As(err, &exit); exit.err != nil {
+	errors.As(err, &exit) // An exitError brings its own code.
+	if exit.err != nil {
 		fmt.Fprintln(os.Stderr, "error:", exit.err)
 	}
 	os.Exit(exit.code)

@@ -96,7 +96,8 @@ func (r Resource) List(ctx context.Context, labelSelector string, put func(state
 		if err != nil {
 			return "", err
 		}
-		if options.Continue = list.GetContinue(); options.Continue == "" {
+		options.Continue = list.GetContinue()
+		if options.Continue == "" {
 			return list.GetResourceVersion(), nil
 		}
 	}

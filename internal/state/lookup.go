@@ -20,7 +20,8 @@ func (b *buckets[T]) add(key string, item T) {
 }
 
 func (b *buckets[T]) remove(key string, item T) {
-	if rest := without((*b)[key], item); len(rest) > 0 {
+	rest := without((*b)[key], item)
+	if len(rest) > 0 {
 		(*b)[key] = rest
 	} else {
 		delete(*b, key)

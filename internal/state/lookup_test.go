@@ -29,7 +29,8 @@ func TestLookupsAgreeWithAScan(t *testing.T) {
 
 	for range 5000 {
 		id := random.IntN(40)
-		if forget(id); random.IntN(4) > 0 {
+		forget(id)
+		if random.IntN(4) > 0 {
 			sets[id] = randomSet()
 			labelled.add(sets[id], id)
 			selectors.add(sets[id], id)

@@ -156,8 +156,8 @@ func isOurs(pod *Pod, service string, placeholder bool) bool {
 	if pod.Owner.Kind == string(KindService) {
 		return pod.Owner.Name == service
 	}
-	// An orphaning has stripped its owner. A program can then be taken over, with
-	// keep or a new owner; a placeholder that a ReplicaSet adopts is of no use to it.
+	// An orphaning has stripped the pod's owner. A user can then take a program over,
+	// with our keep mark or a new owner. A placeholder stays ours even if it is adopted.
 	return marks.IsPodName(service, pod.Name) && (placeholder || !pod.Owner.Exists() && pod.Keep != marks.OurKeep)
 }
 
