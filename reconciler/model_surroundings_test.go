@@ -81,7 +81,7 @@ func (h *history) changeNamespace() {
 		n.enabled = pick(h, enabledValues...)
 	case h.oneIn(12):
 		n.terminating = true
-	case h.oneIn(4):
+	case h.oneIn(5):
 		n.annotations = h.setOrRemove(n.annotations, keyDelay, delays...)
 	case h.oneIn(2):
 		n.annotations = h.setOrRemove(n.annotations, keyCreation, creationPolicies...)
