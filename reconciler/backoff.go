@@ -10,6 +10,7 @@ type doubling struct{ first, limit time.Duration }
 var (
 	creationRetries = doubling{first: time.Second, limit: 2 * time.Minute}
 	deletionRetries = doubling{first: 500 * time.Millisecond, limit: time.Minute}
+	stalledRetries  = doubling{first: shortly, limit: 30 * time.Second}
 	podRestarts     = doubling{first: time.Second, limit: 5 * time.Minute}
 	repeatedRepairs = doubling{first: time.Second, limit: 5 * time.Minute}
 )

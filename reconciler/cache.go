@@ -30,7 +30,9 @@ type cache struct {
 }
 
 func newCache(resources []listwatch.Resource, planner *plan.Planner, cluster *state.Cluster, log logr.Logger) *cache {
-	return &cache{resources: resources, planner: planner, cluster: cluster, log: log, synced: make(chan struct{})}
+	c := &cache{resources: resources, planner: planner, cluster: cluster, log: log, synced: make(chan struct{})}
+	c.inbox.apply = c.apply
+	return c
 }
 
 // NeedLeaderElection is false because every replica serves previews.
@@ -42,34 +44,56 @@ func (c *cache) Start(ctx context.Context) error {
 	unread.Store(int64(len(c.resources)))
 	var running sync.WaitGroup
 	for _, resource := range c.resources {
-		listed := sync.OnceFunc(func() {
+		listed := func() {
 			if unread.Add(-1) == 0 {
 				c.cluster.MarkComplete()
 				c.log.Info("Watching the cluster")
 				close(c.synced)
 			}
-		})
+		}
 		running.Go(func() { resource.Follow(ctx, c.follower(resource.Kind, listed)) })
 	}
 	running.Wait()
 	return nil
 }
 
+// follower calls listed once the kind's first list is in the cache.
 func (c *cache) follower(kind state.Kind, listed func()) listwatch.Follower {
-	post := func(namespace string, change func(*state.Index)) {
-		c.inbox.post(namespace, func() { c.cluster.Update(namespace, change) })
-	}
+	var first sync.Once
 	return listwatch.Follower{
-		Put:    func(record state.Record) { post(record.Key().Namespace, func(ix *state.Index) { c.put(ix, record) }) },
-		Remove: func(key state.Key) { post(key.Namespace, func(ix *state.Index) { c.remove(ix, key) }) },
+		Put:    func(record state.Record) { c.inbox.change(record.Key(), record) },
+		Remove: func(key state.Key) { c.inbox.change(key, nil) },
 		Replace: func(records []state.Record) {
-			c.inbox.flush() // or an event of the old watch could land on top of the list
-			c.cluster.Replace(kind, records, c.put, c.remove)
-			listed()
+			var applied sync.WaitGroup
+			// In this order, because a namespace moves from the inbox to the cluster.
+			known := append(c.inbox.namespaces(), c.cluster.Namespaces()...)
+			for namespace, own := range state.ByNamespace(records, known) {
+				applied.Add(1)
+				c.inbox.replace(namespace, kind, own, applied.Done)
+			}
+			first.Do(func() {
+				applied.Wait()
+				listed()
+			})
 		},
 		Reuse:    c.cluster.Reuse,
 		Watching: func(open bool) { noteWatch(kind, open) },
 	}
+}
+
+func (c *cache) apply(namespace string, b *batch) {
+	c.cluster.Update(namespace, func(ix *state.Index) {
+		for kind, records := range b.lists {
+			ix.Replace(kind, records, c.put, c.remove)
+		}
+		for key, record := range b.changes {
+			if record == nil {
+				c.remove(ix, key)
+			} else {
+				c.put(ix, record)
+			}
+		}
+	})
 }
 
 func (c *cache) put(ix *state.Index, record state.Record) {

@@ -129,6 +129,9 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 		if patched.ResourceVersion != strconv.Itoa(stored.version) {
 			return conflict("services", name)
 		}
+		if c.refusesMarks && len(subresource) == 0 {
+			return apierrors.NewInternalError(errors.New(string(refused)))
+		}
 		v := *stored
 		if len(subresource) > 0 {
 			v.backed = meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Backed")

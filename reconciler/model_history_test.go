@@ -61,6 +61,8 @@ type history struct {
 	outage         bool
 	// faults await the controller's next writes.
 	faults []fault
+	// refusesMarks stands for a policy of the cluster that refuses our updates of Services.
+	refusesMarks bool
 
 	// story is kept only if it is not nil.
 	story     []string
@@ -155,40 +157,49 @@ func (s script) shrink(v violation) script {
 	return s
 }
 
+// install draws the settings and the Namespace.
 func (h *history) install() {
-	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: world{
+	w := world{
 		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
 		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "All", "All", "Created"),
 		delayFlag:    pick(h, 0, 0, 0, 2*time.Second, time.Minute),
 		createDelay:  pick(h, 0, 0, time.Second),
 		extraLabels:  pick(h, nil, nil, nil, nil, nil, pairs{"tier": "x"}),
 		excluded:     h.oneIn(50),
-		services:     map[string]*service{}, pods: map[string]*pod{}, slices: map[string]*slice{},
-		workloads: map[string]*workload{}, budgets: map[string]*budget{}, templates: map[string]*template{},
-	}}
+	}
+	if h.oneIn(20) {
+		w.namespace.annotations = pairs{pick(h, keyCreation, keyDeletion): "Sometimes"}
+	}
 	h.mutatingPolicy = h.oneIn(2)
+	h.installWith(w, pick(h, 0, 0, 0, 1.0))
+	if h.oneIn(3) {
+		h.fillNamespace()
+	}
+}
+
+func (h *history) installWith(w world, createRate float64) {
+	w.services, w.pods, w.slices = map[string]*service{}, map[string]*pod{}, map[string]*slice{}
+	w.workloads, w.budgets, w.templates = map[string]*workload{}, map[string]*budget{}, map[string]*template{}
+	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: w}
 	h.planner = &plan.Planner{Settings: settings.Settings{
-		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), PlaceholderImage: placeholderImage,
-		CreateDelay: h.createDelay, CreateRate: pick(h, 0, 0, 0, 1.0),
-		DeletionDelay: h.delayFlag, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
+		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), DeletionDelay: h.delayFlag,
+		CreateDelay: h.createDelay, CreateRate: createRate,
+		PlaceholderImage: placeholderImage, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
 	}}
 	if h.excluded {
 		h.planner.Settings.ExcludeNamespaces = []string{namespaceName}
 	}
-	var n namespace
-	if h.oneIn(20) {
-		n.annotations = pairs{pick(h, keyCreation, keyDeletion): "Sometimes"}
-	}
-	h.logf("installed with %s and %s (mutating policy: %t); the Namespace is %+v%s", h.creationFlag, h.deletionFlag, h.mutatingPolicy, n, when(h.excluded, " and excluded"))
-	h.logf("deletion delay %s, create delay %s, placeholder labels [%s]", h.delayFlag, h.createDelay, h.extraLabels)
-	h.putNamespace(n)
-	if h.oneIn(3) {
-		h.logf("the namespace has too many Services to list")
-		for i := range reconciler.FewServices {
-			h.publish(&corev1.Service{ObjectMeta: named(fmt.Sprint("filler-", i))})
-		}
-	}
+	h.logf("installed with %+v (mutating policy: %t); the Namespace is %+v", h.planner.Settings, h.mutatingPolicy, h.namespace)
+	h.putNamespace(h.namespace)
 	h.start(func() int { return 0 })
+}
+
+func (h *history) fillNamespace() {
+	h.logf("the namespace has too many Services to list")
+	for i := range reconciler.FewServices {
+		h.publish(&corev1.Service{ObjectMeta: named(fmt.Sprint("filler-", i))})
+	}
+	h.deliver(state.KindService, everything)
 }
 
 func (h *history) toggleWebhook() {

@@ -94,7 +94,7 @@ func (w *world) forbids(name string, p *pod) string {
 	v := w.services[name]
 	switch {
 	case p.belongsTo(name):
-		if p.freed() && (v == nil || v.enabled == "false") || !p.placeholder && v != nil && v.orphaned {
+		if p.freed() && (v == nil || v.enabled == "false" || isSet(v.annotations, keyRestricted)) || !p.placeholder && v != nil && v.orphaned {
 			return "which was orphaned"
 		}
 	case !p.foreignTo(name):
@@ -193,7 +193,7 @@ func (h *history) judgeMarks(v *service) {
 }
 
 func (h *history) judgeOurPods(v *service, ours []*pod) {
-	if h.leftOut(v) {
+	if h.leftOut(v) || isSet(v.annotations, keyRestricted) {
 		ours = slices.DeleteFunc(ours, (*pod).freed)
 	}
 	labels := h.podFor(v)
@@ -217,7 +217,7 @@ func (h *history) judgeOurPods(v *service, ours []*pod) {
 // should have, which then keeps its name.
 func (w *world) nameTaken(v *service, labels pairs) bool {
 	for _, p := range w.pods {
-		if r := p.request; r != nil && p.foreignTo(v.name) && string(r.OwnerReferences[0].UID) == v.uid &&
+		if r := p.request; r != nil && (p.foreignTo(v.name) || p.freed()) && string(r.OwnerReferences[0].UID) == v.uid &&
 			pairs(r.Labels).String() == labels.String() && imageOf(r) == w.imageFor(v) {
 			return true
 		}

@@ -87,9 +87,9 @@ func (w *world) deletionPolicy(s *service) string {
 	return policy
 }
 
-func (p *pod) keptByUs() bool { return isSet(p.annotations, keyKeep) || isSet(p.labels, keyKeep) }
-
-func (p *pod) kept() bool { return p.keptByUs() || p.annotations[keyHelm] == "keep" }
+func (p *pod) kept() bool {
+	return isSet(p.annotations, keyKeep) || isSet(p.labels, keyKeep) || p.annotations[keyHelm] == "keep"
+}
 
 func (p *pod) isAWorkloads() bool { return p.owner != owner{} || p.labels.has(keyHash) }
 
@@ -99,7 +99,7 @@ func (p *pod) freed() bool { return p.createdFor != "" && !p.placeholder && p.ow
 // foreignTo counts a freed program as someone else's to every Service but the one
 // it names, and to that one too once it is marked as kept.
 func (p *pod) foreignTo(name string) bool {
-	return p.createdFor == "" || p.freed() && (p.createdFor != name || p.keptByUs())
+	return p.createdFor == "" || p.freed() && (p.createdFor != name || p.kept())
 }
 
 func (p *pod) belongsTo(name string) bool { return p.createdFor == name && !p.foreignTo(name) }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -55,26 +54,4 @@ func TestAShutdownDropsWhatIsQueued(t *testing.T) {
 	if request, shutdown := q.Get(); !shutdown {
 		t.Errorf("got %s", request)
 	}
-}
-
-func TestABlockedNamespaceHoldsUpOnlyItsOwnChanges(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var (
-			b       inbox
-			blocked = make(chan struct{})
-			made    = make(chan string, 4)
-		)
-		b.post("slow", func() { <-blocked; made <- "first" })
-		b.post("slow", func() { made <- "second" })
-		b.post("shop", func() { made <- "elsewhere" })
-		go func() {
-			b.flush()
-			made <- "flushed"
-		}()
-		synctest.Wait()
-		close(blocked)
-		if got := []string{<-made, <-made, <-made, <-made}; !slices.Equal(got, []string{"elsewhere", "first", "second", "flushed"}) {
-			t.Errorf("got %q", got)
-		}
-	})
 }

@@ -21,6 +21,9 @@ type deletionTimer struct {
 	// cleanup is the change that the Service awaits, whose sweep is due from sweepAt.
 	cleanup cleanup
 	sweepAt time.Time
+	// stalled holds back a sweep and a step that came to nothing. A checkpoint is an
+	// event, so the queue's back-off would not.
+	stalled backoff
 	// swept is the old selector, if its pods are dealt with and the marks could not say so.
 	swept string
 
@@ -55,7 +58,7 @@ func (r *refusedPods) record(done podResults, now time.Time) {
 
 func (d *deletionTimer) start(p plan.Plan, now time.Time) {
 	if awaited := (cleanup{p.Service.AwaitsCleanup(), p.Service.Terminating(), p.Service.Selector}); awaited != d.cleanup {
-		d.cleanup, d.sweepAt = awaited, now.Add(p.Sweep.Settle)
+		d.cleanup, d.sweepAt, d.stalled = awaited, now.Add(p.Sweep.Settle), backoff{}
 	}
 	if p.Step != plan.Advance || p.Service.Marks.Original != d.swept {
 		d.swept = ""
@@ -76,6 +79,7 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	for _, verdict := range p.Withdraw {
 		switch {
 		case slices.Contains(d.accepted, verdict.Pod.UID):
+		case p.Settles(verdict) && now.Before(d.sweepAt):
 		case verdict.Reason == plan.OutOfDate && p.Create && len(due.create) == 0:
 			// It serves until its successor's turn, which can be minutes away after an
 			// upgrade that outdates every placeholder.
@@ -101,6 +105,9 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 	case p.Step == plan.Advance && now.Before(d.sweepAt):
 		due.deletionsHeld = true
 		due.requeue.noLaterThan(d.sweepAt)
+	case p.Step != plan.Stay && now.Before(d.stalled.until):
+		due.deletionsHeld = true
+		due.requeue.noLaterThan(d.stalled.until)
 	case d.swept != "":
 		// Pods that have the old labels by now came later, and stay.
 	case sweepHeld:
@@ -119,7 +126,13 @@ func (d *deletionTimer) record(due writes, done result, now time.Time) {
 		}
 	}
 	d.refusedPods.record(done.pods, now)
-	if done.stepRefused && due.step == plan.Advance {
+	switch {
+	case done.marked, done.cutoffStored:
+		d.stalled = backoff{}
+	case done.marksRefused, due.checkpointed && len(done.pods.accepted)+len(done.pods.refused) == 0:
+		d.stalled.extend(stalledRetries, now)
+	}
+	if done.marksRefused && done.pods.allAccepted && due.step == plan.Advance {
 		d.swept = due.service.Marks.Original
 	}
 }

@@ -54,10 +54,11 @@ type writes struct {
 
 // result is what became of some writes.
 type result struct {
-	pods   podResults
-	marked bool
-	// stepRefused means that the step was due, and its write failed for a reason other than a conflict.
-	stepRefused bool
+	pods         podResults
+	marked       bool
+	cutoffStored bool
+	// marksRefused means that a write of the marks failed for a reason other than a conflict.
+	marksRefused bool
 
 	creation        creation
 	creationRefusal string
@@ -91,16 +92,22 @@ const (
 // write makes confirmed writes. A crash after any of them is safe: the marks,
 // which say what is left to do, change only once every deletion is accepted.
 func (r *reconciler) write(ctx context.Context, due writes) result {
+	var done result
 	if begun, needed := due.sweep.MarksToBegin(due.service); needed {
-		// The write's own event brings the deletions, after reads that are fresh again.
 		_, err := r.patchMarks(ctx, due.target, begun)
-		if err != nil {
+		switch {
+		case err == nil:
+			// The write's own event brings the deletions, after reads that are fresh again.
+			return result{cutoffStored: true, replaced: []string{due.service.ResourceVersion}}
+		case errors.Is(err, errSuperseded):
 			return result{err: err}
 		}
-		return result{replaced: []string{due.service.ResourceVersion}}
+		done.err, done.marksRefused = err, true
+		due.sweep, due.deletionsHeld = plan.Sweep{}, true
 	}
 
-	done, service := result{pods: r.writePods(ctx, due)}, due.service
+	service := due.service
+	done.pods = r.writePods(ctx, due)
 	if done.pods.allAccepted && due.step != plan.Stay {
 		written, err := r.patchMarks(ctx, due.target, due.marks)
 		switch {
@@ -109,7 +116,7 @@ func (r *reconciler) write(ctx context.Context, due writes) result {
 			return done
 		case err != nil:
 			// The new selector still gets its pod, and the condition says what is done.
-			done.err, done.stepRefused = err, true
+			done.err, done.marksRefused = err, true
 		default:
 			r.report.stepTaken(ctx, due)
 			done.marked, done.replaced, service = true, []string{service.ResourceVersion}, written

@@ -37,13 +37,14 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		if why := cmp.Or(p.noPlaceholder(ix, service), intrusion(ix, service, labels, p.wantsPlaceholder)); why != (Why{}) {
 			return nil, why
 		}
-		others := neighbours(ix, service, labels)
+		others := slices.DeleteFunc(ix.ServicesByPorts(labels), func(other *state.Service) bool { return other.Name == service.Name })
 		return podspec.Placeholder(service, others, p.Settings.PlaceholderImage, p.Settings.PlaceholderOverrides), Why{}
 	}
 }
 
 // wantsPod reports whether a Service would have a pod of ours among its endpoints,
-// be that its own or a neighbour's.
+// be that its own or a neighbour's. Whatever it reads of the Service must be part
+// of its demand, by which state.Index.ServicesByDemand tells Services apart.
 //
 // It ignores our own pods, so Services that select each other's cannot flap. It
 // ignores the Service's deletion, so one that goes does not withdraw the others' pods.
@@ -148,9 +149,10 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 
 // intrusion names a neighbour that would select a pod with these labels, and does not want it.
 func intrusion(ix *state.Index, service *state.Service, labels labelset.Set, wants func(*state.Index, *state.Service) bool) Why {
-	objects := func(other *state.Service) bool { return other.Name != service.Name && !wants(ix, other) }
-	if other := ix.FirstServiceSelecting(labels, objects); other != nil {
-		return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
+	for _, other := range ix.ServicesByDemand(labels) {
+		if other.Name != service.Name && !wants(ix, other) {
+			return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
+		}
 	}
 	return Why{}
 }
@@ -164,16 +166,4 @@ func firstWorkload(workloads []*state.Workload, counts func(*state.Workload) boo
 		}
 	}
 	return first
-}
-
-// neighbours returns, by name, the other Services that select these labels.
-func neighbours(ix *state.Index, service *state.Service, labels labelset.Set) []*state.Service {
-	var others []*state.Service
-	for other := range ix.ServicesSelecting(labels) {
-		if other.Name != service.Name {
-			others = append(others, other)
-		}
-	}
-	slices.SortFunc(others, func(a, b *state.Service) int { return cmp.Compare(a.Name, b.Name) })
-	return others
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -77,6 +78,31 @@ func TestWhetherAServiceGetsAPod(t *testing.T) {
 		p := planner.Plan(index(tc.around...), tc.service)
 		if p.NoPod.Reason != tc.want || p.Create != (tc.want == getsPod) {
 			t.Errorf("%s: got %q (create: %t), want %q", tc.name, p.NoPod.Reason, p.Create, tc.want)
+		}
+	}
+}
+
+// Of many Services with one selector, only a few are read. None that differs may be passed over.
+func TestOneInACrowdThatDiffersIsHeard(t *testing.T) {
+	canary := other("canary", "app=web,track=canary")
+	slice := externalSlice(false)
+	slice.Service = "z"
+	for name, differs := range map[string]records{
+		"a policy":               {other("z", "app=web", creating(marks.Never))},
+		"an opt-out":             {other("z", "app=web", optedOut)},
+		"an owner":               {other("z", "app=web", ownedBy("ConfigMap", "settings"))},
+		"being global":           {other("z", "app=web", func(s *state.Service) { s.Global = true })},
+		"a slice":                {other("z", "app=web"), slice},
+		"a slice that was first": {slice, other("z", "app=web")},
+	} {
+		ix := index(append(twins(10), differs...)...)
+		if got := planner.Plan(ix, canary).NoPod.Text; !strings.HasSuffix(got, "from Service z") {
+			t.Errorf("%s: got %q", name, got)
+		}
+		ix.Remove(slice.Key())
+		ix.Put(other("z", "app=web", func(s *state.Service) { s.Ports = []state.Port{{Protocol: "TCP", Port: 81}} }))
+		if p := planner.Plan(ix, canary); p.Pod == nil || len(p.Pod.Spec.Containers[0].Ports) != 1 {
+			t.Errorf("%s, then only a port: got %q, or a pod without it", name, p.NoPod.Text)
 		}
 	}
 }

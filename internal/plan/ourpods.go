@@ -34,6 +34,9 @@ func (p *Planner) unfitPods(ix *state.Index, service *state.Service, wanted *cor
 func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod, wanted *corev1.Pod, lack Why) Why {
 	current := wanted != nil && pod.Name == wanted.Name
 	switch {
+	case pod.LeftBehind() && service.Marks.Restricted:
+		// Someone orphaned it in order to keep it, and anyone can take a Service's name.
+		return Why{}
 	case !current && !service.Selector.Selects(pod.Labels):
 		return selectorChanged
 	case wanted == nil:

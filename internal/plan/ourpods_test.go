@@ -28,6 +28,8 @@ func TestWhatBecomesOfOurPod(t *testing.T) {
 		{"it has lost its labels", web(), records{placeholder(labelled("app=other"))}, "delete Relabelled", false},
 		{"it has gained a harmful label", web(), records{placeholder(labelled("app=web,tier=db")), budget("tier=db")}, "delete Relabelled", false},
 		{"it has finished", web(), records{placeholder(finished)}, "delete Finished", false},
+		{"an earlier Service left a program behind", web(selecting("app=next")), records{program(ownerless)}, "delete SelectorChanged", true},
+		{"and this one is restricted", web(selecting("app=next"), restricted), records{program(ownerless)}, "", true},
 		{"the Service is deleted", web(deleted, deleting(marks.Created)), records{placeholder()}, "delete ServiceDeleted", false},
 		{"the Service opts out", web(withImage, optedOut), records{program()}, "delete OptedOut", false},
 		{"an orphaning: a placeholder", web(orphaning), records{placeholder()}, "delete ServiceDeleted", false},

@@ -51,7 +51,11 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 
 // namespacePolicy is the deletion policy of a Service that sets none.
 func (p *Planner) namespacePolicy(ix *state.Index) marks.DeletionPolicy {
-	return cmp.Or(namespaceOf(ix).Choices.Deletion, p.Settings.DeletionPolicy)
+	choices := namespaceOf(ix).Choices
+	if choices.Delay.Invalid {
+		return marks.Created
+	}
+	return cmp.Or(choices.Deletion, p.Settings.DeletionPolicy)
 }
 
 func inherit[P comparable](service, namespace, flag P) (P, Origin) {

@@ -41,6 +41,7 @@ func TestWhatBecomesOfAScheduledPod(t *testing.T) {
 		{"the namespace opts out", records{pod(usual), namespace(marks.Choices{OptedOut: true})}, "cancel OptedOut"},
 		{"the namespace is excluded", records{pod(usual, func(p *state.Pod) { p.Namespace = "kube-system" })}, "cancel NamespaceExcluded"},
 		{"the namespace turns to Created", records{pod(usual), under(marks.Created)}, "cancel PolicyCreated"},
+		{"its delay becomes unreadable", records{pod(usual), namespace(marks.Choices{Delay: marks.Delay{Set: true, Invalid: true}})}, "cancel PolicyCreated"},
 		{"the Service overrode Created", records{pod(scheduled(marks.Created)), under(marks.Created)}, "delete DelayElapsed"},
 		{"the namespace turns from All: an owned pod", records{pod(adopted, scheduled(marks.All))}, "cancel Owned"},
 		{"the namespace turns from All: a bare pod", records{pod(scheduled(marks.All))}, "delete DelayElapsed"},

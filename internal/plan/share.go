@@ -13,7 +13,7 @@ import (
 // ports, so the cost grows with the square of their number. Any more share one.
 const ownPlaceholders = 3
 
-var sharedPlaceholder = Why{SharedPlaceholder, "it shares the placeholder of the oldest Service with its selector"}
+var sharedPlaceholder = Why{SharedPlaceholder, "many Services have its selector, and only the oldest may have a placeholder"}
 
 // sharesPlaceholder reports whether another Service has the placeholder for this one.
 func sharesPlaceholder(ix *state.Index, service *state.Service) bool {

@@ -53,12 +53,8 @@ func (p Plan) Summary(audience Audience, mood Mood) []string {
 			clauses = append(clauses, fmt.Sprintf("%s %s%s", mood.delete, CountPods(len(verdicts)), when))
 		}
 	}
-	if p.Sweep.Settle > 0 {
-		deletes(p.Withdraw, "")
-		deletes(p.Sweep.Delete, " once the new selector has stood for "+p.Sweep.Settle.String())
-	} else {
-		deletes(p.Deletions(), "")
-	}
+	deletes(slices.DeleteFunc(p.Deletions(), p.Settles), "")
+	deletes(slices.DeleteFunc(p.Deletions(), func(v Verdict) bool { return !p.Settles(v) }), " once the new selector has stood for "+p.Sweep.Settle.String())
 	deletes(p.Sweep.Schedule, " after a delay of "+p.Sweep.Delay.String())
 
 	spared := slices.Clone(p.Sweep.Spare)

@@ -29,6 +29,12 @@ type Sweep struct {
 // Doomed returns the pods that go, now or after the Delay.
 func (s Sweep) Doomed() []Verdict { return slices.Concat(s.Delete, s.Schedule) }
 
+// Settles reports whether a deletion waits for Sweep.Settle. Only a placeholder has
+// nothing to lose by a typo.
+func (p Plan) Settles(v Verdict) bool {
+	return p.Sweep.Settle > 0 && v.Reason == SelectorChanged && !v.Pod.Placeholder
+}
+
 // Sweep plans the sweep of an enrolled Service. It reads the Namespace and the pods
 // of the retired selectors from ix, and the other Services from services. Those
 // are all that a caller needs to read afresh to confirm it.

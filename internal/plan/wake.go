@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/labelset"
-	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -119,30 +118,41 @@ func (p *Planner) withPodMatching(ix *state.Index, m state.Matcher) []string {
 	return names
 }
 
-// neighbourView is all that the plans of its neighbours read of a Service.
+// neighbourView is all that the plans of its neighbours read of a Service. Where
+// others that are alike stand for it, that part is zero.
 type neighbourView struct {
-	selector                   labelset.Set
-	ports                      []state.Port
-	wantsPod, wantsPlaceholder bool
-	// These decide which of several Services has the placeholder that they share.
-	mayHavePlaceholder bool
-	created            time.Time
+	selector labelset.Set
+	ports    []state.Port
+	demand   demandView
+	// candidate means that its creation time decides which Service has a shared placeholder.
+	candidate      bool
+	candidateSince time.Time
 }
 
+type demandView struct{ read, wantsPod, wantsPlaceholder bool }
+
 func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
+	var view neighbourView
 	s := ix.Service(name)
 	if s == nil {
-		return neighbourView{}
+		return view
 	}
-	return neighbourView{
-		selector: s.Selector, ports: s.Ports, wantsPod: p.wantsPod(ix, s), wantsPlaceholder: p.wantsPlaceholder(ix, s),
-		mayHavePlaceholder: s.Source.Kind() == marks.Placeholder && !s.Terminating(), created: s.Created,
+	byDemand, byPorts := ix.IsTypical(s)
+	if byDemand {
+		view.selector, view.demand = s.Selector, demandView{true, p.wantsPod(ix, s), p.wantsPlaceholder(ix, s)}
 	}
+	if byPorts {
+		view.selector, view.ports = s.Selector, s.Ports
+	}
+	if slices.Contains(placeholderCandidates(ix, s.Selector), s) {
+		view.selector, view.candidate, view.candidateSince = s.Selector, true, s.Created
+	}
+	return view
 }
 
 func (v neighbourView) equal(other neighbourView) bool {
-	return v.selector == other.selector && v.wantsPod == other.wantsPod && v.wantsPlaceholder == other.wantsPlaceholder &&
-		v.mayHavePlaceholder == other.mayHavePlaceholder && v.created.Equal(other.created) && slices.Equal(v.ports, other.ports)
+	return v.selector == other.selector && v.demand == other.demand && v.candidate == other.candidate &&
+		v.candidateSince.Equal(other.candidateSince) && slices.Equal(v.ports, other.ports)
 }
 
 func namesOf(services []*state.Service) []string {

@@ -56,9 +56,13 @@ func TestWhichServicesAnEventWakes(t *testing.T) {
 func TestServicesWithOneSelectorWakeOnlyTheOldest(t *testing.T) {
 	crowd := twins(100)
 	ix := index(crowd[:99]...)
-	if got := strings.Join(planner.Put(ix, crowd[99]), " "); got != "twin-0 twin-1 twin-2 twin-3 twin-99" {
-		t.Errorf("a newcomer wakes %s", got)
+	if got := strings.Join(planner.Put(ix, crowd[99]), " "); got != "twin-99" {
+		t.Errorf("a newcomer that is like the others wakes %s", got)
 	}
+	if got := strings.Join(planner.Put(ix, other("twin-98", "app=web", optedOut)), " "); got != "twin-0 twin-1 twin-2 twin-98" {
+		t.Errorf("one that is unlike them wakes %s", got)
+	}
+	ix.Put(crowd[98])
 	if got := strings.Join(planner.Remove(ix, crowd[0].Key()), " "); got != "twin-0 twin-1 twin-2 twin-3 twin-4" {
 		t.Errorf("the going of the oldest wakes %s", got)
 	}
@@ -94,6 +98,22 @@ func BenchmarkABudgetWithExpressions(b *testing.B) {
 			for b.Loop() {
 				replan(ix, planner.Put(ix, one))
 				replan(ix, planner.Remove(ix, one.Key()))
+			}
+		})
+	}
+}
+
+func BenchmarkAnEventAmongOverlappingSelectors(b *testing.B) {
+	for _, n := range []int{250, 1000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			ix := index(twins(n)...)
+			for i := range n {
+				ix.Put(other(fmt.Sprint("s", i), labelset.Set(fmt.Sprint("app=web,i=", i))))
+			}
+			first := other("a", "app=web")
+			for b.Loop() {
+				replan(ix, planner.Put(ix, first))
+				ix.Remove(first.Key())
 			}
 		})
 	}

@@ -102,42 +102,39 @@ func (c *Cluster) Reuse(record Record) Record {
 
 // Each views every namespace, in the order of their names.
 func (c *Cluster) Each(read func(namespace string, ix *Index)) {
-	for _, namespace := range c.namespaces() {
+	for _, namespace := range c.Namespaces() {
 		c.View(namespace, func(ix *Index) { read(namespace, ix) })
 	}
 }
 
-func (c *Cluster) namespaces() []string {
+// Namespaces returns, sorted, those that hold a record.
+func (c *Cluster) Namespaces() []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return slices.Sorted(maps.Keys(c.indexes))
 }
 
-// Replace calls put and remove so that records become all there is of one kind.
-// A reader sees a namespace either before or after. It reorders records.
+// Replace is Index.Replace for every namespace. It reorders records.
 func (c *Cluster) Replace(kind Kind, records []Record, put func(*Index, Record), remove func(*Index, Key)) {
-	// Sorted, they serve as the set of what exists, at no cost in memory.
+	listed := ByNamespace(records, c.Namespaces())
+	for _, namespace := range slices.Sorted(maps.Keys(listed)) {
+		c.Update(namespace, func(ix *Index) { ix.Replace(kind, listed[namespace], put, remove) })
+	}
+}
+
+// ByNamespace sorts a list in place, and splits it. The known namespaces get an
+// entry even if the list has nothing of theirs.
+func ByNamespace(records []Record, known []string) map[string][]Record {
 	slices.SortFunc(records, compareKeys)
 	listed := map[string][]Record{}
-	for _, namespace := range c.namespaces() {
+	for _, namespace := range known {
 		listed[namespace] = nil
 	}
 	for i, record := range records {
 		namespace := record.Key().Namespace
 		listed[namespace] = records[i-len(listed[namespace]) : i+1]
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(listed)) {
-		c.Update(namespace, func(ix *Index) {
-			for _, record := range listed[namespace] {
-				put(ix, record)
-			}
-			for _, stored := range ix.records[kind] {
-				if _, exists := slices.BinarySearchFunc(listed[namespace], stored, compareKeys); !exists {
-					remove(ix, stored.Key())
-				}
-			}
-		})
-	}
+	return listed
 }
 
 func compareKeys(a, b Record) int {

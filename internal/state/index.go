@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -34,15 +33,6 @@ type Index struct {
 	budgets           byMatcher[*Budget]
 }
 
-// peers are the Services that have one and the same selector. They are indexed
-// as one, so a look-up tests the selector once however many there are.
-type peers struct {
-	selector labelset.Set
-	byName   []*Service
-	// byAge holds those that are not terminating and name no image or template.
-	byAge []*Service
-}
-
 // Put adds a record, or replaces the one of the same key.
 func (ix *Index) Put(record Record) {
 	key := record.Key()
@@ -63,6 +53,18 @@ func (ix *Index) Remove(key Key) {
 	delete(ix.records[key.Kind], key.Name)
 	if len(ix.records[key.Kind]) == 0 {
 		delete(ix.records, key.Kind)
+	}
+}
+
+// Replace calls put and remove so that records, sorted by name, become all there is of one kind.
+func (ix *Index) Replace(kind Kind, records []Record, put func(*Index, Record), remove func(*Index, Key)) {
+	for _, record := range records {
+		put(ix, record)
+	}
+	for _, stored := range ix.records[kind] {
+		if _, listed := slices.BinarySearchFunc(records, stored, compareKeys); !listed {
+			remove(ix, stored.Key())
+		}
 	}
 }
 
@@ -89,7 +91,7 @@ func (ix *Index) link(record Record) {
 			ix.ourPods.add(r.Labels, r)
 			ix.podsByService.add(r.CreatedFor, r)
 		}
-		if r.CreatedFor == "" || r.leftBehind() {
+		if r.CreatedFor == "" || r.LeftBehind() {
 			ix.foreignPods.add(r.Labels, r)
 		}
 		if r.Schedule != nil {
@@ -102,7 +104,7 @@ func (ix *Index) link(record Record) {
 	case *Template:
 		ix.relabelPrograms(r.Name, "", r.Labels)
 	case *Slice:
-		ix.slicesByService.add(r.Service, r)
+		ix.changeSlices(r, ix.slicesByService.add)
 	case *Workload:
 		ix.workloads.add(r.labels, r)
 		ix.adopters.add(&r.Selector, r)
@@ -127,7 +129,7 @@ func (ix *Index) unlink(record Record) {
 	case *Template:
 		ix.relabelPrograms(r.Name, r.Labels, "")
 	case *Slice:
-		ix.slicesByService.remove(r.Service, r)
+		ix.changeSlices(r, ix.slicesByService.remove)
 	case *Workload:
 		ix.workloads.remove(r.labels, r)
 		ix.adopters.remove(&r.Selector, r)
@@ -151,12 +153,9 @@ func (ix *Index) linkService(s *Service) {
 		ix.peersByWorkload.add(workloadSelector(s.Selector), p)
 		ix.peersBySelector.add(s.Selector, p)
 	}
-	p.byName = insertSorted(p.byName, s, compareNames)
-	switch {
-	case s.Source.Kind() != marks.Placeholder:
+	ix.addPeer(p, s)
+	if s.Source.Kind() != marks.Placeholder {
 		ix.programServices.add(ix.ProgramLabels(s), s)
-	case !s.Terminating():
-		p.byAge = insertSorted(p.byAge, s, CompareAge)
 	}
 	if s.Source.Template != "" {
 		ix.servicesByTemplate.add(s.Source.Template, s)
@@ -170,7 +169,7 @@ func (ix *Index) unlinkService(s *Service) {
 	}
 	ix.programServices.remove(ix.ProgramLabels(s), s)
 	ix.servicesByTemplate.remove(s.Source.Template, s)
-	p.byName, p.byAge = deleteSorted(p.byName, s, compareNames), deleteSorted(p.byAge, s, CompareAge)
+	ix.removePeer(p, s)
 	if len(p.byName) == 0 {
 		delete(ix.peers, s.Selector)
 		ix.peersByPod.remove(s.Selector, p)
@@ -179,25 +178,19 @@ func (ix *Index) unlinkService(s *Service) {
 	}
 }
 
+// changeSlices files the slice's Service again, since external addresses are part of its demand.
+func (ix *Index) changeSlices(slice *Slice, change func(service string, slice *Slice)) {
+	if s := ix.Service(slice.Service); s != nil && slice.External {
+		ix.unlinkService(s)
+		defer ix.linkService(s)
+	}
+	change(slice.Service, slice)
+}
+
 // relabelPrograms files a template's Services again when its labels change.
 func (ix *Index) relabelPrograms(template string, from, to labelset.Set) {
 	for _, s := range ix.servicesByTemplate[template] {
 		ix.programServices.remove(from.With(s.Selector), s)
 		ix.programServices.add(to.With(s.Selector), s)
 	}
-}
-
-func compareNames(a, b *Service) int { return cmp.Compare(a.Name, b.Name) }
-
-func insertSorted(services []*Service, s *Service, compare func(a, b *Service) int) []*Service {
-	i, _ := slices.BinarySearchFunc(services, s, compare)
-	return slices.Insert(services, i, s)
-}
-
-func deleteSorted(services []*Service, s *Service, compare func(a, b *Service) int) []*Service {
-	i, found := slices.BinarySearchFunc(services, s, compare)
-	if !found {
-		return services
-	}
-	return slices.Delete(services, i, i+1)
 }

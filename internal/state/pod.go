@@ -157,8 +157,8 @@ func isOurs(pod *Pod, service string, placeholder bool) bool {
 		return pod.Owner.Name == service
 	}
 	// An orphaning has stripped the pod's owner. A user can then take a program over,
-	// with our keep mark or a new owner. A placeholder stays ours even if it is adopted.
-	return marks.IsPodName(service, pod.Name) && (placeholder || !pod.Owner.Exists() && pod.Keep != marks.OurKeep)
+	// with a keep mark or a new owner. A placeholder stays ours even if it is adopted.
+	return marks.IsPodName(service, pod.Name) && (placeholder || !pod.Owner.Exists() && !pod.Keep.Exists())
 }
 
 func runsPlaceholder(c corev1.Container) bool {
@@ -188,14 +188,14 @@ func explain(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-// leftBehind reports a user's program that we started and that an orphaning has
+// LeftBehind reports a user's program that we started and that an orphaning has
 // set free. To every Service but the one it names, it is a pod like any other.
-func (p *Pod) leftBehind() bool { return p.CreatedFor != "" && !p.Placeholder && !p.Owner.Exists() }
+func (p *Pod) LeftBehind() bool { return p.CreatedFor != "" && !p.Placeholder && !p.Owner.Exists() }
 
 // ForeignTo reports whether the pod is someone else's, as a Service sees it.
 // The pods that we create for other Services are neither its own nor foreign.
 func (p *Pod) ForeignTo(service string) bool {
-	return p.CreatedFor == "" || p.leftBehind() && p.CreatedFor != service
+	return p.CreatedFor == "" || p.LeftBehind() && p.CreatedFor != service
 }
 
 // Key implements Record.
