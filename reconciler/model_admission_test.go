@@ -142,7 +142,8 @@ func (h *history) guard(r *request) string {
 	if r.by == admin {
 		rights = []plan.Right{plan.RightToCreatePods, plan.RightToDeletePods}
 	}
-	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), h.namespace.enabled == "false"), rights...)
+	namespace := state.NewNamespace(h.namespace.object())
+	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), namespace.Choices, h.planner.Settings.DeletionDelay), rights...)
 	if h.excluded || len(violations) == 0 {
 		return ""
 	}

@@ -3,8 +3,10 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -75,6 +77,12 @@ func (h *handler) notices(w write) []string {
 	var notices []string
 	if _, err := marks.OptedOut(w.object.Labels); err != nil {
 		notices = append(notices, warning(err.Error()))
+	}
+	for _, misspelling := range marks.Misspellings(marks.OnService, w.object.Labels, w.object.Annotations) {
+		if w.stored == nil || !slices.Contains(w.stored.Choices.Problems, misspelling) {
+			// kubectl drops repeated warnings, so each must name its Service.
+			notices = append(notices, warning(cmp.Or(w.requested.Name, "the new Service")+": "+misspelling))
+		}
 	}
 	if !h.requester.MayDeletePods && w.requested.Marks.Restricted && !w.requested.Choices.OptedOut && plan.TiesPods(w.stored, w.requested) {
 		notices = append(notices, warning(fmt.Sprintf(

@@ -14,6 +14,9 @@ creationPolicy: IfNoWorkload
 # Which pods go with a Service or its old selector: Created (ours), Unowned (and
 # pods with no owner) or All (and pods of workloads). Overridden in the same way.
 deletionPolicy: Unowned
+# How long other people's pods outlive their selector, such as 10m or 24h. Until
+# then a Service that selects them again saves them. Overridden in the same way.
+deletionDelay: 0
 # How long a Service must have wanted a pod before it gets one.
 createDelay: 3s
 # Pods created a second, over the whole cluster. 0 lifts the limit.
@@ -53,6 +56,8 @@ tls:
 # The placeholder pods; not those from an image or a PodTemplate. They run in
 # their Service's namespace, so that is where a pull secret must exist.
 placeholder:
+  labels: {}
+  annotations: {}
   imagePullSecrets: []
   # Empty leaves it to Kubernetes.
   imagePullPolicy: ""

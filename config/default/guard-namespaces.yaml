@@ -22,10 +22,15 @@ spec:
           operator: NotIn
           values: ["kube-system","kube-public","kube-node-lease","cert-manager","servicepods-system"]
   variables:
+    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    - name: defaultDelay
+      expression: "'0'"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: oldDelay
+      expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(object.metadata.name).check('delete').allowed()
   validations:
@@ -48,6 +53,24 @@ spec:
           optional.of('created')
         ] || variables.mayDeletePods
       message: changing servicepods.io/deletion-policy to anything but Created needs the right to delete pods in the namespace
+      reason: Forbidden
+    - expression: |-
+        !('servicepods.io/deletion-delay' in variables.new) ||
+        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+        variables.new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
+      message: servicepods.io/deletion-delay must be a duration such as 90s, 10m or 24h
+      reason: Invalid
+    # An invalid delay deletes nothing, so it is longer than any other.
+    - expression: |-
+        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+        'servicepods.io/deletion-delay' in variables.new && [variables.new['servicepods.io/deletion-delay'].trim()].all(delay,
+          !delay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') ||
+          variables.oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
+          duration(delay) >= duration(variables.oldDelay)) ||
+        variables.mayDeletePods
+      message: >-
+        shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
+        inherited, needs the right to delete pods in the namespace
       reason: Forbidden
     # It opts in every Service at once, and none of them can be marked restricted.
     - expression: |-
@@ -75,11 +98,33 @@ spec:
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces]
+  variables:
+    - name: mistakenLabels
+      expression: |-
+        object.metadata.?labels.orValue({}).filter(key,
+          (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+          !(key in ['servicepods.io/enabled']) &&
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))
+    - name: mistakenAnnotations
+      expression: |-
+        object.metadata.?annotations.orValue({}).filter(key,
+          (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+          !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay']) &&
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))
+    - name: advice
+      expression: |-
+        ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy and servicepods.io/deletion-delay. ' +
+        'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, and servicepods.io/keep a pod'
   validations:
     - expression: |-
         (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
         object.metadata.?labels[?'servicepods.io/enabled'].orValue('true').lowerAscii() == 'true'
       message: the label servicepods.io/enabled does not opt out unless its value is exactly "false"
+    - expression: size(variables.mistakenLabels) == 0
+      messageExpression: "'label ' + variables.mistakenLabels.join(', ') + variables.advice"
+    - expression: size(variables.mistakenAnnotations) == 0
+      messageExpression: "'annotation ' + variables.mistakenAnnotations.join(', ') + variables.advice"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -34,16 +34,21 @@ spec:
             key.startsWith('servicepods.io/') && (key != 'servicepods.io/original-selector' ||
               [object.metadata.annotations[key].split(',')].exists(pairs,
                 [(object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({}))].exists(selector,
-                  size(pairs) != size(selector) || selector.exists(label, !(label + '=' + selector[label] in pairs)))))) ||
+                  size(pairs) != size(selector) || size(pairs) > 100 ||
+                  selector.exists(label, !(label + '=' + selector[label] in pairs)))))) ||
           !authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
         :
           object.spec.?selector != oldObject.spec.?selector ||
           object.spec.type != oldObject.spec.type ||
           object.metadata.?labels[?'servicepods.io/enabled'] != oldObject.metadata.?labels[?'servicepods.io/enabled'] ||
           has(oldObject.metadata.deletionTimestamp) ||
+          ('orphan' in object.metadata.?finalizers.orValue([])) ||
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
+    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    - name: defaultDelay
+      expression: "'0'"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -60,6 +65,25 @@ spec:
         oldObject == null || (oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ? variables.selector : variables.oldSelector
     - name: pairs
       expression: variables.new[?'servicepods.io/original-selector'].orValue('').split(',').filter(pair, pair != '')
+    # An absent annotation is safe: the reconciler then starts from the current selector.
+    # A long one may repeat a pair in place of another, and then selects nothing.
+    - name: trueOriginal
+      expression: |-
+        !('servicepods.io/original-selector' in variables.new) ||
+        variables.new[?'servicepods.io/original-selector'] == variables.old[?'servicepods.io/original-selector'] ||
+        (variables.selector == variables.oldSelector || !('servicepods.io/original-selector' in variables.old)) &&
+        size(variables.pairs) == size(variables.actedOn) &&
+        (size(variables.pairs) > 100 ?
+          variables.pairs.all(pair, [pair.split('=')].all(parts,
+            size(parts) == 2 && parts[0] in variables.actedOn && variables.actedOn[parts[0]] == parts[1])) :
+          variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
+    - name: oldDelay
+      expression: |-
+        variables.old[?'servicepods.io/deletion-delay'].orValue(
+          namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+    - name: namespaceOptedOut
+      expression: |-
+        (namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
   validations:
@@ -82,6 +106,24 @@ spec:
           optional.of('created')
         ] || variables.mayDeletePods
       message: changing servicepods.io/deletion-policy to anything but Created needs the right to delete pods in the namespace
+      reason: Forbidden
+    - expression: |-
+        !('servicepods.io/deletion-delay' in variables.new) ||
+        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+        variables.new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
+      message: servicepods.io/deletion-delay must be a duration such as 90s, 10m or 24h
+      reason: Invalid
+    # An invalid delay deletes nothing, so it is longer than any other.
+    - expression: |-
+        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+        'servicepods.io/deletion-delay' in variables.new && [variables.new['servicepods.io/deletion-delay'].trim()].all(delay,
+          !delay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') ||
+          variables.oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
+          duration(delay) >= duration(variables.oldDelay)) ||
+        variables.mayDeletePods
+      message: >-
+        shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
+        inherited, needs the right to delete pods in the namespace
       reason: Forbidden
     - expression: |-
         !('servicepods.io/image' in variables.new) ||
@@ -108,10 +150,13 @@ spec:
         setting servicepods.io/image or servicepods.io/pod-template, or changing the selector of a
         Service that has one, needs the right to create pods in the namespace
       reason: Forbidden
+    # In a namespace that has opted out nothing puts back what kubectl replace drops,
+    # and anyone may create an unrestricted Service.
     - expression: |-
         oldObject == null ||
         !(oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
+        variables.namespaceOptedOut && !('servicepods.io/original-selector' in variables.new) ||
         variables.mayDeletePods
       message: removing servicepods.io/restricted needs the right to delete pods in the namespace
       reason: Forbidden
@@ -126,29 +171,48 @@ spec:
             (object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({})) !=
             (oldObject.spec.?type.orValue('') == 'ExternalName' ? {} : oldObject.spec.?selector.orValue({})))) ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        (namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+        variables.namespaceOptedOut ||
         variables.mayDeletePods
       message: >-
         setting a Service's selector or opting it in needs the right to delete pods in the namespace, unless the Service is
         restricted, and the servicepods webhook did not restrict it: add the annotation servicepods.io/restricted=true, or retry
       reason: Forbidden
-    # An absent annotation is safe: the reconciler then starts from the current selector.
-    - expression: |-
-        !('servicepods.io/original-selector' in variables.new) ||
-        variables.new[?'servicepods.io/original-selector'] == variables.old[?'servicepods.io/original-selector'] ||
-        (variables.selector == variables.oldSelector || !('servicepods.io/original-selector' in variables.old)) &&
-        size(variables.pairs) == size(variables.actedOn) &&
-        variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs)
+    - expression: variables.trueOriginal || variables.namespaceOptedOut
       message: >-
         servicepods.io/original-selector is not the selector that servicepods last acted on, and the
         servicepods webhook did not correct it: leave the annotation out, or retry
+      reason: Forbidden
+    # No webhook corrects an edited export here. The reconciler removes the annotation,
+    # but would believe it if the namespace opted in first.
+    - expression: |-
+        variables.trueOriginal || !variables.namespaceOptedOut ||
+        (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
+        variables.mayDeletePods
+      message: >-
+        writing a servicepods.io/original-selector that is not the Service's selector needs the right to
+        delete pods in the namespace: leave the annotation out
+      reason: Forbidden
+    # The garbage collector honours this finalizer when it deletes a Service whose owner
+    # has gone, and it does so with its own rights. guard-orphaning.yaml has the reason.
+    - expression: |-
+        !('orphan' in object.metadata.?finalizers.orValue([])) ||
+        !(object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
+        oldObject != null && (has(oldObject.metadata.deletionTimestamp) ||
+          ('orphan' in oldObject.metadata.?finalizers.orValue([])) &&
+          (oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') &&
+          variables.selector == variables.oldSelector) ||
+        variables.namespaceOptedOut ||
+        variables.mayDeletePods
+      message: >-
+        giving a restricted Service the orphan finalizer, or setting the selector of a Service that has it,
+        needs the right to delete pods in the namespace: leave the finalizer out
       reason: Forbidden
     # The garbage collector removes "orphan" within seconds, and with it the only
     # trace of --cascade=orphan. It retries until ours is gone.
     - expression: |-
         oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
         !('orphan' in oldObject.metadata.?finalizers.orValue([])) ||
-        'orphan' in object.metadata.?finalizers.orValue([]) ||
+        ('orphan' in object.metadata.?finalizers.orValue([])) ||
         !('servicepods.io/delete-pods' in object.metadata.?finalizers.orValue([]))
       message: the orphan finalizer stays until servicepods has seen it and removed servicepods.io/delete-pods
       reason: Forbidden

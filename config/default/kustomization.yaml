@@ -7,6 +7,7 @@ resources:
   - deployment.yaml
   - disruption-budget.yaml
   - guard-namespaces.yaml
+  - guard-orphaning.yaml
   - guard.yaml
   - metrics.yaml
   - rbac.yaml

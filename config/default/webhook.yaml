@@ -47,7 +47,16 @@ webhooks:
         expression: |-
           oldObject == null ?
             authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed() &&
-            (has(object.spec.selector) && !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+            ((has(object.spec.selector) ||
+                has(object.metadata.labels) && object.metadata.labels.exists(key,
+                  (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+                  !(key in ['servicepods.io/enabled']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')) ||
+                has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                  (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+                  !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/image', 'servicepods.io/pod-template', 'servicepods.io/restricted']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))) &&
+              !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
               object.metadata.?annotations[?'servicepods.io/original-selector'].hasValue())
           : object == null ?
             ('servicepods.io/delete-pods' in oldObject.metadata.?finalizers.orValue([])) &&
@@ -63,7 +72,15 @@ webhooks:
                 !(('servicepods.io/delete-pods' in object.metadata.?finalizers.orValue([])) &&
                   object.metadata.?annotations[?'servicepods.io/original-selector'].hasValue()) &&
                 !has(oldObject.metadata.deletionTimestamp) &&
-                size((object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({}))) > 0) &&
+                size((object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({}))) > 0 ||
+                has(object.metadata.labels) && object.metadata.labels.exists(key,
+                  (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+                  !(key in ['servicepods.io/enabled']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')) ||
+                has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                  (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+                  !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/image', 'servicepods.io/pod-template', 'servicepods.io/restricted']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))) &&
               !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')) &&
             request.userInfo.username != 'system:serviceaccount:servicepods-system:servicepods' &&
             authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
@@ -102,7 +119,16 @@ webhooks:
         expression: |-
           oldObject == null ?
             !authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed() &&
-            (has(object.spec.selector) && !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+            ((has(object.spec.selector) ||
+                has(object.metadata.labels) && object.metadata.labels.exists(key,
+                  (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+                  !(key in ['servicepods.io/enabled']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')) ||
+                has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                  (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+                  !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/image', 'servicepods.io/pod-template', 'servicepods.io/restricted']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))) &&
+              !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
               object.metadata.?annotations[?'servicepods.io/original-selector'].hasValue())
           : object == null ?
             ('servicepods.io/delete-pods' in oldObject.metadata.?finalizers.orValue([])) &&
@@ -118,7 +144,15 @@ webhooks:
                 !(('servicepods.io/delete-pods' in object.metadata.?finalizers.orValue([])) &&
                   object.metadata.?annotations[?'servicepods.io/original-selector'].hasValue()) &&
                 !has(oldObject.metadata.deletionTimestamp) &&
-                size((object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({}))) > 0) &&
+                size((object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({}))) > 0 ||
+                has(object.metadata.labels) && object.metadata.labels.exists(key,
+                  (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+                  !(key in ['servicepods.io/enabled']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')) ||
+                has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                  (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+                  !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/image', 'servicepods.io/pod-template', 'servicepods.io/restricted']) &&
+                  key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$'))) &&
               !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')) &&
             request.userInfo.username != 'system:serviceaccount:servicepods-system:servicepods' &&
             !authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()

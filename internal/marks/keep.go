@@ -39,7 +39,8 @@ func listsOneOf(wanted ...string) func(string) bool {
 	}
 }
 
-// ReadKeep returns the first mark that protects a pod.
+// ReadKeep returns the first mark that protects a pod. A misspelling of Keep counts
+// as Keep: no webhook sees pods, so nobody was warned of it.
 func ReadKeep(labels, annotations map[string]string) KeepMark {
 	for i, mark := range keepMarks {
 		for _, metadata := range []map[string]string{annotations, labels} {
@@ -48,7 +49,19 @@ func ReadKeep(labels, annotations map[string]string) KeepMark {
 			}
 		}
 	}
+	if hasMisspeltKeep(annotations) || hasMisspeltKeep(labels) {
+		return OurKeep
+	}
 	return 0
+}
+
+func hasMisspeltKeep(metadata map[string]string) bool {
+	for key, value := range metadata {
+		if intendedKey(key) == Keep && normalize(value) != "false" {
+			return true
+		}
+	}
+	return false
 }
 
 // Exists reports whether there is a mark.

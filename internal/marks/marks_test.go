@@ -33,7 +33,7 @@ func TestReadChoices(t *testing.T) {
 			`label servicepods.io/enabled="False" does not opt out: the value must be exactly "false"`,
 		}}},
 	} {
-		if diff := cmp.Diff(tc.want, ReadChoices(tc.labels, tc.annotations)); diff != "" {
+		if diff := cmp.Diff(tc.want, ReadChoices(OnService, tc.labels, tc.annotations)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -90,7 +90,7 @@ func FuzzReaders(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		c := ReadChoices(map[string]string{Enabled: value}, map[string]string{CreationPolicyKey: value, DeletionPolicyKey: value})
+		c := ReadChoices(OnService, map[string]string{Enabled: value}, map[string]string{CreationPolicyKey: value, DeletionPolicyKey: value})
 		if !slices.Contains([]CreationPolicy{Never, IfNoWorkload, IfNoPods, IfNoneReady}, c.Creation) || c.OptedOut != (value == "false") {
 			t.Fatalf("got %+v", c)
 		}

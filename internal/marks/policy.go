@@ -57,12 +57,13 @@ type Choices struct {
 	Creation CreationPolicy
 	Deletion DeletionPolicy
 	Delay    Delay
-	// Problems describes each invalid value, and what it is taken to mean.
+	// Problems describes each invalid value, and what it is taken to mean, and
+	// each key that was meant as one of ours.
 	Problems []string
 }
 
 // ReadChoices reads the label, the policies and the delay.
-func ReadChoices(labels, annotations map[string]string) Choices {
+func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 	var c Choices
 	var err error
 	if c.OptedOut, err = OptedOut(labels); err != nil {
@@ -85,5 +86,6 @@ func ReadChoices(labels, annotations map[string]string) Choices {
 			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using deletion policy %s", DeletionDelayKey, err, Created))
 		}
 	}
+	c.Problems = append(c.Problems, Misspellings(on, labels, annotations)...)
 	return c
 }

@@ -33,8 +33,15 @@ var ServiceGuard = slices.Concat(policyRules, Guard{
 	{Name: "LiftRestriction", Kind: MissingRight, Right: RightToDeletePods, objection: liftsRestriction},
 	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
 	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
+	{Name: "CopyOriginalSelector", Kind: MissingRight, Right: RightToDeletePods, objection: copiesOriginalSelector},
+	{Name: "PrepareOrphaning", Kind: MissingRight, Right: RightToDeletePods, objection: preparesOrphaning},
 	{Name: "KeepOrphanFinalizer", Kind: ForgedMark, objection: dropsOrphanFinalizer},
 })
+
+// OrphaningGuard copies guard-orphaning.yaml. It covers the deletion of Services.
+var OrphaningGuard = Guard{
+	{Name: "OrphanRestricted", Kind: MissingRight, Right: RightToDeletePods, objection: orphansRestricted},
+}
 
 // NamespaceGuard copies guard-namespaces.yaml. It covers Namespaces and their subresources.
 var NamespaceGuard = slices.Concat(policyRules, Guard{
@@ -46,6 +53,8 @@ var policyRules = Guard{
 	{Name: "ValidCreationPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.CreationPolicyKey, marks.ParseCreationPolicy)},
 	{Name: "ValidDeletionPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionPolicyKey, marks.ParseDeletionPolicy)},
 	{Name: "ChangeDeletionPolicy", Kind: MissingRight, Right: RightToDeletePods, objection: changesDeletionPolicy},
+	{Name: "ValidDeletionDelay", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionDelayKey, marks.ParseDelay)},
+	{Name: "ShortenDeletionDelay", Kind: MissingRight, Right: RightToDeletePods, objection: shortensDeletionDelay},
 }
 
 // Check returns the rules that a write breaks when it comes from someone with

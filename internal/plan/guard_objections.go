@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 )
 
@@ -49,6 +52,23 @@ func changesDeletionPolicy(w GuardedWrite) string {
 	return "changing " + key
 }
 
+// shortensDeletionDelay counts a removal too, whatever is inherited in its place.
+// An invalid delay deletes nothing, so it is longer than any other.
+func shortensDeletionDelay(w GuardedWrite) string {
+	const key = marks.DeletionDelayKey
+	if w.Old.has(key) && !w.New.has(key) {
+		return "removing " + key
+	}
+	before, after := w.Old.Delay, w.New.Delay
+	if !before.Set {
+		before = w.InheritedDelay
+	}
+	if !w.brings(key) || after.Invalid || !before.Invalid && after.Duration >= before.Duration {
+		return ""
+	}
+	return "shortening " + key
+}
+
 // choosesPod counts a new selector too, since the selector is the pod's labels.
 func choosesPod(w GuardedWrite) string {
 	chooses := func(key string) bool { return w.brings(key) || w.New.has(key) && w.changesSelector() }
@@ -58,8 +78,11 @@ func choosesPod(w GuardedWrite) string {
 	return "choosing the pod of a Service with " + marks.Image + " or " + marks.PodTemplate
 }
 
+// liftsRestriction lets `kubectl replace` drop the marks in a namespace that has
+// opted out. Nothing there puts them back, and anyone may create an unrestricted Service.
 func liftsRestriction(w GuardedWrite) string {
-	if !w.Old.Marks.Restricted || w.New.Marks.Restricted {
+	replacedWhileOut := w.NamespaceOptedOut && !w.New.Marks.HasOriginal
+	if !w.Old.Marks.Restricted || w.New.Marks.Restricted || replacedWhileOut {
 		return ""
 	}
 	return "removing " + marks.Restricted
@@ -76,26 +99,71 @@ func tiesPodsUnrestricted(w GuardedWrite) string {
 	return "setting the selector of a Service or opting it in, without " + marks.Restricted + ","
 }
 
-// forgesOriginalSelector lets the annotation be removed: the reconciler then
-// starts from the current selector.
 func forgesOriginalSelector(w GuardedWrite) string {
+	if w.NamespaceOptedOut || hasTrueOriginal(w) {
+		return ""
+	}
+	return marks.OriginalSelector + " is not the selector that servicepods last acted on"
+}
+
+// copiesOriginalSelector is for an edited export in a namespace that has opted
+// out, where no webhook corrects it. The reconciler removes the annotation, but
+// would believe it if the namespace opted in first.
+func copiesOriginalSelector(w GuardedWrite) string {
+	if !w.NamespaceOptedOut || w.New.Marks.Restricted || hasTrueOriginal(w) {
+		return ""
+	}
+	return "writing a " + marks.OriginalSelector + " that is not the Service's selector"
+}
+
+// hasTrueOriginal lets the annotation be removed: the reconciler then starts
+// from the current selector.
+func hasTrueOriginal(w GuardedWrite) bool {
 	before, after := w.Old.Marks, w.New.Marks
 	if !after.HasOriginal || before.HasOriginal && before.Original == after.Original {
-		return ""
+		return true
 	}
 	actedOn := w.Old.Selector
 	if w.Create || w.Old.OptedOut {
 		actedOn = w.New.Selector
 	}
-	// Not labelset.Parse: the CEL allows empty pairs, and no spaces.
-	pairs := strings.FieldsFunc(after.Original, func(r rune) bool { return r == ',' })
-	spellsIt := slices.Equal(slices.Sorted(slices.Values(pairs)), slices.Sorted(actedOn.Pairs()))
 	// A new selector leaves a stored value as it is, because its pods may still be there.
 	overwritesPending := before.HasOriginal && w.changesSelector()
-	if spellsIt && !overwritesPending {
+	return !overwritesPending && spellsSelector(after.Original, actedOn)
+}
+
+// shortSelector is the most pairs that the CEL can afford to compare each with each.
+const shortSelector = 100
+
+// spellsSelector is not labelset.Parse: the CEL allows empty pairs, and no spaces.
+// In a long selector it misses a pair that is repeated in place of another. Parse
+// refuses such a value, so it selects nothing.
+func spellsSelector(text string, selector labelset.Set) bool {
+	pairs := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+	wanted := sets.New(slices.Collect(selector.Pairs())...)
+	if len(pairs) != wanted.Len() || !wanted.HasAll(pairs...) {
+		return false
+	}
+	return len(pairs) > shortSelector || sets.New(pairs...).Len() == len(pairs)
+}
+
+// orphansRestricted guards against adoption. Orphaning strips the owner from our
+// pod, and a controller that then adopts it deletes a real pod to keep its count.
+func orphansRestricted(w GuardedWrite) string {
+	if !w.New.Marks.Restricted || !w.New.OrphanFinalizer || w.NamespaceOptedOut {
 		return ""
 	}
-	return marks.OriginalSelector + " is not the selector that servicepods last acted on"
+	return "orphaning a restricted Service"
+}
+
+// preparesOrphaning is for the garbage collector, which honours the finalizer when
+// it deletes a Service whose owner has gone, and does so with its own rights.
+func preparesOrphaning(w GuardedWrite) string {
+	storedAlready := w.Old.OrphanFinalizer && w.Old.Marks.Restricted && !w.changesSelector()
+	if orphansRestricted(w) == "" || storedAlready || w.Old.Terminating {
+		return ""
+	}
+	return "giving a restricted Service the orphan finalizer, or setting the selector of a Service that has it,"
 }
 
 // dropsOrphanFinalizer is for the garbage collector, which would remove the only

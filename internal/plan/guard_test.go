@@ -1,9 +1,11 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // guarded spells an object's annotations, and under these keys, its other fields.
@@ -22,7 +25,17 @@ const (
 	guardedType        = "type"
 	guardedTerminating = "terminating"
 	guardedFinalizers  = "finalizers"
+	// guardedOutside, on the new Service, puts it in a namespace that has opted out.
+	guardedOutside = "outside"
 )
+
+// guardDefaultDelay is the installation's in every row.
+const guardDefaultDelay = 10 * time.Minute
+
+func (g guarded) namespaceChoices() marks.Choices {
+	_, outside := g[guardedOutside]
+	return marks.Choices{OptedOut: outside}
+}
 
 func (g guarded) service() *corev1.Service {
 	if g == nil {
@@ -68,9 +81,14 @@ var guardRows = func() map[string][]guardRow {
 		creation, deletion                = marks.CreationPolicyKey, marks.DeletionPolicyKey
 		image, template                   = marks.Image, marks.PodTemplate
 		original, restricted, enabled     = marks.OriginalSelector, marks.Restricted, marks.Enabled
+		delay, outside                    = marks.DeletionDelayKey, guardedOutside
 		ours, both                        = marks.Finalizer, marks.Finalizer + " orphan"
 	)
 	type g = guarded
+	long := "a=1"
+	for i := range 100 {
+		long += fmt.Sprintf(",k%d=1", i)
+	}
 	return map[string][]guardRow{
 		"ValidCreationPolicy": {
 			{"unknown", nil, g{creation: "Always"}, true},
@@ -94,6 +112,26 @@ var guardRows = func() map[string][]guardRow {
 			{"respelled outside ASCII", g{deletion: "É"}, g{deletion: "é"}, true},
 			{"to Created", g{deletion: "All"}, g{deletion: " CREATED"}, false},
 			{"respelled", g{deletion: "All"}, g{deletion: "all "}, false},
+		},
+		"ValidDeletionDelay": {
+			{"no unit", nil, g{delay: "10"}, true},
+			{"days", g{}, g{delay: "1d"}, true},
+			{"negative", g{delay: "1h"}, g{delay: "-1h"}, true},
+			{"padded", nil, g{delay: " 1h30m\n"}, false},
+			{"stored already", g{delay: "1d"}, g{delay: "1d"}, false},
+		},
+		"ShortenDeletionDelay": {
+			{"shortened", g{delay: "2h"}, g{delay: "119m"}, true},
+			{"removed, though the default is longer", g{delay: "1s"}, g{}, true},
+			{"created below the default", nil, g{delay: "9m"}, true},
+			{"added below the default", g{}, g{delay: "0"}, true},
+			{"an invalid one replaced", g{delay: "1d"}, g{delay: "99999h"}, true},
+			{"an invalid one removed", g{delay: ""}, g{}, true},
+			{"added at the default", g{}, g{delay: "600s"}, false},
+			{"lengthened, still below the default", g{delay: "1s"}, g{delay: "2s"}, false},
+			{"respelled", g{delay: "1h"}, g{delay: "60m"}, false},
+			{"to an invalid one", g{delay: "1h"}, g{delay: "1d"}, false},
+			{"unchanged", g{delay: "1d"}, g{delay: "1d"}, false},
 		},
 		"ValidImage": {
 			{"with a space", nil, g{image: "a b"}, true},
@@ -125,6 +163,8 @@ var guardRows = func() map[string][]guardRow {
 			{"removed", g{restricted: "true"}, g{}, true},
 			{"set to false", g{restricted: "true"}, g{restricted: " False"}, true},
 			{"while opted out", g{restricted: "true", enabled: "false"}, g{enabled: "false"}, true},
+			{"beside original-selector, outside", g{restricted: "true", original: "a=1"}, g{original: "a=1", outside: ""}, true},
+			{"replaced, outside", g{restricted: "true", original: "a=1"}, g{outside: ""}, false},
 			{"set to what still restricts", g{restricted: "true"}, g{restricted: "no"}, false},
 			{"false removed", g{restricted: "false"}, g{}, false},
 		},
@@ -148,11 +188,38 @@ var guardRows = func() map[string][]guardRow {
 			{"over a pending one", g{selector: "a=2", original: "a=1"}, g{selector: "a=3", original: "a=2"}, true},
 			{"the selector it had while opted out", g{selector: "a=1", enabled: "false"}, g{selector: "a=2", original: "a=1"}, true},
 			{"the selector it opts in with", g{selector: "a=1", enabled: "false"}, g{selector: "a=2", original: "a=2"}, false},
+			{"long, with a pair changed", nil, g{selector: long, original: strings.Replace(long, "a=1", "a=2", 1)}, true},
+			{"long, and wider", nil, g{selector: long + ",z=1", original: long}, true},
+			{"long", nil, g{selector: long, original: long}, false},
+			{"another's, outside", nil, g{selector: "a=1", original: "a=2", outside: ""}, false},
 			{"its own, in any order", nil, g{selector: "a=1,a.b=1", original: "a.b=1,,a=1"}, false},
 			{"the old selector", g{selector: "a=1"}, g{selector: "a=2", original: "a=1"}, false},
 			{"done", g{selector: "a=2", original: "a=1"}, g{selector: "a=2", original: "a=2"}, false},
 			{"stored already", g{selector: "a=2", original: "?"}, g{selector: "a=3", original: "?"}, false},
 			{"removed", g{selector: "a=2", original: "a=1"}, g{selector: "a=2"}, false},
+		},
+		"CopyOriginalSelector": {
+			{"an edited export", nil, g{selector: "a=2", original: "a=1", outside: ""}, true},
+			{"over a stored Service", g{selector: "a=2"}, g{selector: "a=2", original: "a=1", outside: ""}, true},
+			{"restricted", nil, g{selector: "a=2", original: "a=1", restricted: "true", outside: ""}, false},
+			{"not edited", nil, g{selector: "a=1", original: "a=1", outside: ""}, false},
+			{"where the other rule holds", nil, g{selector: "a=2", original: "a=1"}, false},
+		},
+		"PrepareOrphaning": {
+			{"created", nil, g{restricted: "true", finalizers: both}, true},
+			{"added", g{restricted: "true"}, g{restricted: "true", finalizers: both}, true},
+			{"restricted afterwards", g{finalizers: both}, g{restricted: "true", finalizers: both}, true},
+			{"a new selector", g{restricted: "true", finalizers: both}, g{restricted: "true", finalizers: both, selector: "a=1"}, true},
+			{"stored already", g{restricted: "true", finalizers: both}, g{restricted: "true", finalizers: both}, false},
+			{"terminating", g{terminating: "", finalizers: both}, g{restricted: "true", finalizers: both}, false},
+			{"unrestricted", g{}, g{finalizers: both}, false},
+			{"outside", nil, g{restricted: "true", finalizers: both, outside: ""}, false},
+		},
+		"OrphanRestricted": {
+			{"orphaned", nil, g{restricted: "true", terminating: "", finalizers: both}, true},
+			{"deleted", nil, g{restricted: "true", terminating: "", finalizers: ours}, false},
+			{"unrestricted", nil, g{terminating: "", finalizers: both}, false},
+			{"outside", nil, g{restricted: "true", terminating: "", finalizers: both, outside: ""}, false},
 		},
 		"KeepOrphanFinalizer": {
 			{"before ours", g{terminating: "", finalizers: both}, g{finalizers: ours}, true},
@@ -171,14 +238,17 @@ var guardRows = func() map[string][]guardRow {
 }()
 
 func TestGuardRules(t *testing.T) {
-	for kind, guard := range map[string]plan.Guard{"Service": plan.ServiceGuard, "Namespace": plan.NamespaceGuard} {
+	for kind, guard := range map[string]plan.Guard{"Service": plan.ServiceGuard, "Namespace": plan.NamespaceGuard, "deletion": plan.OrphaningGuard} {
 		for _, rule := range guard {
 			t.Run(kind+"/"+rule.Name, func(t *testing.T) {
 				outcomes := map[bool]bool{}
 				for _, row := range guardRows[rule.Name] {
-					write := plan.ServiceWrite(row.old.service(), row.new.service(), false)
-					if kind == "Namespace" {
-						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace())
+					write := plan.ServiceWrite(row.old.service(), row.new.service(), row.new.namespaceChoices(), guardDefaultDelay)
+					switch kind {
+					case "Namespace":
+						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace(), guardDefaultDelay)
+					case "deletion":
+						write = plan.ServiceDeletion(state.NewService(row.new.service()), row.new.namespaceChoices())
 					}
 					checkGuardRow(t, rule, row, write)
 					outcomes[row.breaks] = true
@@ -205,9 +275,20 @@ func checkGuardRow(t *testing.T, rule plan.GuardRule, row guardRow, write plan.G
 
 func TestGuardInAnOptedOutNamespace(t *testing.T) {
 	service := guarded{guardedSelector: "a=1", marks.Image: "nginx"}.service()
-	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, true))
+	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, marks.Choices{OptedOut: true}, 0))
 	if len(got) != 1 || got[0].Rule != "ChoosePod" {
 		t.Errorf("got %v, want a free choice of selector, and no free choice of pod", got)
+	}
+}
+
+func TestGuardPrefersTheNamespacesDelayToTheDefault(t *testing.T) {
+	service := guarded{marks.DeletionDelayKey: "5m"}.service()
+	for inherited, refused := range map[string]bool{"0": false, "5m": false, "6m": true, "invalid": true} {
+		namespace := state.NewNamespace(guarded{marks.DeletionDelayKey: inherited}.namespace())
+		got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, namespace.Choices, guardDefaultDelay))
+		if (len(got) > 0) != refused {
+			t.Errorf("under a Namespace with %q: got violations %v, want one: %t", inherited, got, refused)
+		}
 	}
 }
 
@@ -222,7 +303,7 @@ func TestGuardReportsEveryViolationInOrder(t *testing.T) {
 		{Rule: "TrueOriginalSelector", Kind: plan.ForgedMark,
 			Text: "servicepods.io/original-selector is not the selector that servicepods last acted on"},
 	}
-	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, false))
+	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, marks.Choices{}, 0))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("violations (-want +got):\n%s", diff)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +12,7 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// GuardedWrite is a create or an update as the guard sees it: after mutating
+// GuardedWrite is a request as the guard sees it: after mutating
 // admission, and for a write to the status, with the stored spec.
 type GuardedWrite struct {
 	Create bool
@@ -19,11 +20,14 @@ type GuardedWrite struct {
 	Old, New GuardedObject
 	// NamespaceOptedOut is about the namespace of a Service.
 	NamespaceOptedOut bool
+	// InheritedDelay applies to an object that has no deletion delay of its own.
+	InheritedDelay marks.Delay
 }
 
 // GuardedObject is what the guard reads of a Service or a Namespace.
 type GuardedObject struct {
 	OptedOut bool
+	Delay    marks.Delay
 	// Annotations supplies the values that users choose, as they were written.
 	Annotations map[string]string
 
@@ -36,17 +40,27 @@ type GuardedObject struct {
 }
 
 // ServiceWrite describes a write for ServiceGuard. Stored is nil on a create.
-func ServiceWrite(stored, requested *corev1.Service, namespaceOptedOut bool) GuardedWrite {
-	write := GuardedWrite{Create: stored == nil, New: guardedService(requested), NamespaceOptedOut: namespaceOptedOut}
+// The default delay is the installation's.
+func ServiceWrite(stored, requested *corev1.Service, namespace marks.Choices, defaultDelay time.Duration) GuardedWrite {
+	write := GuardedWrite{Create: stored == nil, New: guardedService(requested), NamespaceOptedOut: namespace.OptedOut, InheritedDelay: namespace.Delay}
+	if !namespace.Delay.Set {
+		write.InheritedDelay = marks.Delay{Duration: defaultDelay}
+	}
 	if stored != nil {
 		write.Old = guardedService(stored)
 	}
 	return write
 }
 
+// ServiceDeletion describes a deletion for OrphaningGuard, by the record that it
+// would leave: see Service.AsDeleted.
+func ServiceDeletion(deleted *state.Service, namespace marks.Choices) GuardedWrite {
+	return GuardedWrite{New: GuardedObject{Marks: deleted.Marks, OrphanFinalizer: deleted.Orphaning}, NamespaceOptedOut: namespace.OptedOut}
+}
+
 // NamespaceWrite describes a write for NamespaceGuard. Stored is nil on a create.
-func NamespaceWrite(stored, requested *corev1.Namespace) GuardedWrite {
-	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested)}
+func NamespaceWrite(stored, requested *corev1.Namespace, defaultDelay time.Duration) GuardedWrite {
+	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested), InheritedDelay: marks.Delay{Duration: defaultDelay}}
 	if stored != nil {
 		write.Old = guardedNamespace(stored)
 	}
@@ -57,6 +71,7 @@ func guardedService(service *corev1.Service) GuardedObject {
 	record := state.NewService(service)
 	return GuardedObject{
 		OptedOut:        record.Choices.OptedOut,
+		Delay:           record.Choices.Delay,
 		Annotations:     service.Annotations,
 		Marks:           record.Marks,
 		Selector:        record.Selector,
@@ -66,7 +81,8 @@ func guardedService(service *corev1.Service) GuardedObject {
 }
 
 func guardedNamespace(namespace *corev1.Namespace) GuardedObject {
-	return GuardedObject{OptedOut: marks.ReadChoices(namespace.Labels, nil).OptedOut, Annotations: namespace.Annotations}
+	choices := state.NewNamespace(namespace).Choices
+	return GuardedObject{OptedOut: choices.OptedOut, Delay: choices.Delay, Annotations: namespace.Annotations}
 }
 
 func (o GuardedObject) has(annotation string) bool {

@@ -19,7 +19,7 @@ type Namespace struct {
 func NewNamespace(n *corev1.Namespace) *Namespace {
 	return &Namespace{
 		Name:        n.Name,
-		Choices:     marks.ReadChoices(n.Labels, n.Annotations),
+		Choices:     marks.ReadChoices(marks.OnNamespace, n.Labels, n.Annotations),
 		Terminating: n.DeletionTimestamp != nil,
 		Hardened:    n.Labels["pod-security.kubernetes.io/enforce"] == "restricted",
 	}

@@ -69,7 +69,7 @@ func NewService(s *corev1.Service) *Service {
 		ResourceVersion: s.ResourceVersion,
 		Created:         s.CreationTimestamp.Time,
 		Marks:           marks.Read(s.Finalizers, s.Annotations),
-		Choices:         marks.ReadChoices(s.Labels, s.Annotations),
+		Choices:         marks.ReadChoices(marks.OnService, s.Labels, s.Annotations),
 	}
 	if s.DeletionTimestamp != nil {
 		record.Deleted = s.DeletionTimestamp.Time

@@ -36,12 +36,15 @@ const controllerValues = `
 image: {repository: registry.test:5000/team/sp, tag: v2}
 creationPolicy: IfNoneReady
 deletionPolicy: All
+deletionDelay: 1h30m
 createDelay: 1m30s
 createRate: 0.5
 dryRun: true
 excludeNamespaces: [legacy, "007"]
 namespaces: [shop, "true"]
 placeholder:
+  labels: {team: core}
+  annotations: {sidecar.istio.io/inject: "false"}
   imagePullSecrets: [{name: pull}]
   imagePullPolicy: Never
   nodeSelector: {pool: "it's: $cheap"}
@@ -73,9 +76,11 @@ func TestValuesReachTheController(t *testing.T) {
 	t.Parallel()
 	want := settings.Settings{
 		PlaceholderImage: "registry.test:5000/team/sp:v2",
-		CreationPolicy:   "IfNoneReady", DeletionPolicy: "All", CreateDelay: 90 * time.Second, CreateRate: 0.5, DryRun: true,
+		CreationPolicy:   "IfNoneReady", DeletionPolicy: "All", DeletionDelay: 90 * time.Minute, CreateDelay: 90 * time.Second, CreateRate: 0.5, DryRun: true,
 		ExcludeNamespaces: []string{"legacy", "007", "ops"}, Namespaces: []string{"shop", "true"},
 		PlaceholderOverrides: settings.Overrides{
+			Labels:            map[string]string{"team": "core"},
+			Annotations:       map[string]string{"sidecar.istio.io/inject": "false"},
 			ImagePullSecrets:  []corev1.LocalObjectReference{{Name: "pull"}},
 			ImagePullPolicy:   corev1.PullNever,
 			NodeSelector:      map[string]string{"pool": "it's: $cheap"},
@@ -105,12 +110,17 @@ var effects = []struct {
 	{values: "{}", has: in{webhook: `"cert-manager.io/inject-ca-from":"ops/servicepods"`, "Certificate/servicepods-ca": `"rotationPolicy":"Never"`}},
 	{values: "image: {tag: v2, digest: '" + digest + "'}", has: bothPods(`"image":"servicepods@` + digest + `"`)},
 	{values: "image: {pullPolicy: Never}", has: bothPods(`"imagePullPolicy":"Never"`)},
+	{values: "deletionDelay: 10m", has: in{
+		"ValidatingAdmissionPolicy/servicepods-services":   `"variables":[{"expression":"'10m'","name":"defaultDelay"}`,
+		"ValidatingAdmissionPolicy/servicepods-namespaces": `"variables":[{"expression":"'10m'","name":"defaultDelay"}`,
+	}},
+	{values: "deletionDelay: null", has: in{deployment: `"--deletion-delay=0"`}},
 	{values: "createDelay: 0", has: in{deployment: `"--create-delay=0"`}},
 	{values: "excludeNamespaces: [legacy]", has: in{webhook: `["legacy","ops"]`, deployment: `"--exclude-namespaces=legacy,ops"`}},
 	{values: "excludeNamespaces: null", has: in{webhook: `["ops"]`, deployment: `"--exclude-namespaces=ops"`}},
 	{values: "namespaces: [shop]", has: in{webhook: `"operator":"In","values":["shop"]`}},
 	{values: "dryRun: true", lacks: in{"ValidatingAdmissionPolicy/servicepods-services": "", "MutatingAdmissionPolicy/servicepods-restrict": ""}},
-	{values: "guard: {enabled: false}", lacks: in{"ValidatingAdmissionPolicy/servicepods-services": "", "ValidatingAdmissionPolicy/servicepods-namespaces": ""}},
+	{values: "guard: {enabled: false}", lacks: in{"ValidatingAdmissionPolicy/servicepods-services": "", "ValidatingAdmissionPolicy/servicepods-namespaces": "", "ValidatingAdmissionPolicy/servicepods-orphaning": ""}},
 	{
 		values: "tls: {issuerRef: {kind: ClusterIssuer, name: corp}}",
 		has:    in{leaf: `"issuerRef":{"kind":"ClusterIssuer","name":"corp"}`, webhook: "inject-ca-from"},
@@ -202,6 +212,9 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"guard: {enabled: 'false'}":                    "/guard/enabled",
 		"creationPolicy: Always":                       "IfNoWorkload",
 		"deletionPolicy: all":                          "Unowned",
+		"deletionDelay: 5":                             "such as 90s, 10m or 24h",
+		"deletionDelay: 1d":                            "such as 90s, 10m or 24h",
+		"placeholder: {labels: {a: 1}}":                "/placeholder/labels/a",
 		"createDelay: 5":                               "/createDelay",
 		"createDelay: -1s":                             "/createDelay",
 		"createRate: -1":                               "/createRate",

@@ -157,6 +157,9 @@ func (in *Installation) awaitPolicies(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := in.awaitOrphaningPolicy(ctx, namespace); err != nil {
+		return err
+	}
 	if err := c.Client.Get(ctx, client.ObjectKey{Name: in.Name + "-restrict"}, &admissionv1.MutatingAdmissionPolicy{}); meta.IsNoMatchError(err) {
 		return nil
 	} else if err != nil {
@@ -172,6 +175,37 @@ func (in *Installation) awaitPolicies(ctx context.Context) error {
 	}
 	return Await(ctx, "the mutating policy", func(ctx context.Context) error {
 		return dryRunAdds(ctx, user, namespace, "servicepods.io/restricted")
+	})
+}
+
+// awaitOrphaningPolicy needs a stored Service. One with no selector gets no finalizer.
+func (in *Installation) awaitOrphaningPolicy(ctx context.Context, namespace string) error {
+	c := in.cluster
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: in.Name + "-orphaning"}, &admissionv1.ValidatingAdmissionPolicy{}); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	user, err := c.NewUser("orphaning-probe")
+	if err != nil {
+		return err
+	}
+	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"services"}, Verbs: []string{"delete"}}
+	if err := c.Grant(ctx, user.Name, namespace, rule); err != nil {
+		return err
+	}
+	return Await(ctx, "the policy on orphaning", func(ctx context.Context) error {
+		service := probe(namespace)
+		service.Spec.Selector, service.Annotations = nil, map[string]string{"servicepods.io/restricted": "true"}
+		if err := c.Client.Create(ctx, service); err != nil {
+			return err
+		}
+		refusal := user.Client.Delete(ctx, service, client.DryRunAll, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+		if err := c.Client.Delete(ctx, service); err != nil {
+			return err
+		}
+		if refusal == nil || !strings.Contains(refusal.Error(), "ValidatingAdmissionPolicy") {
+			return errors.Join(errors.New("it did not refuse to orphan a restricted Service"), refusal)
+		}
+		return nil
 	})
 }
 

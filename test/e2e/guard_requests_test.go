@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	product "servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/test/cluster"
 )
@@ -30,10 +31,11 @@ func (u *guardUser) rightsIn(namespace string) []plan.Right {
 // A guardTarget is a Service or a Namespace to write to.
 type guardTarget struct {
 	// namespace is a Namespace's own name.
-	namespace         string
-	namespaceOptedOut bool
-	isService         bool
-	shape             shape
+	namespace string
+	// inherited is what the namespace of a Service has set.
+	inherited product.Choices
+	isService bool
+	shape     shape
 	// stored is nil if the object does not exist, which makes the write a create.
 	stored client.Object
 }
@@ -51,7 +53,7 @@ func (r guardRequest) String() string {
 	if r.target.stored != nil {
 		write = fmt.Sprintf("updates (subresource %q)\n\t%+q to", r.subresource, r.target.shape)
 	}
-	return fmt.Sprintf("in %s (opted out: %t), %s %s\n\t%+q", r.target.namespace, r.target.namespaceOptedOut, r.user.Name, write, r.shape)
+	return fmt.Sprintf("in %s (%+v), %s %s\n\t%+q", r.target.namespace, r.target.inherited, r.user.Name, write, r.shape)
 }
 
 func (r guardRequest) object() client.Object {
@@ -79,14 +81,14 @@ func (r guardRequest) violations() []plan.Violation {
 	rights := r.user.rightsIn(r.target.namespace)
 	if !r.target.isService {
 		stored, _ := r.target.stored.(*corev1.Namespace)
-		return plan.NamespaceGuard.Check(plan.NamespaceWrite(stored, r.object().(*corev1.Namespace)), rights...)
+		return plan.NamespaceGuard.Check(plan.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardDefaultDelay), rights...)
 	}
 	stored, _ := r.target.stored.(*corev1.Service)
 	requested := r.object().(*corev1.Service)
 	if r.subresource != "" {
 		requested.Spec = stored.Spec
 	}
-	return plan.ServiceGuard.Check(plan.ServiceWrite(stored, requested, r.target.namespaceOptedOut), rights...)
+	return plan.ServiceGuard.Check(plan.ServiceWrite(stored, requested, r.target.inherited, guardDefaultDelay), rights...)
 }
 
 // adjoins reports whether two requests differ in the user or in one aspect, and in nothing else.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -35,6 +36,7 @@ var aspects = map[string][]string{
 	kit.Enabled:          {unset, "false", "true", "False"},
 	kit.CreationPolicy:   {unset, "Never", " ifnopods\n", "IfNoWorkload", "IfNoneReady", "IfNoWor\u212aload", ""},
 	kit.DeletionPolicy:   {unset, "Created", "\u00a0CREATED", "Unowned", "All", "all ", "\u0130", "i", ""},
+	kit.DeletionDelay:    {unset, "0", " 10m\n", "0.5h1\u00b5s", "99999h", "1\u03bcs", "1d", ""},
 	kit.Image:            {unset, "nginx:1.29", " [::1]:5000/a@sha256:0\n", "two words", "", strings.Repeat("a", 513)},
 	kit.PodTemplate:      {unset, "page", " Other.Page", "a/b", "\u212a", ""},
 	kit.Restricted:       {unset, "true", "false", " False", ""},
@@ -47,10 +49,34 @@ var aspects = map[string][]string{
 
 var (
 	serviceAspects   = slices.Sorted(maps.Keys(aspects))
-	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy}
+	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy, kit.DeletionDelay}
 )
 
 var enrolledShape = shape{shapeSelector: "a=1,a.b=1", kit.OriginalSelector: "a=1,a.b=1", shapeFinalizer: "yes"}
+
+var restrictedShape = enrolledShape.with(kit.Restricted, "true")
+
+// manyPairs returns a selector of that many keys, each with this value.
+func manyPairs(count int, value string) string {
+	pairs := make([]string, count)
+	for i := range pairs {
+		pairs[i] = fmt.Sprintf("key-%05d=%s", i, value)
+	}
+	return strings.Join(pairs, ",")
+}
+
+// longShapes are Services on either side of the length at which the guard turns
+// to looking each pair up, with a true original-selector and with each flaw.
+func longShapes() []shape {
+	var shapes []shape
+	for _, count := range []int{100, 101} {
+		shared := manyPairs(count-1, "1")
+		for _, last := range []string{"z=1", "z=2", "y=1", "z", "z=1=1", "key-00000=1", "", "z=1,y=1"} {
+			shapes = append(shapes, shape{shapeSelector: shared + ",z=1", kit.OriginalSelector: shared + "," + last, kit.Restricted: "true"})
+		}
+	}
+	return shapes
+}
 
 // interplays are stored Services, each with aspects that one rule reads together.
 var interplays = []struct {
@@ -67,7 +93,10 @@ var interplays = []struct {
 	{enrolledShape.with(kit.Image, "two words"), []string{shapeSelector, kit.PodTemplate}},
 	{enrolledShape.with(kit.PodTemplate, "page"), []string{shapeSelector, shapeExternalName}},
 	{enrolledShape.with(kit.PodTemplate, "page").with(kit.Image, "nginx:1.29"), []string{kit.Image, kit.PodTemplate}},
-	{enrolledShape.with(shapeOrphan, "yes"), []string{shapeFinalizer, shapeOrphan}},
+	{enrolledShape.with(shapeOrphan, "yes"), []string{shapeFinalizer, shapeOrphan, kit.Restricted}},
+	{restrictedShape, []string{kit.Restricted, kit.OriginalSelector}},
+	{restrictedShape, []string{shapeOrphan, kit.Enabled}},
+	{restrictedShape.with(shapeOrphan, "yes"), []string{shapeSelector, shapeOrphan}},
 	{enrolledShape.with(shapeTerminating, "yes"), []string{shapeFinalizer, shapeSelector}},
 	{enrolledShape.with(shapeTerminating, "yes").with(shapeOrphan, "yes"), []string{shapeFinalizer, shapeOrphan, kit.Enabled}},
 }

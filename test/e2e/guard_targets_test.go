@@ -10,7 +10,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	product "servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/kit"
 )
 
@@ -29,7 +31,7 @@ func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
 		var err error
 		user.User, err = env.NewUser(fmt.Sprintf("may%v-only-in%v@%s", user.rights, user.only, home.Name))
 		must(t, err)
-		writes := kit.Rule("services", "create", "update")
+		writes := kit.Rule("services", "create", "update", "delete")
 		writes.Resources = append(writes.Resources, "services/status", "namespaces", "namespaces/status", "namespaces/finalize")
 		must(t, env.Grant(t.Context(), user.Name, "", writes))
 
@@ -49,13 +51,21 @@ func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
 // storeServices stores the Services to write to, and returns the systematic
 // writes: from each value of an aspect to each other, the interplays, and creates.
 func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out *kit.Namespace) *guardRequests {
+	delayed, invalid := env.Namespace(t, delay("0.4h")), env.Namespace(t, delay("1d"))
+	inherited := map[*kit.Namespace]product.Choices{}
+	for _, ns := range []*kit.Namespace{in, out, delayed, invalid} {
+		object := ns.Object()
+		must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
+		inherited[ns] = state.NewNamespace(object).Choices
+	}
+	exemptFromMutatingPolicy(t, in, delayed, invalid)
 	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
 	store := func(ns *kit.Namespace, s shape) *guardTarget {
 		service := s.service()
 		service.GenerateName = "stored-"
 		ns.Create(service)
 		t.Cleanup(func() { discard(t, service) })
-		return &guardTarget{namespace: ns.Name, namespaceOptedOut: ns == out, isService: true, shape: s, stored: service}
+		return &guardTarget{namespace: ns.Name, inherited: inherited[ns], isService: true, shape: s, stored: service}
 	}
 	for _, key := range serviceAspects {
 		for _, s := range enrolledShape.combinations(key) {
@@ -64,18 +74,26 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	}
 	for _, interplay := range interplays {
 		requests.addCombinations(store(in, interplay.stored), interplay.keys...)
-		requests.addCombinations(store(out, interplay.stored), shapeSelector)
+		requests.addCombinations(store(out, interplay.stored), interplay.keys...)
+	}
+	for _, ns := range []*kit.Namespace{delayed, invalid} {
+		requests.addCombinations(store(ns, enrolledShape), kit.DeletionDelay)
+		requests.addCombinations(store(ns, enrolledShape.with(kit.DeletionDelay, "0")), kit.DeletionDelay)
 	}
 	for range 10 {
 		ns := pick(random, []*kit.Namespace{in, out})
 		requests.addCombinations(store(ns, enrolledShape.varied(random, serviceAspects, 5)))
 	}
 	for _, ns := range []*kit.Namespace{in, out} {
-		absent := &guardTarget{namespace: ns.Name, namespaceOptedOut: ns == out, isService: true, shape: shape{}}
+		absent := &guardTarget{namespace: ns.Name, inherited: inherited[ns], isService: true, shape: shape{}}
 		for _, key := range serviceAspects {
 			requests.addCombinations(absent, key)
 		}
 		requests.addCombinations(absent, shapeSelector, kit.OriginalSelector)
+		requests.addCombinations(absent, shapeOrphan, kit.Restricted)
+		for _, s := range longShapes() {
+			requests.all = append(requests.all, guardRequest{user: users[len(users)-1], target: absent, shape: s})
+		}
 	}
 	return requests
 }

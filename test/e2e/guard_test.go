@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/plan"
@@ -24,6 +27,9 @@ var (
 	guardWrites = flag.Int("guard.writes", 400, "how many random writes to Services the guard comparison sends")
 )
 
+// guardDefaultDelay stands for the chart's deletionDelay during the comparison.
+const guardDefaultDelay = 10 * time.Minute
+
 // TestGuardAgreesWithItsGoCopy sends dry runs to the shipped policies, and
 // expects of each exactly the violations that internal/plan finds in it.
 //
@@ -32,9 +38,9 @@ var (
 func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	env.Outage(t)
 	in, out := env.Namespace(t), env.Namespace(t, optedOut)
-	exemptFromMutatingPolicy(t, in)
 	servicePolicy := newShippedPolicy(t, "services", plan.ServiceGuard)
 	namespacePolicy := newShippedPolicy(t, "namespaces", plan.NamespaceGuard)
+	setDefaultDelay(t, guardDefaultDelay)
 
 	random := rand.New(rand.NewPCG(*guardSeed, 0))
 	users := newGuardUsers(t, in)
@@ -55,17 +61,41 @@ func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	})
 	t.Run("Services", func(t *testing.T) { servicePolicy.compare(t, services.all) })
 	t.Run("Namespaces", func(t *testing.T) { namespacePolicy.compare(t, namespaces.all) })
+	t.Run("deletions", func(t *testing.T) { compareDeletions(t, services) })
+}
+
+// setDefaultDelay makes the patch that docs/security.md gives for kustomize, until the test ends.
+func setDefaultDelay(t *testing.T, defaultDelay time.Duration) {
+	ns := env.Namespace(t)
+	tenant := as(t, ns, ns.User("tenant", kit.Rule("services"), kit.Rule("namespaces"))).dryRun()
+	set := func(ctx context.Context, value time.Duration) {
+		for suffix, object := range map[string]client.Object{"-services": named("probe"), "-namespaces": ns.Object()} {
+			policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: env.Installation.Name + suffix}}
+			patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec/variables/0/expression","value":"'%s'"}]`, value)
+			must(t, env.Client.Patch(ctx, policy, client.RawPatch(types.JSONPatchType, patch)))
+			must(t, cluster.Await(ctx, "the default delay in "+policy.Name, func(ctx context.Context) error {
+				return differs(tenant.client.Patch(ctx, object, annotate(kit.DeletionDelay, "0")) != nil, value > 0)
+			}))
+		}
+	}
+	ns.Create(kit.Service("probe", ""))
+	t.Cleanup(func() { set(context.WithoutCancel(t.Context()), 0) })
+	set(t.Context(), defaultDelay)
 }
 
 // exemptFromMutatingPolicy lasts until the test ends. The policy leaves a
 // namespace that has opted out alone anyway.
-func exemptFromMutatingPolicy(t *testing.T, ns *kit.Namespace) {
+func exemptFromMutatingPolicy(t *testing.T, namespaces ...*kit.Namespace) {
 	if !hasMutatingPolicy() {
 		return
 	}
+	var names []string
+	for _, ns := range namespaces {
+		names = append(names, strconv.Quote(ns.Name))
+	}
 	binding := &admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: env.Installation.Name + "-restrict"}}
 	must(t, env.Client.Patch(t.Context(), binding, merge(`{"spec":{"matchResources":{"namespaceSelector":{"matchExpressions":[
-		{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":[%q]}]}}}}`, ns.Name)))
+		{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":[%s]}]}}}}`, strings.Join(names, ","))))
 	t.Cleanup(func() {
 		must(t, env.Client.Patch(context.WithoutCancel(t.Context()), binding, merge(`{"spec":{"matchResources":null}}`)))
 	})

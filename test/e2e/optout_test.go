@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -123,4 +124,45 @@ func TestSystemNamespacesAreLeftOut(t *testing.T) {
 	var pods corev1.PodList
 	must(t, env.Client.List(t.Context(), &pods, client.MatchingLabels{"app": "left-out"}))
 	assertEqual(t, "pods", kit.Names(pods.Items), nil)
+}
+
+func TestReplacingAndCopyingInAnOptedOutNamespace(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	author, pod := editor(t, ns), kit.Pod("pod", "app=web")
+	ns.Create(pod)
+	author.create(kit.Service("web", "app=web")).marked(restricted("app=web"))
+	export := func(name string, opts ...kit.Option) *corev1.Service {
+		s := kit.Service(name, "app=edited", append(opts, kit.Annotation(kit.OriginalSelector, "app=web"))...)
+		s.Finalizers = []string{kit.Finalizer}
+		return s
+	}
+	asRestricted := kit.Annotation(kit.Restricted, "true")
+	// The webhook drops the stale annotation from a Service that has itself opted out.
+	assertEqual(t, kit.OriginalSelector, marksOf(author.create(export("own-label", optedOut)).accepted().service).Original, "")
+
+	admin(t, ns).patchObject(ns.Object(), optOut).accepted()
+	awaitReleased(t, ns, "web")
+	kit.Eventually(t, "admission to see the opt-out", func() error {
+		return differs(marksOf(author.dryRun().create(kit.Service("probe", "app=probe")).service), marks{})
+	})
+	author.replace(kit.Service("web", "app=web")).marked(marks{}).silent()
+
+	admin(t, ns).create(export("created")).silent()
+	admin(t, ns).create(export("labelled", optedOut)).silent()
+	ns.Create(kit.Service("replaced", "app=other"))
+	admin(t, ns).replace(export("replaced")).silent()
+	applied, err := json.Marshal(export("applied"))
+	must(t, err)
+	ns.Kubectl(string(applied), "apply", "--filename=-")
+	author.create(export("authors", asRestricted)).silent()
+	author.create(export("forged")).refused("right to delete pods", "leave the annotation out")
+
+	for _, name := range []string{"created", "labelled", "replaced", "applied"} {
+		awaitUntouched(t, ns, name)
+	}
+	awaitReleased(t, ns, "authors")
+	admin(t, ns).patchObject(ns.Object(), optIn).accepted()
+	assertEqual(t, "marks", marksOf(ns.AwaitSelector("authors")), restricted("app=edited"))
+	ns.AssertKept(pod)
 }

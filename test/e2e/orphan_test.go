@@ -14,7 +14,48 @@ import (
 )
 
 func orphanScenarios() map[string]scenario {
+	const missing = "right to delete pods"
+	orphan := client.PropagationPolicy(metav1.DeletePropagationOrphan)
+	withOrphan := merge(`{"metadata":{"finalizers":[%q,"orphan"]}}`, kit.Finalizer)
 	return map[string]scenario{
+		"a restricted Service is not orphaned": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			user := editor(t, ns)
+			user.create(kit.Service("web", "app=web", held)).marked(restricted("app=web"))
+			placeholder := ns.AwaitOurPod("web")
+			during(func() {
+				user.delete("web", orphan).refused(missing, "--cascade=background")
+				user.delete("web", &client.DeleteOptions{Raw: new(deleteOptions["legacy true"])}).refused(missing)
+				answer{t: t, err: user.client.DeleteAllOf(t.Context(), named(""), orphan)}.refused(missing)
+				for _, write := range []writer{user.patch, user.patchStatus} {
+					write("web", withOrphan).refused(missing, "leave the finalizer out")
+				}
+				user.delete("web").accepted()
+				user.delete("web", orphan).refused(missing)
+			})
+			ns.AwaitGone(placeholder)
+		},
+		"nor by a finalizer that is there already": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			user := editor(t, ns)
+			user.create(kit.Service("web", "app=web")).marked(restricted("app=web"))
+			admin(t, ns).patch("web", withOrphan).accepted()
+			planted := kit.Service("planted", "")
+			planted.Finalizers = []string{metav1.FinalizerOrphanDependents}
+			user.create(planted).accepted()
+			during(func() {
+				user.setSelector("planted", "app=planted").refused(missing)
+				user.patch("web", unrelatedWrite).accepted()
+				user.delete("web").refused(missing)
+				user.delete("web", client.PropagationPolicy(metav1.DeletePropagationBackground)).accepted()
+			})
+			ns.AwaitGone(named("web"))
+		},
+		"an unrestricted Service needs no right": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			user, pod := editor(t, ns), kit.Pod("pod", "app=web")
+			ns.Create(pod, kit.Service("web", "app=web"))
+			during(func() { user.delete("web", orphan).accepted() })
+			ns.AwaitGone(named("web"))
+			ns.AssertKept(pod)
+		},
 		"only the placeholder goes": func(t *testing.T, ns *kit.Namespace, during func(func())) {
 			theirs := kit.Pod("theirs", "app=busy")
 			ns.Create(theirs, kit.Service("busy", "app=busy", deletion("All")), kit.Service("idle", "app=idle"),
@@ -85,7 +126,7 @@ func TestARestrictedServiceGetsNoAdoptablePod(t *testing.T) {
 	ns.AwaitBacked("web", unbacked, "Restricted")
 	assertNoPodFor(t, ns, "web")
 
-	user.delete("web", client.PropagationPolicy(metav1.DeletePropagationOrphan)).accepted()
+	admin(t, ns).delete("web", client.PropagationPolicy(metav1.DeletePropagationOrphan)).accepted()
 	ns.AwaitGone(named("web"))
 	ns.AssertKept(replica)
 }

@@ -6,6 +6,8 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
+func delay(duration string) kit.Option { return kit.Annotation(kit.DeletionDelay, duration) }
+
 // rightsScenarios show what each right over pods allows, and that work that needs none goes through.
 func rightsScenarios(up bool) map[string]scenario {
 	return map[string]scenario{
@@ -91,6 +93,54 @@ func rightsScenarios(up bool) map[string]scenario {
 				}
 			})
 		},
+		"a rollout controller and a Service with an image": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			rollouts, granted := editor(t, ns), editor(t, ns, "create")
+			ns.Create(kit.Service("web", "app=web", kit.Annotation(kit.Image, "app.invalid/app:1"), kit.Annotation(kit.Restricted, "true")))
+			during(func() {
+				promote := merge(`{"spec":{"selector":{"rollouts-pod-template-hash":"7d9f8c"}}}`)
+				rollouts.patch("web", promote).refused(kit.Image, "right to create pods")
+				granted.patch("web", promote).accepted()
+			})
+		},
+		"a controller replaces the annotations whole": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			flagger := editor(t, ns)
+			flagger.create(kit.Service("web", "app=web")).marked(restricted("app=web"))
+			during(func() {
+				own := kit.Annotation("example.com/managed", "true")
+				a := flagger.replace(kit.Service("web", "app=web", own))
+				if !up && !hasMutatingPolicy() {
+					a.refused(kit.Restricted, "right to delete pods")
+					a = flagger.replace(kit.Service("web", "app=web", own, kit.Annotation(kit.Restricted, "true")))
+				}
+				assertEqual(t, kit.Restricted, marksOf(a.accepted().service).Restricted, "true")
+			})
+		},
+		"the deletion delay": func(t *testing.T, ns *kit.Namespace, during func(func())) {
+			user, deleter := editor(t, ns), editor(t, ns, "delete")
+			tenant := as(t, ns, ns.User("tenant", kit.Rule("namespaces")))
+			ns.Annotate(ns.Object(), kit.DeletionDelay, "1h")
+			ns.Create(kit.Service("web", "app=web"))
+			const missing = "right to delete pods"
+			kit.Eventually(t, "the guard to see the Namespace's delay", func() error {
+				return differs(user.dryRun().patch("web", annotate(kit.DeletionDelay, "59m")).err != nil, true)
+			})
+			during(func() {
+				user.patchStatus("web", annotate(kit.DeletionDelay, "59m")).refused(kit.DeletionDelay, missing)
+				user.patch("web", annotate(kit.DeletionDelay, "60m")).accepted()
+				user.patch("web", annotate(kit.DeletionDelay, "2h")).accepted()
+				for _, write := range []writer{user.patch, user.patchStatus} {
+					write("web", annotate(kit.DeletionDelay, "90m")).refused(kit.DeletionDelay, missing)
+					write("web", unannotate(kit.DeletionDelay)).refused(kit.DeletionDelay, missing)
+					write("web", annotate(kit.DeletionDelay, "2d")).refused(kit.DeletionDelay, "such as 90s")
+				}
+				deleter.patch("web", annotate(kit.DeletionDelay, "0")).accepted()
+				deleter.patch("web", unannotate(kit.DeletionDelay)).accepted()
+
+				tenant.patchObject(ns.Object(), annotate(kit.DeletionDelay, "1m")).refused(kit.DeletionDelay, missing)
+				tenant.patchObject(ns.Object(), unannotate(kit.DeletionDelay)).refused(kit.DeletionDelay, missing)
+				tenant.patchObject(ns.Object(), annotate(kit.DeletionDelay, "24h")).accepted()
+			})
+		},
 		"a stale original selector": func(t *testing.T, ns *kit.Namespace, during func(func())) {
 			a, b, _ := threePods(ns)
 			during(func() {
@@ -173,11 +223,11 @@ func TestRestrictingByHandBeforeOptingANamespaceIn(t *testing.T) {
 	user.create(kit.Service("overlooked", "app=other")).marked(marks{})
 
 	ns.Annotate(named("web"), kit.Restricted, "true")
-	user.patch("web", unannotate(kit.Restricted)).refused("right to delete pods")
 	ns.Settle()
 	admin(t, ns).patchObject(ns.Object(), optIn).accepted()
 
 	assertEqual(t, "marks", marksOf(ns.AwaitSelector("overlooked")), enrolled("app=other"))
 	assertEqual(t, "marks", marksOf(ns.AwaitSelector("web")), restricted(victimLabels))
+	user.patch("web", unannotate(kit.Restricted)).refused("right to delete pods")
 	assertOutOfReach(t, ns, user, victim)
 }

@@ -15,7 +15,7 @@ import (
 
 func TestPoliciesTypeCheck(t *testing.T) {
 	t.Parallel()
-	for _, suffix := range []string{"-services", "-namespaces", "-namespace-label"} {
+	for _, suffix := range []string{"-services", "-orphaning", "-namespaces", "-namespace-label"} {
 		var policy admissionv1.ValidatingAdmissionPolicy
 		kit.Eventually(t, "the type check of "+suffix, func() error {
 			must(t, env.Client.Get(t.Context(), client.ObjectKey{Name: env.Installation.Name + suffix}, &policy))
@@ -48,6 +48,11 @@ func TestTheGuardAndTheControllerAgreeOnValues(t *testing.T) {
 			[]string{"", "Everything", "A ll", "\u0410ll", "Never", "All\nCreated"},
 			"Created, Unowned, All",
 		},
+		kit.DeletionDelay: {
+			[]string{"0", "90s", " 1h30m\n", "1.5h", "1\u00b5s", strings.Repeat("99999h", 6)},
+			[]string{"", "10", "1d", "1M", "-1s", "+1s", ".5h", "1h 30m", "9999999h", "1\u03bcs"},
+			"such as 90s, 10m or 24h",
+		},
 		kit.Image: {
 			[]string{"app", "App:V1", " app.invalid:5000/a/b:1 \n", "[::1]:5000/app", "app@sha256:" + strings.Repeat("a", 64)},
 			[]string{"", " ", "two words", "-app", "app\nother", "app$(HOME)", "\u00e4pp", strings.Repeat("a", 513)},
@@ -62,11 +67,11 @@ func TestTheGuardAndTheControllerAgreeOnValues(t *testing.T) {
 		check := func(value string, valid bool) {
 			annotations := map[string]string{key: value}
 			_, err := product.ReadSource(annotations)
-			inGo := err == nil && len(product.ReadChoices(nil, annotations).Problems) == 0
+			inGo := err == nil && len(product.ReadChoices(product.OnService, nil, annotations).Problems) == 0
 			assertEqual(t, fmt.Sprintf("the controller takes %s=%q", key, value), inGo, valid)
 
 			answers := []answer{user.create(kit.Service("web", "app=web", kit.Annotation(key, value)))}
-			if key == kit.CreationPolicy || key == kit.DeletionPolicy {
+			if key == kit.CreationPolicy || key == kit.DeletionPolicy || key == kit.DeletionDelay {
 				patch := ns.Object()
 				patch.Annotations = annotations
 				answers = append(answers, user.patchObject(patch, client.MergeFrom(ns.Object())))

@@ -31,6 +31,47 @@ agree with internal/marks and with Admit in internal/plan.
 ('servicepods.io/delete-pods' in {{ . }}.metadata.?finalizers.orValue([]))
 {{- end -}}
 
+{{- define "servicepods.cel.orphanFinalizer" -}}
+('orphan' in {{ . }}.metadata.?finalizers.orValue([]))
+{{- end -}}
+
+{{/*
+The most pairs of original-selector that are compared each with each. The cost of
+that is quadratic, and the API server gives up on it short of 1,000.
+*/}}
+{{- define "servicepods.cel.shortSelector" -}}100{{- end -}}
+
+{{/*
+Whether the variable "key" may be a misspelling of one of ours. CEL has no edit
+distance, so this passes all that Misspellings in internal/marks finds, and little
+else. Two edits leave two of the pieces serv-ice-pod-sio whole. The first line is
+for three whole pieces, and the second for two, which leaves no edit for the name.
+*/}}
+{{- define "servicepods.cel.resemblesOurs" -}}
+key.lowerAscii().findAll('[a-z0-9]+').join('').matches('
+{{- "^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)" -}}
+{{- "|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)" -}}
+(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')
+{{- end -}}
+
+{{/*
+Whether a write brings in the variable "key" by mistake. It takes a list: "labels"
+or "annotations", then the names of the keys of ours that belong there.
+*/}}
+{{- define "servicepods.cel.mistaken" -}}
+(oldObject == null || !oldObject.metadata.?{{ first . }}[?key].hasValue()) &&
+!(key in ['servicepods.io/{{ rest . | join "', 'servicepods.io/" }}']) &&
+{{ include "servicepods.cel.resemblesOurs" "" }}
+{{- end -}}
+
+{{/* Whether a write to a Service may bring in a key that the webhook would warn of. */}}
+{{- define "servicepods.cel.bringsMistake" -}}
+has(object.metadata.labels) && object.metadata.labels.exists(key,
+  {{- include "servicepods.cel.mistaken" (list "labels" "enabled") | nindent 2 }}) ||
+has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+  {{- include "servicepods.cel.mistaken" (list "annotations" "creation-policy" "deletion-policy" "deletion-delay" "image" "pod-template" "restricted") | nindent 2 }})
+{{- end -}}
+
 {{/* Whether the requester may use the given verb on the pods of the request's namespace. */}}
 {{- define "servicepods.cel.may" -}}
 authorizer.group('').resource('pods').namespace(request.namespace).check('{{ . }}').allowed()
@@ -85,8 +126,9 @@ request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ 
 {{- end -}}
 
 {{/*
-Validations of the two policy annotations, for Services and Namespaces alike. They
-read the variables "new" and "old" (the annotations) and "mayDeletePods".
+Validations of the policies and the delay, for Services and Namespaces alike. They
+read the variables "new" and "old" (the annotations), "oldDelay" (the one in force
+before the write, inherited or not) and "mayDeletePods".
 */}}
 {{- define "servicepods.policyValidations" -}}
 {{- range $key, $valid := dict "creation-policy" (list "Never" "IfNoWorkload" "IfNoPods" "IfNoneReady") "deletion-policy" (list "Created" "Unowned" "All") -}}
@@ -104,6 +146,24 @@ read the variables "new" and "old" (the annotations) and "mayDeletePods".
       optional.of('created')
     ] || variables.mayDeletePods
   message: changing servicepods.io/deletion-policy to anything but Created needs the right to delete pods in the namespace
+  reason: Forbidden
+- expression: |-
+    !('servicepods.io/deletion-delay' in variables.new) ||
+    variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+    variables.new['servicepods.io/deletion-delay'].trim().matches(r'{{ include "servicepods.delayForm" . }}')
+  message: servicepods.io/deletion-delay must be a duration such as 90s, 10m or 24h
+  reason: Invalid
+# An invalid delay deletes nothing, so it is longer than any other.
+- expression: |-
+    variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
+    'servicepods.io/deletion-delay' in variables.new && [variables.new['servicepods.io/deletion-delay'].trim()].all(delay,
+      !delay.matches(r'{{ include "servicepods.delayForm" . }}') ||
+      variables.oldDelay.matches(r'{{ include "servicepods.delayForm" . }}') &&
+      duration(delay) >= duration(variables.oldDelay)) ||
+    variables.mayDeletePods
+  message: >-
+    shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
+    inherited, needs the right to delete pods in the namespace
   reason: Forbidden
 {{- end -}}
 

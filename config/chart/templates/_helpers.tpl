@@ -36,6 +36,20 @@ app.kubernetes.io/component: controller
 {{- append (.Values.excludeNamespaces | default list) .Release.Namespace | uniq | toJson -}}
 {{- end -}}
 
+{{/* The regular expression of ParseDelay in internal/marks. Whatever it matches, CEL's duration() can read. */}}
+{{- define "servicepods.delayForm" -}}
+^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$
+{{- end -}}
+
+{{/* For the controller's flag and the guard alike. The value is absent after an upgrade with --reuse-values. */}}
+{{- define "servicepods.deletionDelay" -}}
+{{- $delay := .Values.deletionDelay | default 0 | toString -}}
+{{- if not (regexMatch (include "servicepods.delayForm" .) $delay) -}}
+{{- fail (printf "deletionDelay: %q is not a duration such as 90s, 10m or 24h" $delay) -}}
+{{- end -}}
+{{- $delay -}}
+{{- end -}}
+
 {{- define "servicepods.image" -}}
 {{- with .Values.image -}}
 {{- if .digest -}}

@@ -62,6 +62,7 @@ spec:
             {{- end }}
             - --creation-policy={{ .Values.creationPolicy }}
             - --deletion-policy={{ .Values.deletionPolicy }}
+            - --deletion-delay={{ include "servicepods.deletionDelay" . }}
             - --create-delay={{ .Values.createDelay }}
             - --create-rate={{ .Values.createRate }}
             - --exclude-namespaces={{ include "servicepods.excludedNamespaces" . | fromJsonArray | join "," }}

@@ -18,10 +18,15 @@ spec:
       matchExpressions:
         {{- include "servicepods.coveredNamespaces" . | nindent 8 }}
   variables:
+    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    - name: defaultDelay
+      expression: "'{{ include "servicepods.deletionDelay" . }}'"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: oldDelay
+      expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(object.metadata.name).check('delete').allowed()
   validations:
@@ -52,11 +57,29 @@ spec:
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces]
+  variables:
+    - name: mistakenLabels
+      expression: |-
+        object.metadata.?labels.orValue({}).filter(key,
+          {{- include "servicepods.cel.mistaken" (list "labels" "enabled") | nindent 10 }})
+    - name: mistakenAnnotations
+      expression: |-
+        object.metadata.?annotations.orValue({}).filter(key,
+          {{- include "servicepods.cel.mistaken" (list "annotations" "creation-policy" "deletion-policy" "deletion-delay") | nindent 10 }})
+    - name: advice
+      expression: |-
+        ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy and servicepods.io/deletion-delay. ' +
+        'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, and servicepods.io/keep a pod'
   validations:
     - expression: |-
         {{ include "servicepods.cel.optedOut" "object" }} ||
         {{ include "servicepods.cel.enabled" "object" }}.orValue('true').lowerAscii() == 'true'
       message: the label servicepods.io/enabled does not opt out unless its value is exactly "false"
+    - expression: size(variables.mistakenLabels) == 0
+      messageExpression: "'label ' + variables.mistakenLabels.join(', ') + variables.advice"
+    - expression: size(variables.mistakenAnnotations) == 0
+      messageExpression: "'annotation ' + variables.mistakenAnnotations.join(', ') + variables.advice"
 ---
 {{ include "servicepods.policyBinding" (dict "root" . "name" "namespace-label" "action" "Warn") }}
 {{- end }}

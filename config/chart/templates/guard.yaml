@@ -30,14 +30,19 @@ spec:
             key.startsWith('servicepods.io/') && (key != 'servicepods.io/original-selector' ||
               [object.metadata.annotations[key].split(',')].exists(pairs,
                 [{{ include "servicepods.cel.selector" "object" }}].exists(selector,
-                  size(pairs) != size(selector) || selector.exists(label, !(label + '=' + selector[label] in pairs)))))) ||
+                  size(pairs) != size(selector) || size(pairs) > {{ include "servicepods.cel.shortSelector" . }} ||
+                  selector.exists(label, !(label + '=' + selector[label] in pairs)))))) ||
           !{{ include "servicepods.cel.may" "delete" }}
         :
           {{ include "servicepods.cel.retargeted" "" | indent 10 | trim }} ||
           has(oldObject.metadata.deletionTimestamp) ||
+          {{ include "servicepods.cel.orphanFinalizer" "object" }} ||
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
+    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    - name: defaultDelay
+      expression: "'{{ include "servicepods.deletionDelay" . }}'"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -54,6 +59,25 @@ spec:
         oldObject == null || {{ include "servicepods.cel.optedOut" "oldObject" }} ? variables.selector : variables.oldSelector
     - name: pairs
       expression: variables.new[?'servicepods.io/original-selector'].orValue('').split(',').filter(pair, pair != '')
+    # An absent annotation is safe: the reconciler then starts from the current selector.
+    # A long one may repeat a pair in place of another, and then selects nothing.
+    - name: trueOriginal
+      expression: |-
+        !('servicepods.io/original-selector' in variables.new) ||
+        variables.new[?'servicepods.io/original-selector'] == variables.old[?'servicepods.io/original-selector'] ||
+        (variables.selector == variables.oldSelector || !('servicepods.io/original-selector' in variables.old)) &&
+        size(variables.pairs) == size(variables.actedOn) &&
+        (size(variables.pairs) > {{ include "servicepods.cel.shortSelector" . }} ?
+          variables.pairs.all(pair, [pair.split('=')].all(parts,
+            size(parts) == 2 && parts[0] in variables.actedOn && variables.actedOn[parts[0]] == parts[1])) :
+          variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
+    - name: oldDelay
+      expression: |-
+        variables.old[?'servicepods.io/deletion-delay'].orValue(
+          namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+    - name: namespaceOptedOut
+      expression: |-
+        {{ include "servicepods.cel.optedOut" "namespaceObject" }}
     - name: mayDeletePods
       expression: {{ include "servicepods.cel.may" "delete" }}
   validations:
@@ -83,10 +107,13 @@ spec:
         setting servicepods.io/image or servicepods.io/pod-template, or changing the selector of a
         Service that has one, needs the right to create pods in the namespace
       reason: Forbidden
+    # In a namespace that has opted out nothing puts back what kubectl replace drops,
+    # and anyone may create an unrestricted Service.
     - expression: |-
         oldObject == null ||
         !{{ include "servicepods.cel.restricted" "oldObject" }} ||
         {{ include "servicepods.cel.restricted" "object" }} ||
+        variables.namespaceOptedOut && !('servicepods.io/original-selector' in variables.new) ||
         variables.mayDeletePods
       message: removing servicepods.io/restricted needs the right to delete pods in the namespace
       reason: Forbidden
@@ -95,29 +122,48 @@ spec:
     - expression: |-
         !{{ include "servicepods.cel.tiesPods" "" | indent 8 | trim }} ||
         {{ include "servicepods.cel.restricted" "object" }} ||
-        {{ include "servicepods.cel.optedOut" "namespaceObject" }} ||
+        variables.namespaceOptedOut ||
         variables.mayDeletePods
       message: >-
         setting a Service's selector or opting it in needs the right to delete pods in the namespace, unless the Service is
         restricted, and the servicepods webhook did not restrict it: add the annotation servicepods.io/restricted=true, or retry
       reason: Forbidden
-    # An absent annotation is safe: the reconciler then starts from the current selector.
-    - expression: |-
-        !('servicepods.io/original-selector' in variables.new) ||
-        variables.new[?'servicepods.io/original-selector'] == variables.old[?'servicepods.io/original-selector'] ||
-        (variables.selector == variables.oldSelector || !('servicepods.io/original-selector' in variables.old)) &&
-        size(variables.pairs) == size(variables.actedOn) &&
-        variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs)
+    - expression: variables.trueOriginal || variables.namespaceOptedOut
       message: >-
         servicepods.io/original-selector is not the selector that servicepods last acted on, and the
         servicepods webhook did not correct it: leave the annotation out, or retry
+      reason: Forbidden
+    # No webhook corrects an edited export here. The reconciler removes the annotation,
+    # but would believe it if the namespace opted in first.
+    - expression: |-
+        variables.trueOriginal || !variables.namespaceOptedOut ||
+        {{ include "servicepods.cel.restricted" "object" }} ||
+        variables.mayDeletePods
+      message: >-
+        writing a servicepods.io/original-selector that is not the Service's selector needs the right to
+        delete pods in the namespace: leave the annotation out
+      reason: Forbidden
+    # The garbage collector honours this finalizer when it deletes a Service whose owner
+    # has gone, and it does so with its own rights. guard-orphaning.yaml has the reason.
+    - expression: |-
+        !{{ include "servicepods.cel.orphanFinalizer" "object" }} ||
+        !{{ include "servicepods.cel.restricted" "object" }} ||
+        oldObject != null && (has(oldObject.metadata.deletionTimestamp) ||
+          {{ include "servicepods.cel.orphanFinalizer" "oldObject" }} &&
+          {{ include "servicepods.cel.restricted" "oldObject" }} &&
+          variables.selector == variables.oldSelector) ||
+        variables.namespaceOptedOut ||
+        variables.mayDeletePods
+      message: >-
+        giving a restricted Service the orphan finalizer, or setting the selector of a Service that has it,
+        needs the right to delete pods in the namespace: leave the finalizer out
       reason: Forbidden
     # The garbage collector removes "orphan" within seconds, and with it the only
     # trace of --cascade=orphan. It retries until ours is gone.
     - expression: |-
         oldObject == null || !has(oldObject.metadata.deletionTimestamp) ||
-        !('orphan' in oldObject.metadata.?finalizers.orValue([])) ||
-        'orphan' in object.metadata.?finalizers.orValue([]) ||
+        !{{ include "servicepods.cel.orphanFinalizer" "oldObject" }} ||
+        {{ include "servicepods.cel.orphanFinalizer" "object" }} ||
         !{{ include "servicepods.cel.finalizer" "object" }}
       message: the orphan finalizer stays until servicepods has seen it and removed servicepods.io/delete-pods
       reason: Forbidden

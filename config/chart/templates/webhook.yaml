@@ -47,7 +47,9 @@ webhooks:
         expression: |-
           oldObject == null ?
             {{ $requester }} &&
-            (has(object.spec.selector) && !{{ include "servicepods.cel.optedOut" "object" }} ||
+            ((has(object.spec.selector) ||
+                {{- include "servicepods.cel.bringsMistake" "" | nindent 16 }}) &&
+              !{{ include "servicepods.cel.optedOut" "object" }} ||
               {{ include "servicepods.cel.original" "object" }}.hasValue())
           : object == null ?
             {{ include "servicepods.cel.finalizer" "oldObject" }} &&
@@ -61,7 +63,8 @@ webhooks:
                 !({{ include "servicepods.cel.finalizer" "object" }} &&
                   {{ include "servicepods.cel.original" "object" }}.hasValue()) &&
                 !has(oldObject.metadata.deletionTimestamp) &&
-                size({{ include "servicepods.cel.selector" "object" }}) > 0) &&
+                size({{ include "servicepods.cel.selector" "object" }}) > 0 ||
+                {{- include "servicepods.cel.bringsMistake" "" | nindent 16 }}) &&
               !{{ include "servicepods.cel.optedOut" "object" }}) &&
             {{ include "servicepods.cel.notReconciler" $ }} &&
             {{ $requester }}

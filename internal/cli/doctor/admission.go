@@ -60,7 +60,7 @@ func (e *checker) guard(ctx context.Context) installation.Result {
 	}
 	var missing []string
 	expected := 0
-	for _, suffix := range []string{"-services", "-namespaces", "-namespace-label"} {
+	for _, suffix := range []string{"-services", "-orphaning", "-namespaces", "-namespace-label"} {
 		for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
 			expected++
 			var object metav1.PartialObjectMetadata

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,6 +11,7 @@ import (
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -31,8 +33,8 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 		return nil
 	}
 
-	namespace := w.ix.Namespace()
-	write := plan.ServiceWrite(oldService, object, namespace != nil && namespace.Choices.OptedOut)
+	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
+	write := plan.ServiceWrite(oldService, object, namespace.Choices, settings.Default().DeletionDelay)
 	asked := requested.Marks
 	if !write.NamespaceOptedOut {
 		mayDelete, err := w.may(ctx, plan.RightToDeletePods)
@@ -93,7 +95,7 @@ func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old ma
 	if !w.seen.Covers(w.namespace) {
 		return nil
 	}
-	return w.guard(ctx, d, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object))
+	return w.guard(ctx, d, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, settings.Default().DeletionDelay))
 }
 
 // guard returns an invalid value as an error. Any other refusal is a warning:

@@ -1,0 +1,106 @@
+package marks
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+type metadata = map[string]string
+
+func TestIntendedKey(t *testing.T) {
+	for key, want := range map[string]string{
+		"servicepods.io/creationPolicy":  CreationPolicyKey,
+		"servicepods.io/DELETION_POLICY": DeletionPolicyKey,
+		"servicepods.io/delation-policy": DeletionPolicyKey,
+		"service-pods.io/deletion-dealy": DeletionDelayKey,
+		"servicepod.io/enabled":          Enabled,
+		"servicepod.io/enable":           Enabled,
+		"servicepods/enabled":            Enabled,
+		"sevricepods.io/image":           Image,
+		"servicepods.io.podtemplate":     PodTemplate,
+		"servicepods.com/restricted":     Restricted,
+		"servicepods.io/kep":             Keep,
+
+		OriginalSelector:         "",
+		SweepCutoff:              "",
+		CreatedFor:               "",
+		DeleteAfter:              "",
+		"servicepod.io/enab":     "",
+		"servicemesh.io/enabled": "",
+		"services.io/image":      "",
+		"example.com/keep":       "",
+		"":                       "",
+	} {
+		if got := intendedKey(key); got != want {
+			t.Errorf("%q: got %q, want %q", key, got, want)
+		}
+	}
+}
+
+func TestMisspellings(t *testing.T) {
+	for name, tc := range map[string]struct {
+		on                  Place
+		labels, annotations metadata
+		want                []string
+	}{
+		"right":              {OnService, metadata{Enabled: "true"}, metadata{Image: "nginx", DeletionDelayKey: "1h", Restricted: "true"}, nil},
+		"also in right form": {OnService, metadata{Enabled: "true"}, metadata{Enabled: "true"}, nil},
+		"against right form": {OnService, metadata{Enabled: "true"}, metadata{Enabled: "false"}, []string{
+			"annotation servicepods.io/enabled has no effect: write the label servicepods.io/enabled",
+		}},
+		"misspelt, and a label": {OnNamespace, metadata{DeletionPolicyKey: "All"}, metadata{"servicepods.io/creationPolicy": "Never"}, []string{
+			"annotation servicepods.io/creationPolicy has no effect: write the annotation servicepods.io/creation-policy",
+			"label servicepods.io/deletion-policy has no effect: write the annotation servicepods.io/deletion-policy",
+		}},
+		"keep on a Service": {OnService, metadata{Keep: "true"}, nil, []string{
+			"label servicepods.io/keep has no effect on a Service: put the annotation servicepods.io/keep on a pod",
+		}},
+		"image on a Namespace": {OnNamespace, nil, metadata{Image: "nginx"}, []string{
+			"annotation servicepods.io/image has no effect on a Namespace: put the annotation servicepods.io/image on a Service",
+		}},
+	} {
+		if diff := cmp.Diff(tc.want, ReadChoices(tc.on, tc.labels, tc.annotations).Problems); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestMisspellingsAreBounded(t *testing.T) {
+	annotations := metadata{}
+	for i := range 100 {
+		annotations[fmt.Sprint(Image, i)] = "nginx"
+	}
+	if got := Misspellings(OnService, nil, annotations); len(got) != mostMisspellings {
+		t.Errorf("got %d descriptions, want %d", len(got), mostMisspellings)
+	}
+}
+
+func TestAMisspeltKeepProtects(t *testing.T) {
+	for _, tc := range []struct {
+		key, value string
+		want       KeepMark
+	}{
+		{"servicepod.io/keep", "true", OurKeep},
+		{"service-pods.io/Keep", "", OurKeep},
+		{"servicepods.io/kepe", "yes", OurKeep},
+		{"servicepod.io/keep", " False", 0},
+		{Keep, "false", 0},
+		{CreatedFor, "web", 0},
+		{"example.com/keep", "true", 0},
+	} {
+		written := metadata{tc.key: tc.value}
+		if asLabel, asAnnotation := ReadKeep(written, nil), ReadKeep(nil, written); asLabel != tc.want || asAnnotation != tc.want {
+			t.Errorf("%v: got %d as a label and %d as an annotation, want %d", written, asLabel, asAnnotation, tc.want)
+		}
+	}
+}
+
+func TestReadKeepAllocatesNothingForAnOrdinaryPod(t *testing.T) {
+	labels := metadata{"app.kubernetes.io/name": "web", "pod-template-hash": "7d9f8c", "service.istio.io/canonical-name": "web"}
+	annotations := metadata{"kubectl.kubernetes.io/restartedAt": "now", CreatedFor: "web"}
+	if allocations := testing.AllocsPerRun(10, func() { ReadKeep(labels, annotations) }); allocations > 0 {
+		t.Errorf("got %v allocations", allocations)
+	}
+}
