@@ -123,7 +123,7 @@ func (h *history) replaceService() {
 		}
 		v.uid, v.deleted, v.orphaned, v.backed, v.actedOn, v.untrusted = old.uid, old.deleted, old.orphaned, old.backed, old.actedOn, old.untrusted
 		v.created, v.swept, v.yielded, v.marksFailed = old.created, old.swept, old.yielded, old.marksFailed
-		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay))
+		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay) && !old.annotations.has(keyCutoff))
 	})
 }
 

@@ -31,6 +31,7 @@ var ServiceGuard = slices.Concat(policyRules, Guard{
 	{Name: "OneSource", Kind: InvalidValue, objection: bringsSecondSource},
 	{Name: "ChoosePod", Kind: MissingRight, Right: RightToCreatePods, objection: choosesPod},
 	{Name: "LiftRestriction", Kind: MissingRight, Right: RightToDeletePods, objection: liftsRestriction},
+	{Name: "MoveCutoff", Kind: MissingRight, Right: RightToDeletePods, objection: movesCutoff},
 	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
 	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
 	{Name: "CopyOriginalSelector", Kind: MissingRight, Right: RightToDeletePods, objection: copiesOriginalSelector},

@@ -184,3 +184,12 @@ func optsNamespaceIn(w GuardedWrite) string {
 	}
 	return "opting the namespace in"
 }
+
+// movesCutoff guards the replacements of the pods that a sweep has deleted. A later
+// cutoff, or none, would have them deleted too.
+func movesCutoff(w GuardedWrite) string {
+	if w.Create || w.New.Marks.Restricted || w.Old.Marks.Cutoff == w.New.Marks.Cutoff {
+		return ""
+	}
+	return "changing " + marks.SweepCutoff
+}

@@ -159,6 +159,13 @@ var guardRows = func() map[string][]guardRow {
 			{"unchanged", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=1"}, false},
 			{"removed, with a new selector", g{image: "nginx", selector: "a=1"}, g{selector: "a=2"}, false},
 		},
+		"MoveCutoff": {
+			{"set", g{}, g{marks.SweepCutoff: "9999-01-01T00:00:00Z"}, true},
+			{"removed", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{}, true},
+			{"left as it is", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, false},
+			{"removed as the Service is restricted", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{restricted: "true"}, false},
+			{"copied into a new Service", nil, g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, false},
+		},
 		"LiftRestriction": {
 			{"removed", g{restricted: "true"}, g{}, true},
 			{"set to false", g{restricted: "true"}, g{restricted: " False"}, true},

@@ -61,7 +61,7 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 		{"the Service's delay beats the namespace's", web(changed, delayed(0)), records{pod(), patient}, "delete SelectorChanged"},
 		{"a delay, under Created", web(deleted, delayed(time.Minute), deleting(marks.Created)), records{pod()}, "spare PolicyCreated"},
 		{"a delay, on a restricted Service", web(deleted, delayed(time.Minute), restricted), records{pod()}, "spare Restricted"},
-		{"the delay is unreadable", web(deleted, all), records{pod(), namespace(marks.ReadChoices(nil, map[string]string{marks.DeletionDelayKey: "1 day"}))}, "spare PolicyCreated"},
+		{"the delay is unreadable", web(deleted, all), records{pod(), namespace(marks.ReadChoices(marks.OnNamespace, nil, map[string]string{marks.DeletionDelayKey: "1 day"}))}, "spare PolicyCreated"},
 		{"it is a static pod, under All", web(deleted, all), records{pod(static)}, "spare Owned"},
 		{"it is from the second of the cutoff", web(changed, all, cutoffAt(900)), records{pod(owned)}, "delete SelectorChanged"},
 		{"it replaces one that was deleted", web(changed, all, cutoffAt(899)), records{pod(owned)}, "spare CreatedLater"},
