@@ -52,7 +52,11 @@ func TestWhatWasPreviewedHappens(t *testing.T) {
 				"would delete 2 pods (bare-1, bare-2)", "keeps 1 owned by ReplicaSet "+deployed.OwnerReferences[0].Name, "keeps 1 marked "+kit.Keep)
 			assertEqual(t, "announces a pod", strings.Contains(preview.text(), "would create a placeholder pod"), c.creates)
 
-			assertEqual(t, "the real request's warnings", c.request(admin(t, ns)).accepted().warnings, preview.warnings)
+			// The shorter words may be packed into fewer warnings.
+			clauses := strings.NewReplacer("\nservicepods: web: ", "; ", "would delete", "deletes", "would create", "creates")
+			happened := c.request(admin(t, ns)).accepted().text()
+			assertEqual(t, "the real request says would", strings.Contains(happened, "would"), false)
+			assertEqual(t, "the real request's warnings", clauses.Replace(happened), clauses.Replace(preview.text()))
 			if c.creates {
 				ns.AwaitSelector("web")
 				ns.AwaitOurPod("web")
