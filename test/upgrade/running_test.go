@@ -44,8 +44,17 @@ func ownPodsStay(namespaceOptions ...kit.Option) scenario {
 			before[service.Name] = ns.AwaitOurPod(service.Name)
 		}
 
+		if requests := before["image"].Spec.Containers[0].Resources.Requests; len(requests) > 0 {
+			t.Fatalf("the first release gave its pod the requests %v, so there are none to add", requests)
+		}
+
 		upgrade(func() {})
 
+		// A new pod gets requests, and below the old one is not replaced to get them.
+		ns.Create(kit.Service("new", "app=new", kit.Annotation(kit.Image, "registry.invalid/App:1.2")))
+		if len(ns.AwaitOurPod("new").Spec.Containers[0].Resources.Requests) == 0 {
+			t.Error("a new pod from an image has no requests")
+		}
 		for _, service := range services {
 			was, is := before[service.Name], ns.OurPods(service.Name)
 			if len(is) != 1 || is[0].UID != was.UID {
