@@ -3,8 +3,10 @@ package faults
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,7 @@ import (
 
 type tally struct {
 	sweeps, deletions, creations     int
+	scheduled, cancelled             int
 	wrong, missed, duplicates, stuck int
 }
 
@@ -52,7 +55,7 @@ func audit(t *testing.T, u *user, versions []version, total *tally) {
 		case *corev1.Service:
 			a.service(object, v.gone)
 		case *corev1.Pod:
-			a.pod(object, v.gone || object.DeletionTimestamp != nil)
+			a.pod(object, v.gone || object.DeletionTimestamp != nil, v.seen)
 		}
 		for uid, owed := range a.owed {
 			a.owed[uid] = owed.Intersection(a.doomedBy(a.services[uid]))
@@ -91,15 +94,19 @@ func (a *auditor) service(s *corev1.Service, gone bool) {
 
 // sameRequest reports whether two versions agree on all that the soak's users set.
 func sameRequest(a, b *corev1.Service) bool {
-	return maps.Equal(a.Spec.Selector, b.Spec.Selector) && maps.Equal(a.Labels, b.Labels) &&
+	return maps.Equal(a.Spec.Selector, b.Spec.Selector) && maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
 		a.Annotations[kit.DeletionPolicy] == b.Annotations[kit.DeletionPolicy] && a.DeletionTimestamp.Equal(b.DeletionTimestamp)
 }
 
 // doomedBy leaves out a pod created in the very second of the Service's
 // deletion: timestamps cannot say which came first, so either outcome is right.
+// It also leaves out a pod that is scheduled, which is all that a delay asks for.
 func (a *auditor) doomedBy(s *corev1.Service) sets.Set[types.UID] {
 	doomed := sets.New[types.UID]()
 	for _, pod := range a.pods {
+		if _, scheduled := scheduleOf(pod); scheduled && delays(s) {
+			continue
+		}
 		if !createdByUs(pod) && dooms(s, pod, a.moments[len(a.moments)-1]) && !pod.CreationTimestamp.Equal(s.DeletionTimestamp) {
 			doomed.Insert(pod.UID)
 		}
@@ -107,12 +114,12 @@ func (a *auditor) doomedBy(s *corev1.Service) sets.Set[types.UID] {
 	return doomed
 }
 
-func (a *auditor) pod(pod *corev1.Pod, deleted bool) {
+func (a *auditor) pod(pod *corev1.Pod, deleted bool, seen time.Time) {
 	before := a.pods[pod.UID]
 	if deleted {
 		delete(a.pods, pod.UID)
 		if before != nil && !createdByUs(before) && !a.user.deleted.Has(pod.UID) {
-			if a.deletions++; !a.justified(before) {
+			if a.deletions++; !a.justified(before, false) && !a.elapsed(before, seen) {
 				a.fail(&a.wrong, pod, "was deleted, and the rules spare it")
 			}
 		}
@@ -126,12 +133,34 @@ func (a *auditor) pod(pod *corev1.Pod, deleted bool) {
 			}
 		}
 	}
+	if before != nil && before.Annotations[kit.DeleteAfter] != pod.Annotations[kit.DeleteAfter] {
+		a.rescheduled(before, pod)
+	}
 	a.pods[pod.UID] = pod
 }
 
-func (a *auditor) justified(pod *corev1.Pod) bool {
+func (a *auditor) rescheduled(before, pod *corev1.Pod) {
+	if _, scheduled := scheduleOf(pod); scheduled {
+		if a.scheduled++; !a.justified(before, true) {
+			a.fail(&a.wrong, pod, "was scheduled for deletion, and the rules spare it")
+		}
+		return
+	}
+	was, _ := scheduleOf(before)
+	if a.cancelled++; !slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool { return was.reprieved(before, services) }) {
+		a.fail(&a.missed, pod, "had its deletion cancelled for no reason")
+	}
+}
+
+// elapsed reports whether a pod's scheduled deletion was due, and still held.
+func (a *auditor) elapsed(pod *corev1.Pod, now time.Time) bool {
+	s, scheduled := scheduleOf(pod)
+	return scheduled && !now.Before(s.Time) && slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool { return !s.reprieved(pod, services) })
+}
+
+func (a *auditor) justified(pod *corev1.Pod, delayed bool) bool {
 	return slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool {
-		return slices.ContainsFunc(services, func(s *corev1.Service) bool { return dooms(s, pod, services) })
+		return slices.ContainsFunc(services, func(s *corev1.Service) bool { return delays(s) == delayed && dooms(s, pod, services) })
 	})
 }
 

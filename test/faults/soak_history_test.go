@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,8 @@ import (
 type version struct {
 	client.Object
 	gone bool
+	// seen is when the watch brought it, and so later than the write.
+	seen time.Time
 }
 
 // revision orders the writes to Services and pods, which here share one etcd.
@@ -52,7 +55,7 @@ func record(t *testing.T) *history {
 		go func() {
 			for event := range watcher.ResultChan() {
 				if object, ok := event.Object.(client.Object); ok {
-					h.add(version{object, event.Type == watch.Deleted})
+					h.add(version{object, event.Type == watch.Deleted, time.Now()})
 				}
 			}
 		}()

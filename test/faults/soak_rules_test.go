@@ -2,6 +2,7 @@ package faults
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,8 +40,33 @@ func ready(pod *corev1.Pod) bool {
 	})
 }
 
+func kept(pod *corev1.Pod) bool {
+	return cmp.Or(pod.Annotations[kit.Keep], "false") != "false" || pod.Labels[kit.Keep] == "true" ||
+		pod.Annotations[helmPolicy] == "keep" || pod.Annotations[argoOptions] == "Prune=false"
+}
+
+func delays(s *corev1.Service) bool { return s.Annotations[kit.DeletionDelay] != "" }
+
+// schedule is a pod's delete-after annotation.
+type schedule struct {
+	Time     time.Time
+	Selector string
+}
+
+func scheduleOf(pod *corev1.Pod) (s schedule, ok bool) {
+	ok = json.Unmarshal([]byte(pod.Annotations[kit.DeleteAfter]), &s) == nil
+	return s, ok
+}
+
+// reprieved reports whether a pod's scheduled deletion is off, among the given Services.
+func (s schedule) reprieved(pod *corev1.Pod, services []*corev1.Service) bool {
+	return kept(pod) || !selects(kit.Labels(s.Selector), pod.Labels) || slices.ContainsFunc(services, func(other *corev1.Service) bool {
+		return other.DeletionTimestamp == nil && selects(other.Spec.Selector, pod.Labels)
+	})
+}
+
 // dooms reports whether s calls for the deletion of a pod that we did not
-// create, among the given Services.
+// create, at once or after its delay, among the given Services.
 func dooms(s *corev1.Service, pod *corev1.Pod, services []*corev1.Service) bool {
 	old, current := selects(kit.Labels(s.Annotations[kit.OriginalSelector]), pod.Labels), selects(s.Spec.Selector, pod.Labels)
 	givenUp := old && !current
@@ -49,22 +75,34 @@ func dooms(s *corev1.Service, pod *corev1.Pod, services []*corev1.Service) bool 
 			!slices.Contains(s.Finalizers, metav1.FinalizerOrphanDependents) &&
 			!pod.CreationTimestamp.After(s.DeletionTimestamp.Time)
 	}
-	policy := cmp.Or(s.Annotations[kit.DeletionPolicy], "Unowned")
-	inReach := policy == "All" || policy == "Unowned" && len(pod.OwnerReferences) == 0
-	kept := cmp.Or(pod.Annotations[kit.Keep], "false") != "false"
+	inherited := "Unowned"
+	if len(s.OwnerReferences) > 0 {
+		inherited = "Created"
+	}
+	policy := cmp.Or(s.Annotations[kit.DeletionPolicy], inherited)
+	inReach := policy == "All" || policy == "Unowned" && len(pod.OwnerReferences) == 0 && pod.Labels[workloadLabel] == ""
+	owns := slices.ContainsFunc(s.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" && owner.Name == pod.Name })
 	inUse := slices.ContainsFunc(services, func(other *corev1.Service) bool {
 		return other.UID != s.UID && other.DeletionTimestamp == nil && selects(other.Spec.Selector, pod.Labels)
 	})
 	cutoff, err := time.Parse(time.RFC3339, s.Annotations[kit.SweepCutoff])
 	replacement := err == nil && s.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && pod.CreationTimestamp.After(cutoff)
-	return givenUp && inReach && !optedOut(s) && !kept && !inUse && !replacement
+	return givenUp && inReach && !optedOut(s) && !kept(pod) && !owns && !inUse && !replacement
 }
 
 // world is one namespace.
 type world struct {
-	services         []corev1.Service
-	pods             []corev1.Pod
-	budget, workload labels.Set
+	services []corev1.Service
+	pods     []corev1.Pod
+	surroundings
+}
+
+// surroundings is what the rules need to know besides Services and pods. A set is
+// nil if there is no such object.
+type surroundings struct {
+	budget labels.Set
+	// workload is the template of a ReplicaSet, and deployment the selector and template of a Deployment.
+	workload, deployment labels.Set
 }
 
 // wantsPod is the Service's creation policy.
@@ -76,7 +114,9 @@ func (w world) wantsPod(s *corev1.Service) bool {
 	backed := slices.ContainsFunc(w.pods, func(pod corev1.Pod) bool {
 		return !createdByUs(&pod) && selects(s.Spec.Selector, pod.Labels) && !finished(&pod) && (policy != "IfNoneReady" || ready(&pod))
 	})
-	return !backed && (policy != "IfNoWorkload" || !selects(s.Spec.Selector, w.workload))
+	provided := len(s.OwnerReferences) > 0 || selects(s.Spec.Selector, w.workload) ||
+		selects(s.Spec.Selector, w.deployment) || selects(w.deployment, s.Spec.Selector)
+	return !backed && (policy != "IfNoWorkload" || !provided)
 }
 
 // getsPod adds that our pod does no harm.
@@ -93,6 +133,9 @@ func (w world) atRest() error {
 	for _, pod := range w.pods {
 		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending {
 			return fmt.Errorf("pod %s is coming or going", pod.Name)
+		}
+		if _, scheduled := scheduleOf(&pod); scheduled {
+			return fmt.Errorf("pod %s is to be deleted: %s", pod.Name, pod.Annotations[kit.DeleteAfter])
 		}
 		if service := pod.Annotations[kit.CreatedFor]; service != "" {
 			ours[service] = append(ours[service], pod)

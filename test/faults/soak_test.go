@@ -82,6 +82,7 @@ func TestSoak(t *testing.T) {
 	}
 	t.Logf("seed %d on Kubernetes %s: %d operations and %d kills in %s", *soakSeed, env.Version, operations.Load(), kills.Load(), time.Since(started).Round(time.Second))
 	t.Logf("the controller finished %d sweeps, deleted %d pods of others and created %d of its own", total.sweeps, total.deletions, total.creations)
+	t.Logf("it scheduled %d deletions and cancelled %d", total.scheduled, total.cancelled)
 	t.Logf("%d wrong deletions, %d missed deletions, %d duplicates, %d stuck finalizers", total.wrong, total.missed, total.duplicates, total.stuck)
 	if total.sweeps == 0 || total.deletions == 0 || total.creations == 0 {
 		t.Error("the run was too small to show anything")

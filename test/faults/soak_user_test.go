@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -27,6 +28,14 @@ var (
 	labelSets    = []string{"app=a", "app=b", "app=c", "app=d", "app=a,tier=x", "app=b,tier=x", "tier=x"}
 )
 
+const (
+	helmPolicy    = "helm.sh/resource-policy"
+	argoOptions   = "argocd.argoproj.io/sync-options"
+	workloadLabel = "controller-revision-hash"
+)
+
+func plain(*metav1.ObjectMeta) {}
+
 // user makes random changes to one namespace.
 type user struct {
 	*kit.Namespace
@@ -34,8 +43,7 @@ type user struct {
 	random  *rand.Rand
 	owner   *corev1.ConfigMap
 
-	// What the rules need to know besides Services and pods.
-	budget, workload labels.Set // nil if there is none
+	surroundings
 
 	selectors  map[string]string   // the last one chosen for each Service name
 	reselected sets.Set[string]    // Services given a new selector in this round
@@ -64,7 +72,7 @@ func (u *user) round(ctx context.Context, operations *atomic.Int64) error {
 			u.createService, u.createService, u.createService, u.deleteService, u.deleteService,
 			u.reselect, u.reselect, u.reselect, u.reselect, u.setPolicy, u.setPolicy, u.optInOrOut,
 			u.createPod, u.createPod, u.createPod, u.createPod, u.editPod, u.editPod, u.deletePod, u.deletePod,
-			u.toggleBudget, u.toggleWorkload)
+			u.toggleBudget, u.toggleWorkload, u.toggleDeployment, u.setOwners)
 		switch err := operate(ctx); {
 		case err == nil:
 			operations.Add(1)
@@ -89,7 +97,7 @@ func merge(format string, args ...any) client.Patch {
 
 func (u *user) createService(ctx context.Context) error {
 	name, selector := pick(u, serviceNames...), pick(u, labelSets...)
-	err := u.Client.Create(ctx, kit.Service(name, selector))
+	err := u.Client.Create(ctx, kit.Service(name, selector, pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s"))))
 	if err == nil {
 		u.selectors[name] = selector
 	}
@@ -117,6 +125,26 @@ func (u *user) setPolicy(ctx context.Context) error {
 		kit.DeletionPolicy, pick(u, "Created", "Unowned", "All", "All")))
 }
 
+// setOwners keeps the ConfigMap among any owners, so that the garbage collector
+// leaves the Service when the pod goes.
+func (u *user) setOwners(ctx context.Context) error {
+	service, count, pod := kit.Service(pick(u, serviceNames...), ""), u.random.IntN(3), kit.Pod(pick(u, podNames...), "")
+	controller := pick(u, true, false)
+	if count == 2 {
+		if err := u.Client.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
+			return err
+		}
+	}
+	owners, err := json.Marshal([]metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: u.owner.Name, UID: u.owner.UID, Controller: &controller},
+		{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+	}[:count])
+	if err != nil {
+		return err
+	}
+	return u.Client.Patch(ctx, service, merge(`{"metadata":{"ownerReferences":%s}}`, owners))
+}
+
 func (u *user) optInOrOut(ctx context.Context) error {
 	return u.Client.Patch(ctx, kit.Service(pick(u, serviceNames...), ""),
 		merge(`{"metadata":{"labels":{%q:%s}}}`, kit.Enabled, pick(u, `"false"`, "null", "null")))
@@ -124,11 +152,11 @@ func (u *user) optInOrOut(ctx context.Context) error {
 
 // createPod mostly puts the pod behind a Service.
 func (u *user) createPod(ctx context.Context) error {
-	plain := func(*metav1.ObjectMeta) {}
+	keep := pick(u, kit.Annotation(kit.Keep, "true"), kit.Label(kit.Keep, "true"), kit.Annotation(helmPolicy, "keep"), kit.Annotation(argoOptions, "Prune=false"))
 	selected := u.selectors[pick(u, serviceNames...)]
 	return u.Client.Create(ctx, kit.Pod(pick(u, podNames...), pick(u, selected, selected, selected, pick(u, labelSets...)),
 		kit.Simulate(pick(u, cluster.Ready, cluster.Ready, cluster.Unready, cluster.Succeeded)),
-		pick(u, plain, plain, plain, ownedBy(u.owner), kit.Annotation(kit.Keep, "true"))))
+		pick(u, plain, plain, plain, plain, ownedBy(u.owner), keep, kit.Label(workloadLabel, "db-7d9"))))
 }
 
 func (u *user) editPod(ctx context.Context) error {
@@ -172,6 +200,15 @@ func (u *user) toggleWorkload(ctx context.Context) error {
 	})
 }
 
+// toggleDeployment uses one that is paused. It has no ReplicaSet to adopt the pods
+// that its selector matches.
+func (u *user) toggleDeployment(ctx context.Context) error {
+	selector := pick(u, labelSets...)
+	deployment := kit.Deployment("paused", selector, 0)
+	deployment.Spec.Paused = true
+	return u.toggle(ctx, &u.deployment, selector, deployment)
+}
+
 func (u *user) toggle(ctx context.Context, known *labels.Set, set string, object client.Object) error {
 	if *known != nil {
 		*known = nil
@@ -184,7 +221,7 @@ func (u *user) toggle(ctx context.Context, known *labels.Set, set string, object
 // atRest asks the API server only when the watches say so: polling it would cost
 // more than the operations do.
 func (u *user) atRest(ctx context.Context) error {
-	seen := world{budget: u.budget, workload: u.workload}
+	seen := world{surroundings: u.surroundings}
 	seen.services, seen.pods = u.history.seen(u.Name)
 	if err := seen.atRest(); err != nil {
 		return err
@@ -197,7 +234,7 @@ func (u *user) atRest(ctx context.Context) error {
 	if err := u.Client.List(ctx, &pods); err != nil {
 		return err
 	}
-	if err := (world{services.Items, pods.Items, u.budget, u.workload}).atRest(); err != nil {
+	if err := (world{services.Items, pods.Items, u.surroundings}).atRest(); err != nil {
 		return err
 	}
 	u.rests = append(u.rests, revision(services.ResourceVersion))
