@@ -59,7 +59,7 @@ func TestCreationPolicies(t *testing.T) {
 		}, ours, "ControllerOwned", ours},
 		"plain owner": {func(ns *kit.Namespace, s *corev1.Service, _ string) {
 			ownedBy(newOwner(ns, s.Name), false)(&s.ObjectMeta)
-		}, ours, ours, ours},
+		}, ours, "ControllerOwned", ours},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

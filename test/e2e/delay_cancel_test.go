@@ -45,6 +45,17 @@ func TestCancellingADelayedDeletion(t *testing.T) {
 	}
 }
 
+func TestExcludingANamespaceCancelsItsDeletions(t *testing.T) {
+	ns := env.Namespace(t, delayed("1h"))
+	pod := kit.Pod("app", "app=web")
+	ns.Create(pod, kit.Service("web", "app=web"))
+	deleteService(ns, "web")
+	scheduleOf(t, ns, "app")
+
+	runWith(t, "--exclude-namespaces="+ns.Name)
+	awaitUnscheduled(t, ns, pod)
+}
+
 func TestADelayedPodsOwnerIsRemembered(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)

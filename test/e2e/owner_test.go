@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"servicepods.io/servicepods/test/kit"
 )
@@ -30,6 +31,20 @@ func TestAPodOutlivesTheServiceThatItOwns(t *testing.T) {
 	ns.AwaitGone(peer)
 	ns.AssertKept(driver)
 	ns.AwaitEvent("all", "PodsSpared", "OwnsService", "driver")
+}
+
+// The garbage collector deletes the Service, since its owner's UID has gone.
+func TestAnOwnerPodThatWasMadeAgainStays(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	driver, peer := kit.Pod("driver", "app=spark"), kit.Pod("peer", "app=spark")
+	ns.Create(driver, peer)
+	predecessor := driver.DeepCopy()
+	predecessor.UID = uuid.NewUUID()
+	service := kit.Service("driver", "app=spark", ownedByPod(predecessor), deletion("All"))
+	ns.Create(service)
+	ns.AwaitGone(service, peer)
+	ns.AssertKept(driver)
 }
 
 func TestAnOwnedServiceLeavesPodsToItsOwner(t *testing.T) {
