@@ -58,9 +58,6 @@ func TestWhatKeepsBeingUndoneBacksOff(t *testing.T) {
 		"its owner": {&corev1.PodList{}, func(ctx context.Context, pod client.Object) error {
 			return env.Client.Patch(ctx, pod, mergePatch(`{"metadata":{"ownerReferences":null}}`))
 		}, "create pods", "pod web-"},
-		"its annotation": {&corev1.PodList{}, func(ctx context.Context, pod client.Object) error {
-			return env.Client.Patch(ctx, pod, mergePatch(`{"metadata":{"annotations":null}}`))
-		}, "create pods", "pod web-"},
 		"the condition": {&corev1.ServiceList{}, func(ctx context.Context, service client.Object) error {
 			return env.Client.Status().Patch(ctx, service, mergePatch(`{"status":{"conditions":null}}`))
 		}, "patch services/status", kit.Backed},
@@ -88,6 +85,26 @@ func TestWhatKeepsBeingUndoneBacksOff(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPlaceholderThatLosesItsAnnotationIsStillOurs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Create(kit.Service("web", "app=web"))
+	r.AwaitBacked("web", metav1.ConditionTrue, "Placeholder")
+	pod := r.AwaitOurPod("web")
+
+	r.Patch(pod, `{"metadata":{"annotations":null}}`)
+	r.assertBystanderServed() // whose pod comes later in the same watch
+	r.awaitIdle()
+	r.AwaitBacked("web", metav1.ConditionTrue, "Placeholder")
+	r.AssertKept(pod)
+	if names := kit.Names(r.Pods("app=web")); len(names) != 1 {
+		t.Errorf("pods %v, want only %s", names, pod.Name)
+	}
+
+	r.Create(kit.Pod("real", "app=web"))
+	r.AwaitGone(pod)
 }
 
 // The write is accepted and makes no new version, so no event follows it.
