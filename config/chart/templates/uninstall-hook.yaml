@@ -49,10 +49,11 @@ rules:
   - apiGroups: [""]
     resources: [services/status]
     verbs: [patch]
-  # Delete the pods that servicepods created, and see the controller's own pods go.
+  # Delete the pods that servicepods created, take delete-after off the others,
+  # and see the controller's own pods go.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, delete]
+    verbs: [get, list, patch, delete]
   # Find the controller.
   - apiGroups: [apps]
     resources: [deployments]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ const (
 	failuresShown    = 5
 )
 
-// removal deletes one pod, or takes our marks off one Service.
+// removal deletes one pod, or takes our marks off one Service or pod.
 type removal struct {
 	subject string
 	do      func(context.Context) error
@@ -41,7 +42,11 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 			return err
 		}
 		u.report("Looking for our pods and marks")
-		pods, kept, err := u.podRemovals(ctx)
+		candidates, schedules, err := u.scanPods(ctx)
+		if err != nil {
+			return fmt.Errorf("looking for our pods: %w", err)
+		}
+		pods, kept, err := u.podRemovals(ctx, candidates)
 		if err != nil {
 			return fmt.Errorf("looking for our pods: %w", err)
 		}
@@ -50,7 +55,7 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 			return fmt.Errorf("looking for marked Services: %w", err)
 		}
 
-		left := len(pods) + len(services)
+		left := len(pods) + len(services) + len(schedules)
 		if left == 0 {
 			if kept > 0 {
 				u.report("Pods kept that run an image or a PodTemplate: %d", kept)
@@ -62,9 +67,13 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 			fewest, stalled = left, 0
 		}
 		if stalled == maxStalledPasses {
-			return giveUp(append(pods, services...), failures)
+			return giveUp(slices.Concat(pods, services, schedules), failures)
 		}
-		failures = append(u.removeAll(ctx, "Pods deleted", pods), u.removeAll(ctx, "Services unmarked", services)...)
+		failures = slices.Concat(
+			u.removeAll(ctx, "Pods deleted", pods),
+			u.removeAll(ctx, "Services unmarked", services),
+			u.removeAll(ctx, "Scheduled deletions cancelled", schedules),
+		)
 	}
 }
 

@@ -13,12 +13,10 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
+var removeSchedule = strategicPatch(`{"metadata":{"annotations":{%q:null}}}`, marks.DeleteAfter)
+
 // podRemovals also counts the pods of ours that are kept.
-func (u *Uninstaller) podRemovals(ctx context.Context) (removals []removal, kept int, err error) {
-	candidates, err := u.candidatePods(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
+func (u *Uninstaller) podRemovals(ctx context.Context, candidates []*state.Pod) (removals []removal, kept int, err error) {
 	for _, pod := range candidates {
 		pod, err := u.withSpec(ctx, pod)
 		switch {
@@ -35,22 +33,31 @@ func (u *Uninstaller) podRemovals(ctx context.Context) (removals []removal, kept
 	return removals, kept, nil
 }
 
-// candidatePods returns the pods that may be ours, from their metadata alone.
-func (u *Uninstaller) candidatePods(ctx context.Context) (candidates []*state.Pod, err error) {
+// scanPods reads only metadata. It returns the pods that may be ours, and a
+// removal for each scheduled deletion.
+func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, schedules []removal, err error) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 	err = installation.EachPage(ctx, u.client, list, func(page *metav1.PartialObjectMetadataList) {
 		for _, item := range page.Items {
-			service := item.Annotations[marks.CreatedFor]
-			if service == "" || item.DeletionTimestamp != nil {
+			if metav1.HasAnnotation(item.ObjectMeta, marks.DeleteAfter) {
+				schedules = append(schedules, u.unschedule(client.ObjectKeyFromObject(&item)))
+			}
+			if !state.MayBeOurs(&item) || item.DeletionTimestamp != nil {
 				continue
 			}
 			pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
-			if pod.CreatedFor != "" || marks.IsPodName(service, pod.Name) {
+			if pod.CreatedFor != "" || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name, pod.Name) {
 				candidates = append(candidates, pod)
 			}
 		}
 	})
-	return candidates, err
+	return candidates, schedules, err
+}
+
+func (u *Uninstaller) unschedule(key client.ObjectKey) removal {
+	return removal{"pod " + key.String(), func(ctx context.Context) error {
+		return u.client.Patch(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}, removeSchedule)
+	}}
 }
 
 // withSpec reads the whole pod where that can change its fate. Only the spec

@@ -18,9 +18,9 @@ import (
 // These name the list entries to remove, where a merge patch would replace the
 // whole list. So they need no lock, and cannot drop another controller's entry.
 var (
-	removeCondition = strategicPatch(`{"status":{"conditions":[{"type":%q,"$patch":"delete"}]}}`, marks.Backed)
-	removeMarks     = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null,%q:null}}}`,
-		marks.Finalizer, marks.OriginalSelector, marks.Restricted)
+	removeConditions = strategicPatch(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`, marks.Backed, marks.Swept)
+	removeMarks      = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null,%q:null,%q:null}}}`,
+		marks.Finalizer, marks.OriginalSelector, marks.Restricted, marks.SweepCutoff)
 )
 
 func strategicPatch(format string, keys ...any) client.Patch {
@@ -31,10 +31,12 @@ func strategicPatch(format string, keys ...any) client.Patch {
 func (u *Uninstaller) markRemovals(ctx context.Context) (removals []removal, err error) {
 	err = installation.EachPage(ctx, u.client, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
 		for _, service := range page.Items {
-			hasCondition := meta.FindStatusCondition(service.Status.Conditions, marks.Backed) != nil
+			hasCondition := meta.FindStatusCondition(service.Status.Conditions, marks.Backed) != nil ||
+				meta.FindStatusCondition(service.Status.Conditions, marks.Swept) != nil
 			hasMarks := slices.Contains(service.Finalizers, marks.Finalizer) ||
 				metav1.HasAnnotation(service.ObjectMeta, marks.OriginalSelector) ||
-				metav1.HasAnnotation(service.ObjectMeta, marks.Restricted)
+				metav1.HasAnnotation(service.ObjectMeta, marks.Restricted) ||
+				metav1.HasAnnotation(service.ObjectMeta, marks.SweepCutoff)
 			if hasCondition || hasMarks {
 				removals = append(removals, u.unmark(client.ObjectKeyFromObject(&service), hasCondition))
 			}
@@ -51,6 +53,6 @@ func (u *Uninstaller) unmark(key client.ObjectKey, hasCondition bool) removal {
 		if err != nil || !hasCondition {
 			return err
 		}
-		return u.client.Status().Patch(ctx, service, removeCondition)
+		return u.client.Status().Patch(ctx, service, removeConditions)
 	}}
 }
