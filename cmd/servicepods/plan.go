@@ -30,7 +30,8 @@ func newPlanCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Short: "Show what would be enrolled, created and deleted",
 		Long: fmt.Sprintf(`Show what servicepods would do to the cluster as it is, or after you applied
 manifests or deleted a Service. Nothing is changed, and servicepods need not be
-installed.
+installed. It also lists the running pods that would go with their Services, and
+how to protect them.
 
 The manifests may hold %d MiB, and %d documents and list items, in all. One
 document may hold %d values, and an object that exists a list of %d items.

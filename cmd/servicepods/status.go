@@ -17,7 +17,8 @@ func newStatusCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Short: "Show who backs each Service, and why",
 		Long: `Show each Service's selector, pending change and policies, and who backs it and
 why. For one Service, also show every endpoint and pod, and what deleting the
-Service would do to each pod. Nothing is changed.`,
+Service would do to each pod. Pods whose deletion is scheduled come last, even
+if their Service is gone. Nothing is changed.`,
 		Example: `  # Every Service in the cluster
   servicepods status -A
 

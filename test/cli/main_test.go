@@ -74,9 +74,13 @@ func manifests(t *testing.T, objects ...client.Object) string {
 
 // forecast is plan's JSON, spelled out so that a change to it fails the tests.
 type forecast struct {
-	Settings struct{ Source, CreationPolicy, DeletionPolicy string }
-	Changes  bool
-	Actions  []struct{ Namespace, Service, Action, Pod, Labels, Reason, Message string }
+	Settings  struct{ Source, CreationPolicy, DeletionPolicy, DeletionDelay string }
+	Changes   bool
+	Actions   []struct{ Namespace, Service, Action, Pod, Labels, Delay, DeleteAfter, Reason, Message string }
+	Deletable []struct {
+		Namespace, Pod, Delay string
+		Services, DeletedBy   []string
+	}
 
 	stderr string
 }
@@ -104,12 +108,12 @@ func decode[T any](t *testing.T, text string, into *T, cause error) {
 	}
 }
 
-// expect compares the actions, each written as "service action pod labels reason".
+// expect compares the actions, each written as "service action pod labels reason delay".
 func (f forecast) expect(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
 	for _, a := range f.Actions {
-		got = append(got, strings.Join(strings.Fields(strings.Join([]string{a.Service, a.Action, a.Pod, a.Labels, a.Reason}, " ")), " "))
+		got = append(got, strings.Join(strings.Fields(strings.Join([]string{a.Service, a.Action, a.Pod, a.Labels, a.Reason, a.Delay}, " ")), " "))
 	}
 	slices.Sort(got)
 	slices.Sort(want)
@@ -166,7 +170,10 @@ func (f forecast) comesTrue(t *testing.T, ns *kit.Namespace, change func()) {
 func viewer(more ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
 	return append(more, rbacv1.PolicyRule{
 		Verbs:     []string{"get", "list", "watch"},
-		APIGroups: []string{"", "apps", "policy", "discovery.k8s.io"},
-		Resources: []string{"services", "pods", "namespaces", "deployments", "replicasets", "statefulsets", "daemonsets", "poddisruptionbudgets", "endpointslices"},
+		APIGroups: []string{"", "apps", "batch", "policy", "discovery.k8s.io"},
+		Resources: []string{
+			"services", "pods", "namespaces", "poddisruptionbudgets", "endpointslices",
+			"deployments", "replicasets", "replicationcontrollers", "statefulsets", "daemonsets", "jobs", "cronjobs",
+		},
 	})
 }

@@ -39,10 +39,11 @@ func TestStatus(t *testing.T) {
 	var got, want map[string]any
 	decode(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name, "-o", "json").Stdout, &got, nil)
 	if err := yaml.Unmarshal([]byte(strings.NewReplacer("NS", ns.Name, "POD", ours.Name, "IP", ours.Status.PodIP).Replace(`
-settings: {source: Controller, creationPolicy: IfNoWorkload, deletionPolicy: Unowned}
+settings: {source: Controller, creationPolicy: IfNoWorkload, deletionPolicy: Unowned, deletionDelay: 0s}
+scheduled: []
 services:
 - {namespace: NS, name: idle, selector: app=idle, backed: true, reason: Placeholder, message: a placeholder pod answers,
-   creationPolicy: {value: IfNoPods, from: namespace}, deletionPolicy: {value: Unowned, from: flag},
+   creationPolicy: {value: IfNoPods, from: namespace}, deletionPolicy: {value: Unowned, from: flag}, deletionDelay: {value: 0s, from: flag},
    endpoints: [{address: IP, ports: "http:8080/TCP", ready: true, pod: POD, node: simulated}],
    pods: [{name: POD, state: Ready, owner: Service idle, createdFor: idle,
            onDelete: {deleted: true, reason: ServiceDeleted, message: the Service was deleted}}]}`)), &want); err != nil {
@@ -58,7 +59,7 @@ services:
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
 	out := run(t, narrow, 0, "", "status", "-n", ns.Name)
 	contains(t, out.Stdout, "web app=web <none> IfNoWorkload Unowned True ExistingPods")
-	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, ReplicaSets")
+	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets")
 	contains(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
 }
 

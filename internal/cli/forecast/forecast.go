@@ -20,9 +20,11 @@ import (
 // Forecast is the result of `servicepods plan`. Its JSON form is a promise.
 type Forecast struct {
 	Settings snapshot.Settings `json:"settings"`
-	// Changes is true unless every action is Keep or None.
+	// Changes is true unless every action is Keep, Pending or None.
 	Changes bool     `json:"changes"`
 	Actions []Action `json:"actions"`
+	// Deletable is what a later deletion would do, and is no change.
+	Deletable []Deletable `json:"deletable"`
 
 	// proposed means that it is about a change, not about the cluster as it is.
 	proposed       bool
@@ -37,9 +39,12 @@ type Action struct {
 	Pod       string `json:"pod,omitempty"`
 	// Labels are those of the pod to create. Its name depends on what the API
 	// server has yet to choose.
-	Labels  labelset.Set `json:"labels,omitempty"`
-	Reason  plan.Reason  `json:"reason,omitempty"`
-	Message string       `json:"message"`
+	Labels labelset.Set `json:"labels,omitempty"`
+	// Delay is for Schedule, and DeleteAfter, in RFC 3339 form, for Pending.
+	Delay       string      `json:"delay,omitempty"`
+	DeleteAfter string      `json:"deleteAfter,omitempty"`
+	Reason      plan.Reason `json:"reason,omitempty"`
+	Message     string      `json:"message"`
 }
 
 // Verb is one of the constants below, or a plan.Step.
@@ -51,11 +56,16 @@ const (
 	Delete   Verb = "Delete"
 	Keep     Verb = "Keep"
 	Create   Verb = "Create"
+	// Schedule stands for Delete where there is a deletion delay.
+	Schedule Verb = "Schedule"
+	// Pending and Cancel are for a pod that was scheduled earlier.
+	Pending Verb = "Pending"
+	Cancel  Verb = "Cancel"
 	// None says why a Service gets no new pod.
 	None Verb = "None"
 )
 
-func (a Action) changes() bool { return a.Verb != Keep && a.Verb != None }
+func (a Action) changes() bool { return a.Verb != Keep && a.Verb != Pending && a.Verb != None }
 
 // Change is a set of writes that are taken to happen together.
 type Change struct {
@@ -84,11 +94,18 @@ func Now(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (Fo
 	if seen.Absent.Has(scope.Namespace) {
 		reader.Warn("namespace %s does not exist", scope.Namespace)
 	}
-	f := Forecast{Settings: seen.Settings, Actions: []Action{}, manyNamespaces: scope.Namespace == ""}
+	f := Forecast{Settings: seen.Settings, Actions: []Action{}, Deletable: []Deletable{}, manyNamespaces: scope.Namespace == ""}
 	seen.Cluster.Each(func(name string, ix *state.Index) {
-		f.add(reader, newWorld(seen, name, ix).settle(), func(service string) bool {
+		include := func(service string) bool {
 			return inScope(state.Key{Kind: state.KindService, Namespace: name, Name: service})
-		})
+		}
+		w := newWorld(seen, name, ix)
+		f.add(reader, w.settle(), include)
+		for _, d := range w.deletables() {
+			if slices.ContainsFunc(d.Services, include) {
+				f.Deletable = append(f.Deletable, d)
+			}
+		}
 	})
 	return f, nil
 }
@@ -108,7 +125,7 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 	if err != nil {
 		return Forecast{}, err
 	}
-	f := Forecast{Settings: seen.Settings, Actions: []Action{}, proposed: true}
+	f := Forecast{Settings: seen.Settings, Actions: []Action{}, Deletable: []Deletable{}, proposed: true}
 	f.manyNamespaces = touched.Clone().Delete(change.Namespace).Len() > 0
 	for _, name := range sets.List(touched) {
 		var before, after *world
@@ -126,6 +143,15 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 		f.add(reader, outcomes, func(service string) bool {
 			return w.named.Has(service) || !slices.Equal(anyway[service].changes(), outcomes[service].changes())
 		})
+		already := sets.New[string]()
+		for _, d := range before.deletables() {
+			already.Insert(d.Pod)
+		}
+		for _, d := range after.deletables() {
+			if !already.Has(d.Pod) || w.named.HasAny(d.Services...) {
+				f.Deletable = append(f.Deletable, d)
+			}
+		}
 	}
 	return f, nil
 }

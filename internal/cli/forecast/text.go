@@ -35,8 +35,10 @@ func (f Forecast) WriteText(w io.Writer, wide bool) error {
 		}
 		fmt.Fprintln(w)
 	}
-	_, err := fmt.Fprintln(w, f.summary())
-	return err
+	if _, err := fmt.Fprintln(w, f.summary()); err != nil {
+		return err
+	}
+	return f.writeDeletable(w, wide)
 }
 
 // abridged leaves out the Services that nobody asked about and nothing happens
@@ -46,7 +48,7 @@ func (f Forecast) abridged() []Action {
 	kept, fold := map[Action]int{}, map[Action]int{}
 	var rows []Action
 	for _, a := range f.Actions {
-		if !f.proposed && !changed.Has(a.Namespace+"/"+a.Service) {
+		if !f.proposed && a.Verb != Pending && !changed.Has(a.Namespace+"/"+a.Service) {
 			continue
 		}
 		group := a
@@ -75,17 +77,31 @@ func (f Forecast) changedServices() sets.Set[string] {
 }
 
 func (f Forecast) summary() string {
-	if !f.Changes {
-		return "No changes."
-	}
 	count := map[Verb]int{}
 	for _, a := range f.Actions {
 		count[a.Verb]++
 	}
-	if count[Delete]+count[Create]+count[Verb(plan.Enroll)] == 0 {
+	text := "No changes."
+	if f.Changes {
+		text = describeChanges(count)
+	}
+	if count[Pending] > 0 {
+		text += " Already scheduled for deletion: " + plan.CountPods(count[Pending]) + "."
+	}
+	return text
+}
+
+func describeChanges(count map[Verb]int) string {
+	if count[Delete]+count[Schedule]+count[Cancel]+count[Create]+count[Verb(plan.Enroll)] == 0 {
 		return "Would change only the marks on Services, and no pod."
 	}
 	clauses := []string{"delete " + plan.CountPods(count[Delete]), fmt.Sprintf("create %d", count[Create])}
+	if count[Schedule] > 0 {
+		clauses = append(clauses, fmt.Sprintf("schedule %d for deletion", count[Schedule]))
+	}
+	if count[Cancel] > 0 {
+		clauses = append(clauses, fmt.Sprintf("cancel the deletion of %d", count[Cancel]))
+	}
 	if count[Keep] > 0 {
 		clauses = append(clauses, fmt.Sprintf("keep %d", count[Keep]))
 	}

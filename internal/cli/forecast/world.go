@@ -19,9 +19,10 @@ type world struct {
 	namespace string
 	ix        *state.Index
 	// imagined holds the pods that stand for those a workload has yet to create.
-	imagined sets.Set[*state.Pod]
-	deleted  sets.Set[string]
-	outcomes map[string]outcome
+	imagined  sets.Set[*state.Pod]
+	deleted   sets.Set[string]
+	scheduled map[string]scheduling
+	outcomes  map[string]outcome
 }
 
 // outcome is all that becomes of one Service.
@@ -37,7 +38,7 @@ func (o outcome) changes() []Action {
 func newWorld(seen *snapshot.Snapshot, namespace string, ix *state.Index) *world {
 	return &world{
 		seen: seen, namespace: namespace, ix: ix.Clone(),
-		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), outcomes: map[string]outcome{},
+		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), scheduled: map[string]scheduling{}, outcomes: map[string]outcome{},
 	}
 }
 
@@ -52,6 +53,7 @@ func (w *world) settle() map[string]outcome {
 			w.carryOut(w.seen.Plan(w.ix, service))
 		}
 	}
+	w.reviewSchedules()
 	for _, name := range slices.Collect(w.ix.NamesWithPods()) {
 		if w.ix.Service(name) == nil {
 			w.deletePods(name, plan.Strays(w.ix, name))
@@ -62,7 +64,7 @@ func (w *world) settle() map[string]outcome {
 	}
 	// What one Service spares, another may delete.
 	for name, o := range w.outcomes {
-		o.actions = slices.DeleteFunc(o.actions, func(a Action) bool { return a.Verb == Keep && w.deleted.Has(a.Pod) })
+		o.actions = slices.DeleteFunc(o.actions, w.overtaken)
 		w.outcomes[name] = o
 	}
 	return w.outcomes
@@ -73,7 +75,11 @@ func (w *world) carryOut(p plan.Plan) {
 	if p.Step != plan.Stay {
 		w.record(service.Name, Action{Verb: Verb(p.Step), Reason: p.LeftOut.Reason, Message: p.DescribeStep()})
 	}
+	if frozen := p.FrozenEndpoints(); frozen != "" {
+		w.warn(service.Name, frozen)
+	}
 	w.deletePods(service.Name, p.Deletions())
+	w.schedulePods(service.Name, p.Sweep)
 	for _, v := range p.Sweep.Spare {
 		// Without a step, the pods were spared earlier and are no news.
 		if p.Step != plan.Stay && !w.imagined.Has(v.Pod) {
@@ -120,11 +126,15 @@ func (w *world) conclude(p plan.Plan) {
 	default:
 		w.record(name, Action{Verb: None, Reason: why.Reason, Message: "left out: " + why.Text})
 	}
-	o := w.outcomes[name]
 	for _, problem := range p.Problems {
-		o.problems = append(o.problems, fmt.Sprintf("Service %s/%s: %s", w.namespace, name, problem))
+		w.warn(name, problem)
 	}
-	w.outcomes[name] = o
+}
+
+func (w *world) warn(service, problem string) {
+	o := w.outcomes[service]
+	o.problems = append(o.problems, fmt.Sprintf("Service %s/%s: %s", w.namespace, service, problem))
+	w.outcomes[service] = o
 }
 
 func (w *world) record(service string, action Action) {

@@ -7,8 +7,10 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,12 +83,14 @@ func (w *writer) put(ctx context.Context, d manifest.Document, stored, object ma
 		w.ix.Put(pod)
 		return nil
 	case *appsv1.Deployment:
-		// It stands for its next ReplicaSet, under a kind that no real one has.
-		future, _ := state.NewRecord(&appsv1.ReplicaSet{ObjectMeta: o.ObjectMeta, Spec: appsv1.ReplicaSetSpec{Template: o.Spec.Template}}).(*state.Workload)
-		future.Kind = state.Kind(d.Kind)
-		w.ix.Put(future)
-		w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
-		return nil
+		if !o.Spec.Paused {
+			w.ix.Put(nextReplicaSet(o))
+			w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
+		}
+	case *corev1.ReplicationController:
+		w.imagine(d, "", o.Spec.Replicas, ptr.Deref(o.Spec.Template, corev1.PodTemplateSpec{}).Labels)
+	case *batchv1.Job:
+		w.imagineJob(d, o)
 	case *appsv1.ReplicaSet:
 		w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
 	case *appsv1.DaemonSet:
@@ -102,6 +106,29 @@ func (w *writer) put(ctx context.Context, d manifest.Document, stored, object ma
 	}
 	w.ix.Put(state.NewRecord(object))
 	return nil
+}
+
+// nextReplicaSet stands for the one that a Deployment is about to get: a pod from
+// an image makes way for that, and not for the Deployment. No real one has its
+// name. It has no selector, since the real one's hash matches no pod of ours.
+func nextReplicaSet(d *appsv1.Deployment) state.Record {
+	return state.NewRecord(&appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name + "-<hash>"},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Template: d.Spec.Template},
+		Status:     appsv1.ReplicaSetStatus{Replicas: d.Status.Replicas, ReadyReplicas: d.Status.ReadyReplicas},
+	})
+}
+
+func (w *writer) imagineJob(d manifest.Document, job *batchv1.Job) {
+	if record, _ := state.NewRecord(job).(*state.Workload); !record.WantsPods {
+		return
+	}
+	labels := map[string]string{}
+	if !ptr.Deref(job.Spec.ManualSelector, false) {
+		labels[batchv1.JobNameLabel], labels["job-name"] = job.Name, job.Name
+	}
+	maps.Copy(labels, job.Spec.Template.Labels)
+	w.imagine(d, "", nil, labels)
 }
 
 // imagine adds a ready pod for a workload, unless it is scaled to zero or has

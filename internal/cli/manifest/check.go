@@ -19,8 +19,9 @@ import (
 // checkStringMaps checks the labels, annotations and selectors that a plan
 // reads. The rest of validation is left to the API server.
 func checkStringMaps(kind string, content object) error {
-	paths := []string{"metadata.labels", "metadata.annotations", "spec.template.metadata.labels", "template.metadata.labels"}
-	if kind == "Service" {
+	paths := []string{"metadata.labels", "metadata.annotations", "spec.template.metadata.labels", "template.metadata.labels",
+		"spec.jobTemplate.spec.template.metadata.labels"}
+	if kind == "Service" || kind == "ReplicationController" {
 		paths = append(paths, "spec.selector")
 	}
 	for _, path := range paths {

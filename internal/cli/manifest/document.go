@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -37,6 +38,9 @@ var kinds = map[schema.GroupVersionKind]Object{
 	appsv1.SchemeGroupVersion.WithKind("ReplicaSet"):            &appsv1.ReplicaSet{},
 	appsv1.SchemeGroupVersion.WithKind("StatefulSet"):           &appsv1.StatefulSet{},
 	appsv1.SchemeGroupVersion.WithKind("DaemonSet"):             &appsv1.DaemonSet{},
+	corev1.SchemeGroupVersion.WithKind("ReplicationController"): &corev1.ReplicationController{},
+	batchv1.SchemeGroupVersion.WithKind("Job"):                  &batchv1.Job{},
+	batchv1.SchemeGroupVersion.WithKind("CronJob"):              &batchv1.CronJob{},
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"): &policyv1.PodDisruptionBudget{},
 	discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"):    &discoveryv1.EndpointSlice{},
 }
@@ -86,6 +90,11 @@ func (d *decoder) decode(origin string, value any) error {
 
 	d.objects++
 	name, _, _ := unstructured.NestedString(content, "metadata", "name")
+	prefix, _, _ := unstructured.NestedString(content, "metadata", "generateName")
+	if kind == "Job" && name == "" && prefix != "" {
+		// Argo CD's hooks are written so. Such a Job is created, and never applied.
+		return nil
+	}
 	origin = printable.Line(fmt.Sprintf("%s (%s)", origin, strings.TrimSpace(kind+" "+name)), 512)
 	example, err := exampleOf(schema.FromAPIVersionAndKind(apiVersion, kind))
 	if example != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -81,7 +82,7 @@ func (r *Reader) May(ctx context.Context, verb string, resource corev1.ResourceN
 
 // Read takes a snapshot of the given namespaces, where "" stands for all of them.
 func (r *Reader) Read(ctx context.Context, namespaces ...string) (*Snapshot, error) {
-	s := &Snapshot{Cluster: &state.Cluster{}, warn: r.Warn, templatesUnread: sets.New[string](), Absent: sets.New[string]()}
+	s := &Snapshot{Time: time.Now(), Cluster: &state.Cluster{}, warn: r.Warn, templatesUnread: sets.New[string](), Absent: sets.New[string]()}
 	var err error
 	if s.planner.Settings, s.Settings, err = r.settings(ctx); err != nil {
 		return nil, err
@@ -117,6 +118,7 @@ func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace strin
 			s.templatesUnread.Insert(namespace)
 		default:
 			unread = append(unread, string(resource.Kind)+"s")
+			s.incomplete = true
 			s.slicesUnread = s.slicesUnread || resource.Kind == state.KindSlice
 		}
 	}

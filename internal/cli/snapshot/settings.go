@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/marks"
@@ -29,6 +30,7 @@ type Settings struct {
 	Source         Source               `json:"source"`
 	CreationPolicy marks.CreationPolicy `json:"creationPolicy"`
 	DeletionPolicy marks.DeletionPolicy `json:"deletionPolicy"`
+	DeletionDelay  metav1.Duration      `json:"deletionDelay"`
 
 	controller string
 	overridden []string
@@ -53,7 +55,11 @@ func (s Settings) String() string {
 	if len(s.overridden) > 0 {
 		text += ", with your " + strings.Join(s.overridden, " and ")
 	}
-	return fmt.Sprintf("%s (creation %s, deletion %s).", text, s.CreationPolicy, s.DeletionPolicy)
+	deletion := string(s.DeletionPolicy)
+	if s.DeletionDelay.Duration > 0 {
+		deletion += " after " + s.DeletionDelay.Duration.String()
+	}
+	return fmt.Sprintf("%s (creation %s, deletion %s).", text, s.CreationPolicy, deletion)
 }
 
 // overridable lists the controller's flags that decide which pods come and go.
@@ -126,5 +132,6 @@ func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, err
 	}
 	told.overridden = r.Overrides.apply(&in)
 	told.CreationPolicy, told.DeletionPolicy = in.CreationPolicy, in.DeletionPolicy
+	told.DeletionDelay.Duration = in.DeletionDelay
 	return in, told, in.Validate()
 }

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +15,8 @@ import (
 
 // Snapshot is what one user could read of a cluster.
 type Snapshot struct {
+	// Time is when the reading began.
+	Time     time.Time
 	Cluster  *state.Cluster
 	Settings Settings
 	// Absent holds the namespaces that were asked for and do not exist.
@@ -23,6 +26,8 @@ type Snapshot struct {
 	warn            func(format string, args ...any)
 	templatesUnread sets.Set[string]
 	slicesUnread    bool
+	// incomplete means that some kind other than PodTemplate could not be read.
+	incomplete bool
 	// trusted holds, for each Service whose placeholder is taken to be up to
 	// date, the name that the planner would have given it.
 	trusted map[state.Key]string
@@ -40,6 +45,9 @@ func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 	case p.NoPod.Reason == plan.TemplateNotFound && s.templatesUnread.HasAny("", service.Namespace):
 		s.warn("you may not list PodTemplates, so the pod of Service %s/%s is left out of account", service.Namespace, service.Name)
 		doubted, p.NoPod.Text = plan.TemplateNotFound, "you may not read PodTemplate "+service.Source.Template
+	case s.incomplete && p.Create && service.Backed != nil && service.Backed.Reason == string(plan.WorkloadBlocked):
+		// The controller sees a workload that the user may not.
+		p.Pod, p.Create, p.NoPod = nil, false, StoredBacking(service).Why
 	case p.Pod != nil && s.trusted[service.Key()] == p.Pod.Name:
 		doubted, p.Create = plan.OutOfDate, false
 	case !s.slicesUnread:
@@ -51,6 +59,12 @@ func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 	}
 	return p
 }
+
+// Schedules is the planner's plan for the pods whose deletion is scheduled.
+func (s *Snapshot) Schedules(ix *state.Index) plan.Schedules { return s.planner.Schedules(ix, ix) }
+
+// Deletables is the planner's list of the pods that would go with their Services.
+func (s *Snapshot) Deletables(ix *state.Index) []plan.Deletable { return s.planner.Deletables(ix) }
 
 // trustPlaceholders is for when the controller's settings are unknown. A
 // placeholder's name depends on its image and overrides, so under any others

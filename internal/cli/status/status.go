@@ -22,8 +22,9 @@ const textLimit = 1024
 
 // Report is the result of `servicepods status`. Its JSON form is a promise.
 type Report struct {
-	Settings snapshot.Settings `json:"settings"`
-	Services []Service         `json:"services"`
+	Settings  snapshot.Settings `json:"settings"`
+	Services  []Service         `json:"services"`
+	Scheduled []ScheduledPod    `json:"scheduled"`
 
 	scope snapshot.Scope
 }
@@ -36,6 +37,7 @@ type Service struct {
 	Pending   *Pending     `json:"pending,omitempty"`
 	Creation  Policy       `json:"creationPolicy"`
 	Deletion  Policy       `json:"deletionPolicy"`
+	Delay     Policy       `json:"deletionDelay"`
 	// Backed is nil for a Service that is left out or released; Reason says which.
 	Backed   *bool       `json:"backed,omitempty"`
 	Reason   plan.Reason `json:"reason"`
@@ -46,7 +48,8 @@ type Service struct {
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
 	Pods      []Pod      `json:"pods,omitzero"`
 
-	source string
+	source  string
+	delayed bool
 }
 
 // Pending is a change that the controller has yet to act on.
@@ -82,7 +85,9 @@ type Pod struct {
 
 // Fate is what deleting the Service would do to a pod.
 type Fate struct {
-	Deleted bool        `json:"deleted"`
+	Deleted bool `json:"deleted"`
+	// Delay is set if the pod is deleted only that long after the Service.
+	Delay   string      `json:"delay,omitempty"`
 	Reason  plan.Reason `json:"reason"`
 	Message string      `json:"message"`
 }
@@ -109,7 +114,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Settings: seen.Settings, Services: []Service{}, scope: scope}
+	report := Report{Settings: seen.Settings, Services: []Service{}, Scheduled: []ScheduledPod{}, scope: scope}
 	seen.Cluster.Each(func(_ string, ix *state.Index) {
 		for _, service := range snapshot.Services(ix) {
 			if !inScope(service.Key()) {
@@ -122,8 +127,14 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			}
 			report.Services = append(report.Services, status)
 		}
+		for _, pending := range seen.Schedules(ix).Pending {
+			pod := newScheduledPod(pending)
+			if inScope(state.Key{Kind: state.KindService, Namespace: pod.Namespace, Name: pod.Service}) {
+				report.Scheduled = append(report.Scheduled, pod)
+			}
+		}
 	})
-	if scope.Name != "" && len(report.Services) == 0 {
+	if scope.Name != "" && len(report.Services)+len(report.Scheduled) == 0 {
 		return Report{}, fmt.Errorf("there is no Service %s %s", scope.Name, scope)
 	}
 	return report, nil
@@ -137,8 +148,10 @@ func newService(p plan.Plan) Service {
 		Selector:  service.Selector,
 		Creation:  Policy{string(p.Policies.Creation), p.Policies.CreationFrom},
 		Deletion:  Policy{string(p.Policies.Deletion), p.Policies.DeletionFrom},
+		Delay:     Policy{p.Policies.Delay.String(), p.Policies.DelayFrom},
 		Problems:  p.Problems,
 	}
+	status.delayed = p.Policies.Delay > 0
 	if service.Source.Kind() != marks.Placeholder {
 		status.source = plan.DescribeSource(service)
 	}
@@ -180,6 +193,9 @@ func pods(ix *state.Index, deletion plan.Plan) []Pod {
 	}
 	for _, v := range deletion.Deletions() {
 		fates[v.Pod] = &Fate{Deleted: true, Reason: v.Reason, Message: v.Text}
+	}
+	for _, v := range deletion.Sweep.Schedule {
+		fates[v.Pod] = &Fate{Deleted: true, Delay: deletion.Sweep.Delay.String(), Reason: v.Reason, Message: v.Text}
 	}
 	for _, v := range deletion.Sweep.Spare {
 		fates[v.Pod] = &Fate{Reason: v.Reason, Message: v.Text}

@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"servicepods.io/servicepods/internal/cli/output"
@@ -10,17 +11,26 @@ import (
 )
 
 // WriteText implements output.Result: a row for each Service, or a page for the
-// one that was named.
+// one that was named, and then the pods whose deletion is scheduled.
 func (r Report) WriteText(w io.Writer, wide bool) error {
+	if err := r.writeServices(w, wide); err != nil {
+		return err
+	}
+	return r.writeScheduled(w, wide)
+}
+
+func (r Report) writeServices(w io.Writer, wide bool) error {
 	switch {
 	case len(r.Services) == 0:
 		return nil
 	case r.scope.Name != "":
 		return r.Services[0].writePage(w)
 	}
+	anyDelayed := slices.ContainsFunc(r.Services, func(s Service) bool { return s.delayed })
 	table := output.NewTable(w, []output.Column{
 		{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "NAME"}, {Name: "SELECTOR"}, {Name: "PENDING"},
-		{Name: "CREATION"}, {Name: "DELETION"}, {Name: "BACKED"}, {Name: "REASON"}, {Name: "MESSAGE", Hidden: !wide},
+		{Name: "CREATION"}, {Name: "DELETION"}, {Name: "DELAY", Hidden: !anyDelayed},
+		{Name: "BACKED"}, {Name: "REASON"}, {Name: "MESSAGE", Hidden: !wide},
 	}...)
 	for _, s := range r.Services {
 		var step plan.Step
@@ -28,13 +38,13 @@ func (r Report) WriteText(w io.Writer, wide bool) error {
 			step = s.Pending.Step
 		}
 		table.Row(s.Namespace, s.Name, output.OrNone(s.Selector), output.OrNone(step),
-			s.Creation.cell(wide), s.Deletion.cell(wide), s.backedCell(), string(s.Reason), s.Message)
+			s.Creation.cell(wide), s.Deletion.cell(wide), s.Delay.cell(wide), s.backedCell(), string(s.Reason), s.Message)
 	}
 	return table.Flush()
 }
 
 func (p Policy) cell(withOrigin bool) string {
-	if withOrigin || p.From == plan.FromRestriction {
+	if withOrigin || p.From == plan.FromRestriction || p.From == plan.FromOwner {
 		return fmt.Sprintf("%s (%s)", p.Value, p.From)
 	}
 	return p.Value
@@ -62,6 +72,7 @@ func (s Service) writePage(w io.Writer) error {
 	fields.Row("Pending:", output.OrNone(pending))
 	fields.Row("Creation policy:", s.Creation.cell(true))
 	fields.Row("Deletion policy:", s.Deletion.cell(true))
+	fields.Row("Deletion delay:", s.Delay.cell(true))
 	if s.source != "" {
 		fields.Row("Creates:", s.source)
 	}
@@ -102,13 +113,19 @@ func (s Service) writePods(w io.Writer) error {
 	fmt.Fprintln(w)
 	table := output.NewTable(w, []output.Column{{Name: "POD"}, {Name: "STATE"}, {Name: "OWNER"}, {Name: "IF THE SERVICE IS DELETED"}}...)
 	for _, pod := range s.Pods {
-		fate := "not affected"
-		if f := pod.OnDelete; f != nil && f.Deleted {
-			fate = "deleted"
-		} else if f != nil {
-			fate = "kept: " + f.Message
-		}
-		table.Row(pod.Name, string(pod.State), output.OrNone(pod.Owner), fate)
+		table.Row(pod.Name, string(pod.State), output.OrNone(pod.Owner), pod.OnDelete.cell())
 	}
 	return table.Flush()
+}
+
+func (f *Fate) cell() string {
+	switch {
+	case f == nil:
+		return "not affected"
+	case f.Delay != "":
+		return "deleted after " + f.Delay
+	case f.Deleted:
+		return "deleted"
+	}
+	return "kept: " + f.Message
 }

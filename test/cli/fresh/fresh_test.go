@@ -2,6 +2,7 @@
 package fresh
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -36,7 +37,8 @@ func TestPlanBeforeInstalling(t *testing.T) {
 	bare := kit.Pod("bare", "app=web")
 	ns.Create(bare, kit.Service("web", "app=web"), kit.Service("idle", "app=idle"))
 
-	expect(c.User, 1, "plan -A", "servicepods is not installed", ns.Name+" idle Create", "Would enroll 2 Services, delete 0 pods, create 1.")
+	expect(c.User, 1, "plan -A", "servicepods is not installed", ns.Name+" idle Create", "Would enroll 2 Services, delete 0 pods, create 1.",
+		"1 pod that servicepods did not create", ns.Name+" bare <none> web")
 	expect(c.User, 1, "plan -A --creation-policy=Never", "with your --creation-policy", "create 0.")
 	expect(c.User, 0, "plan -A --exclude-namespaces="+ns.Name, "No changes.")
 	expect(c.User, 1, "plan --delete=web -n "+ns.Name, "web Delete bare")
@@ -48,15 +50,19 @@ func TestPlanBeforeInstalling(t *testing.T) {
 	}
 	// The Deployment says what the replica runs with, which is not the default.
 	const image = "--placeholder-image=example.com/servicepods:other"
+	const overrides = `--placeholder-overrides={"labels":{"team":"ops"}}`
 	if _, err := c.Kubectl(t.Context(), "patch", "deployment", installation.Name, "-n", installation.Namespace, "--type=json", "-p",
 		`[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "`+image+`"},
+		  {"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": `+strconv.Quote(overrides)+`},
 		  {"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--deletion-policy=Created"}]`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := installation.StartController(t.Context(), cluster.ControllerOptions{Args: []string{image, "--deletion-policy=Created"}}); err != nil {
+	expect(c.User, 1, "plan -n "+ns.Name, "idle Create a placeholder pod labelled app=idle,team=ops")
+	if _, err := installation.StartController(t.Context(), cluster.ControllerOptions{Args: []string{image, overrides, "--deletion-policy=Created"}}); err != nil {
 		t.Fatal(err)
 	}
 	ns.AwaitBacked("idle", metav1.ConditionTrue, "Placeholder")
+	ns.AwaitReadyPods("app=idle,team=ops", 1)
 	ns.AwaitSelector("web")
 	ns.AssertKept(bare)
 
