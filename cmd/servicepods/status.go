@@ -60,7 +60,11 @@ if their Service is gone. Nothing is changed.`,
 			}
 			if !flags.output.Structured() {
 				cmd.PrintErrln(report.Settings)
-				if len(report.Services) == 0 {
+				switch {
+				case len(report.Services) > 0:
+				case scope.Name != "":
+					cmd.PrintErrf("Service %s is gone.\n", scope.Name)
+				default:
 					cmd.PrintErrf("No Services %s.\n", scope)
 				}
 			}

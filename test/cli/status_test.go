@@ -79,3 +79,16 @@ func TestWorkThatAnOutageLeftPending(t *testing.T) {
 	f.expect(t, "late Enroll", "late Create app=late", "web Advance", "web Delete old SelectorChanged", "web Create app=new")
 	f.comesTrue(t, ns, end)
 }
+
+func TestStatusAgreesOnABlockedWorkload(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	refused := kit.Deployment("web", "app=web", 1)
+	refused.Spec.Template.Spec.PriorityClassName = "absent"
+	ns.Create(refused, kit.Service("web", "app=web", kit.Annotation(kit.CreationPolicy, "IfNoPods")))
+	ns.AwaitBacked("web", metav1.ConditionFalse, "WorkloadBlocked", "its events say why")
+
+	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
+	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Backed: False Reason: WorkloadBlocked:")
+	contains(t, run(t, narrow, 0, "", "status", "web", "-n", ns.Name).Stdout, "Backed: False Reason: WorkloadBlocked:", "its events say why")
+}
