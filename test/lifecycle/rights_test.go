@@ -61,5 +61,5 @@ func TestADryRunNeedsNoRightToWrite(t *testing.T) {
 
 	r.home.Kubectl("", "patch", "deployment", fullname, "--type=json", "--patch",
 		`[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--dry-run=false"}]`)
-	awaitFinding(t, r.User, "rights", "Failed", "patch services/status", "create, delete pods")
+	awaitFinding(t, r.User, "rights", "Failed", "patch services/status", "create, patch, delete pods")
 }
