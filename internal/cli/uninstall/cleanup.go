@@ -21,6 +21,10 @@ const (
 	passInterval = time.Second
 	// maxStalledPasses is how many passes in a row may leave no less to do.
 	maxStalledPasses = 5
+	// A reconciler that still runs backs off from what we keep undoing, so after more
+	// than usualPasses one empty pass proves nothing: quietPasses in a row must.
+	usualPasses      = 2
+	quietPasses      = 10
 	parallelWrites   = 16
 	progressInterval = 2 * time.Second
 	failuresShown    = 5
@@ -37,11 +41,14 @@ type removal struct {
 func (u *Uninstaller) cleanUp(ctx context.Context) error {
 	var failures []error
 	fewest, stalled := math.MaxInt, 0
+	busy, quiet := 0, 0
 	for {
 		if err := pause(ctx, passInterval); err != nil {
 			return err
 		}
-		u.report("Looking for our pods and marks")
+		if quiet == 0 {
+			u.report("Looking for our pods and marks")
+		}
 		candidates, schedules, err := u.scanPods(ctx)
 		if err != nil {
 			return fmt.Errorf("looking for our pods: %w", err)
@@ -57,11 +64,19 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 
 		left := len(pods) + len(services) + len(schedules)
 		if left == 0 {
+			quiet++
+			if busy > usualPasses && quiet < quietPasses {
+				continue
+			}
 			if kept > 0 {
 				u.report("Pods kept that run an image or a PodTemplate: %d", kept)
 			}
 			return nil
 		}
+		if quiet > 0 {
+			return giveUp(slices.Concat(services, pods, schedules), nil)
+		}
+		busy++
 		stalled++
 		if left < fewest {
 			fewest, stalled = left, 0
