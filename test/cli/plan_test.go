@@ -162,6 +162,10 @@ func TestPlanForAUserOfOneNamespace(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+
+	contains(t, plan(t, user, ns, "", "--delete", "web", "--cascade=orphan").stderr, "Service web: admission would refuse this from you: orphaning")
+	hasty := manifests(t, kit.Service("hasty", "app=hasty", kit.Annotation(kit.DeletionDelay, "1m")))
+	contains(t, plan(t, user, ns, hasty, "--deletion-delay=1h").stderr, "admission would refuse this from you", kit.DeletionDelay)
 }
 
 func TestPlanErrorsAreNotChanges(t *testing.T) {

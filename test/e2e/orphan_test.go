@@ -101,7 +101,7 @@ func TestOrphanWhileDown(t *testing.T) {
 	}
 	scenarios["an adopted placeholder goes"] = func(t *testing.T, ns *kit.Namespace, during func(func())) {
 		_, selector := unreadyReplica(ns)
-		ns.Create(kit.Service("web", selector))
+		ns.Create(kit.Service("web", selector, creation("IfNoPods")))
 		ns.AwaitBacked("web", backed, "Placeholder")
 		placeholder := ns.AwaitOurPod("web")
 		during(func() {
@@ -122,7 +122,7 @@ func TestARestrictedServiceGetsNoAdoptablePod(t *testing.T) {
 	ns := env.Namespace(t)
 	user := editor(t, ns)
 	replica, selector := unreadyReplica(ns)
-	user.create(kit.Service("web", selector)).accepted()
+	user.create(kit.Service("web", selector, creation("IfNoPods"))).accepted()
 	ns.AwaitBacked("web", unbacked, "Restricted")
 	assertNoPodFor(t, ns, "web")
 

@@ -27,6 +27,7 @@ const (
 	DeletionPolicy   = "servicepods.io/deletion-policy"
 	DeletionDelay    = "servicepods.io/deletion-delay"
 	DeleteAfter      = "servicepods.io/delete-after"
+	Yielded          = "servicepods.io/Yielded"
 	Swept            = "servicepods.io/Swept"
 	Image            = "servicepods.io/image"
 	PodTemplate      = "servicepods.io/pod-template"

@@ -30,8 +30,10 @@ func TestUninstallEndsWorkInProgress(t *testing.T) {
 
 	ns.Patch(placeholder, `{"metadata":{"annotations":{"`+kit.CreatedFor+`":null}}}`)
 	ns.Annotate(idle, kit.SweepCutoff, "2020-01-01T00:00:00Z")
-	must(t, ns.Client.Status().Patch(t.Context(), idle, jsonPatch(`[{"op":"add","path":"/status/conditions/-","value":
-		{"type":"`+kit.Swept+`","status":"True","reason":"Swept","message":"app=old","lastTransitionTime":"2020-01-01T00:00:00Z"}}]`)))
+	for _, condition := range []string{kit.Swept, kit.Yielded} {
+		must(t, ns.Client.Status().Patch(t.Context(), idle, jsonPatch(`[{"op":"add","path":"/status/conditions/-","value":
+			{"type":"`+condition+`","status":"True","reason":"Test","message":"app=old","lastTransitionTime":"2020-01-01T00:00:00Z"}}]`)))
+	}
 
 	_, err := servicepods(t.Context(), r.User, "uninstall", "--yes")
 	must(t, err)

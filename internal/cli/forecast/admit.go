@@ -11,7 +11,6 @@ import (
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
-	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -34,7 +33,7 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 	}
 
 	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	write := plan.ServiceWrite(oldService, object, namespace.Choices, settings.Default().DeletionDelay)
+	write := plan.ServiceWrite(oldService, object, namespace.Choices, w.seen.DeletionDelay())
 	asked := requested.Marks
 	if !write.NamespaceOptedOut {
 		mayDelete, err := w.may(ctx, plan.RightToDeletePods)
@@ -44,7 +43,7 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 		requested.Marks = plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete})
 		write.New.Marks = requested.Marks
 	}
-	if err := w.guard(ctx, d, plan.ServiceGuard, write); err != nil {
+	if err := w.guard(ctx, d.Origin, plan.ServiceGuard, write); err != nil {
 		return err
 	}
 	if !write.NamespaceOptedOut {
@@ -95,12 +94,21 @@ func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old ma
 	if !w.seen.Covers(w.namespace) {
 		return nil
 	}
-	return w.guard(ctx, d, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, settings.Default().DeletionDelay))
+	return w.guard(ctx, d.Origin, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, w.seen.DeletionDelay()))
+}
+
+func (w *writer) admitDeletion(ctx context.Context, deleted *state.Service) error {
+	w.ix.Put(deleted)
+	if !w.seen.Covers(w.namespace) {
+		return nil
+	}
+	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
+	return w.guard(ctx, "Service "+deleted.Name, plan.OrphaningGuard, plan.ServiceDeletion(deleted, namespace.Choices))
 }
 
 // guard returns an invalid value as an error. Any other refusal is a warning:
 // the guard may be off, and the manifest may be for someone else to apply.
-func (w *writer) guard(ctx context.Context, d manifest.Document, guard plan.Guard, write plan.GuardedWrite) error {
+func (w *writer) guard(ctx context.Context, subject string, guard plan.Guard, write plan.GuardedWrite) error {
 	// Checked as if from someone with no rights, so that the API server is asked
 	// only about those that the write needs.
 	violations := guard.Check(write)
@@ -119,7 +127,7 @@ func (w *writer) guard(ctx context.Context, d manifest.Document, guard plan.Guar
 				continue
 			}
 		}
-		w.reader.Warn("%s: admission would refuse this from you: %s", d.Origin, violation.Text)
+		w.reader.Warn("%s: admission would refuse this from you: %s", subject, violation.Text)
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 			return Forecast{}, err
 		}
 		if name == change.Namespace {
-			if err := w.delete(change.Delete, change.Orphan); err != nil {
+			if err := w.delete(ctx, change.Delete, change.Orphan); err != nil {
 				return Forecast{}, err
 			}
 		}

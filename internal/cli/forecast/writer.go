@@ -152,14 +152,16 @@ func (w *writer) imagine(d manifest.Document, member string, replicas *int32, la
 	}
 }
 
-func (w *writer) delete(names []string, orphan bool) error {
+func (w *writer) delete(ctx context.Context, names []string, orphan bool) error {
 	for _, name := range names {
 		service := w.ix.Service(name)
 		if service == nil {
 			return fmt.Errorf("there is no Service %s in namespace %s", name, w.namespace)
 		}
 		w.named.Insert(name)
-		w.ix.Put(w.seen.AsEnrolled(w.ix, service).AsDeleted(orphan))
+		if err := w.admitDeletion(ctx, w.seen.AsEnrolled(w.ix, service).AsDeleted(orphan)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ type Snapshot struct {
 // Covers reports whether the installation covers a namespace.
 func (s *Snapshot) Covers(namespace string) bool { return s.planner.Settings.Covers(namespace) }
 
+// DeletionDelay is the delay where no annotation sets one.
+func (s *Snapshot) DeletionDelay() time.Duration { return s.planner.Settings.DeletionDelay }
+
 // Plan is the planner's plan, less what would only follow from something that
 // the user could not read.
 func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,8 +17,9 @@ import (
 // These name the list entries to remove, where a merge patch would replace the
 // whole list. So they need no lock, and cannot drop another controller's entry.
 var (
-	removeConditions = strategicPatch(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`, marks.Backed, marks.Swept)
-	removeMarks      = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null,%q:null,%q:null}}}`,
+	removeConditions = strategicPatch(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
+		marks.Backed, marks.Swept, marks.Yielded)
+	removeMarks = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null,%q:null,%q:null}}}`,
 		marks.Finalizer, marks.OriginalSelector, marks.Restricted, marks.SweepCutoff)
 )
 
@@ -31,8 +31,9 @@ func strategicPatch(format string, keys ...any) client.Patch {
 func (u *Uninstaller) markRemovals(ctx context.Context) (removals []removal, err error) {
 	err = installation.EachPage(ctx, u.client, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
 		for _, service := range page.Items {
-			hasCondition := meta.FindStatusCondition(service.Status.Conditions, marks.Backed) != nil ||
-				meta.FindStatusCondition(service.Status.Conditions, marks.Swept) != nil
+			hasCondition := slices.ContainsFunc(service.Status.Conditions, func(c metav1.Condition) bool {
+				return c.Type == marks.Backed || c.Type == marks.Swept || c.Type == marks.Yielded
+			})
 			hasMarks := slices.Contains(service.Finalizers, marks.Finalizer) ||
 				metav1.HasAnnotation(service.ObjectMeta, marks.OriginalSelector) ||
 				metav1.HasAnnotation(service.ObjectMeta, marks.Restricted) ||
