@@ -20,8 +20,8 @@ var deleteOptions = map[string]metav1.DeleteOptions{
 	"Orphan":       {PropagationPolicy: new(metav1.DeletePropagationOrphan)},
 	"Background":   {PropagationPolicy: new(metav1.DeletePropagationBackground)},
 	"Foreground":   {PropagationPolicy: new(metav1.DeletePropagationForeground)},
-	"legacy true":  {OrphanDependents: new(true)},  //nolint:staticcheck // Deprecated, and still honoured.
-	"legacy false": {OrphanDependents: new(false)}, //nolint:staticcheck // Deprecated, and still honoured.
+	"legacy true":  {OrphanDependents: new(true)},
+	"legacy false": {OrphanDependents: new(false)},
 }
 
 // compareDeletions is the comparison for plan.OrphaningGuard. Whether a request

@@ -68,8 +68,8 @@ func (r *rig) createAll(n int, object func(name string) client.Object) {
 }
 
 // headless skips the allocation of an address, which is most of a create's time.
-func headless(name, selector string, opts ...kit.Option) *corev1.Service {
-	service := kit.Service(name, selector, opts...)
+func headless(name, selector string) *corev1.Service {
+	service := kit.Service(name, selector)
 	service.Spec.ClusterIP = corev1.ClusterIPNone
 	return service
 }
