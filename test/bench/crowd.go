@@ -26,13 +26,12 @@ func crowdPod() *corev1.Pod { return kit.Pod("web", crowdSelector) }
 type crowdCosts struct{ cpuSeconds, growthMiB, writes series }
 
 // benchCrowd deletes the pod, after which every Service has a new condition to
-// write and wants a placeholder. It measures that twice:
+// write, and the oldest gets the placeholder that they share. It measures that twice:
 //
 //   - Under --dry-run, until every Service has been planned again. That covers the
 //     watch event, the plans and their log lines, and no write.
 //   - With the default flags, until every condition is written and the queue is
-//     idle. That adds the writes and their watch events, and the placeholders that
-//     --create-rate allows by then. The rest are still waiting for their turn.
+//     idle. That adds the writes and their watch events, and the placeholder.
 func benchCrowd(ctx context.Context, s size, out *report) error {
 	r, err := startTenantRig(ctx)
 	if err != nil {
@@ -112,7 +111,7 @@ func (c crowd) losePod(ctx context.Context, dryRun bool, into *crowdCosts) error
 		return err
 	}
 	defer controller.Kill()
-	before, err := c.awaitPlanned(ctx, controller, podsNotReady)
+	before, err := c.awaitPlanned(ctx, controller, podsNotReady, c.services)
 	if err != nil {
 		return err
 	}
@@ -123,11 +122,11 @@ func (c crowd) losePod(ctx context.Context, dryRun bool, into *crowdCosts) error
 	}
 
 	if !dryRun {
-		if err := c.awaitReason(ctx, podStarting, c.services); err != nil {
+		if err := c.awaitReason(ctx, sharedPlaceholder, c.services-1); err != nil {
 			return err
 		}
 	}
-	after, err := c.awaitPlanned(ctx, controller, podStarting)
+	after, err := c.awaitPlanned(ctx, controller, sharedPlaceholder, c.services-1)
 	if err != nil {
 		return err
 	}
@@ -139,15 +138,15 @@ func (c crowd) losePod(ctx context.Context, dryRun bool, into *crowdCosts) error
 	return errors.Join(cpuErr, rssErr)
 }
 
-// awaitPlanned returns the metrics once every Service's plan has the reason and
+// awaitPlanned returns the metrics once n Services' plans have the reason and
 // the queue is idle. It scrapes seldom, because a scrape costs the controller CPU.
-func (c crowd) awaitPlanned(ctx context.Context, controller *cluster.Controller, reason backedReason) (m cluster.Metrics, err error) {
-	err = pollController(ctx, time.Second/2, "an idle queue, with every Service planned as "+string(reason), func(ctx context.Context) (err error) {
+func (c crowd) awaitPlanned(ctx context.Context, controller *cluster.Controller, reason backedReason, n int) (m cluster.Metrics, err error) {
+	err = pollController(ctx, time.Second/2, "an idle queue, with the Services planned as "+string(reason), func(ctx context.Context) (err error) {
 		if m, err = controller.Metrics(ctx); err != nil {
 			return err
 		}
 		planned := int(m.Sum("servicepods_services", fmt.Sprintf("state=%q", reason)))
-		if planned < c.services || !queueIdle(m) {
+		if planned < n || !queueIdle(m) {
 			return fmt.Errorf("%d are planned, and %.0f queued", planned, m.Sum("workqueue_depth"))
 		}
 		return nil

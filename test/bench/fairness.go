@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/toolchain"
 )
 
 // fairnessTarget is how many times as long a troubled neighbour may make an add or a delete.
@@ -35,11 +36,16 @@ func benchFairness(ctx context.Context, s size, out *report) error {
 		if err != nil {
 			return err
 		}
+		var target float64 = fairnessTarget
+		if trouble.control {
+			target = noTarget
+		}
 		if besideErr != nil {
-			out.miss("Add and delete beside "+trouble.name, besideErr.Error(), fairnessTarget, "×")
+			out.miss("Add and delete beside "+trouble.name, besideErr.Error(), target, "×")
 		} else {
-			reportProbes(out, "Add beside "+trouble.name, beside.adds, before.adds, after.adds)
-			reportProbes(out, "Delete beside the same", beside.deletes, before.deletes, after.deletes)
+			reportProbes(out, "Add beside "+trouble.name, target, beside.adds, before.adds, after.adds)
+			reportProbes(out, "Delete beside the same", target, beside.deletes, before.deletes, after.deletes)
+			out.compare("Our CPU for all that, set-up included", series{beside.ourCPU.Seconds()}, "the API server's", series{beside.apiServerCPU.Seconds()}, " s", noTarget)
 		}
 		before = after
 	}
@@ -47,14 +53,14 @@ func benchFairness(ctx context.Context, s size, out *report) error {
 }
 
 // reportProbes takes one unfinished probe for a miss, whatever the median is.
-func reportProbes(out *report, work string, beside, before, after []*probe) {
+func reportProbes(out *report, work string, target float64, beside, before, after []*probe) {
 	if count := unfinished(beside); count > 0 {
-		out.miss(work, fmt.Sprintf("%d of %d unfinished after %.0f s", count, len(beside), probeLimit.Seconds()), fairnessTarget, "×")
+		out.miss(work, fmt.Sprintf("%d of %d unfinished after %.0f s", count, len(beside), probeLimit.Seconds()), target, "×")
 		return
 	}
 	slowest := slices.MaxFunc(beside, func(a, b *probe) int { return cmp.Compare(a.took, b.took) })
 	work += fmt.Sprintf(", p50 (slowest: %s ms)", figure(milliseconds(slowest.took)))
-	out.compare(work, roundMedians(beside), "alone", roundMedians(before, after), " ms", fairnessTarget)
+	out.compare(work, roundMedians(beside), "alone", roundMedians(before, after), " ms", target)
 }
 
 func (r *rig) probeAlone(ctx context.Context, n int) (probes, error) {
@@ -77,7 +83,16 @@ func (r *rig) probeBeside(ctx context.Context, trouble trouble, n int) (result p
 	if err != nil {
 		return result, err
 	}
+	apiServer := r.Processes()[toolchain.APIServer].PID()
+	oursBefore, oursErr := cpuTime(controller.PID())
+	theirsBefore, theirsErr := cpuTime(apiServer)
+	if err := errors.Join(oursErr, theirsErr); err != nil {
+		return result, err
+	}
 	result, err = probeDuring(ctx, trouble, healthy, troubled, n)
+	ours, oursErr := cpuTime(controller.PID())
+	theirs, theirsErr := cpuTime(apiServer)
+	result.ourCPU, result.apiServerCPU, err = ours-oursBefore, theirs-theirsBefore, errors.Join(err, oursErr, theirsErr)
 	controller.Kill()
 	if err := errors.Join(healthy.erase(ctx, storedServices, storedPods), troubled.erase(ctx, storedServices, storedPods, storedBudgets)); err != nil {
 		return result, err

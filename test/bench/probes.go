@@ -29,7 +29,10 @@ type probe struct {
 }
 
 // probes are in the order of their sending, as many for each round.
-type probes struct{ adds, deletes []*probe }
+type probes struct {
+	adds, deletes        []*probe
+	ourCPU, apiServerCPU time.Duration
+}
 
 // probe adds n Services, and deletes the n that addServicesWithPods has made. The
 // requests go at a steady pace, whether or not the earlier ones have finished.

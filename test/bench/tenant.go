@@ -65,11 +65,12 @@ func (t tenant) addServicesWithPods(ctx context.Context, n int) error {
 type backedReason string
 
 const (
-	podsNotReady     backedReason = "PodsNotReady"
-	podStarting      backedReason = "PodStarting"
-	createFailed     backedReason = "CreateFailed"
-	creationDisabled backedReason = "CreationDisabled"
-	disruptionBudget backedReason = "DisruptionBudget"
+	podsNotReady      backedReason = "PodsNotReady"
+	sharedPlaceholder backedReason = "SharedPlaceholder"
+	podStarting       backedReason = "PodStarting"
+	createFailed      backedReason = "CreateFailed"
+	creationDisabled  backedReason = "CreationDisabled"
+	disruptionBudget  backedReason = "DisruptionBudget"
 )
 
 // awaitReason waits until at least n Services show the reason.

@@ -33,11 +33,26 @@ type trouble struct {
 	// keepUp runs during the measurement, and returns only with an error. It is nil
 	// for a trouble that lasts by itself.
 	keepUp func(context.Context, tenant) error
+	// control means that servicepods has no part in it, so that it has no target.
+	control bool
+}
+
+// optedOut shows how much of a trouble's effect is the API server's own.
+func optedOut(original trouble) trouble {
+	return trouble{
+		name: "those, in a namespace that has opted out", control: true, keepUp: original.keepUp,
+		setUp: func(ctx context.Context, t tenant) error {
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.namespace}}
+			optOut := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"false"}}}`, kit.Enabled)
+			return errors.Join(t.rig.Client.Patch(ctx, namespace, client.RawPatch(types.MergePatchType, optOut)), original.setUp(ctx, t))
+		},
+	}
 }
 
 func troubles(s size) []trouble {
 	return []trouble{
 		manyPorts(s.ports),
+		optedOut(manyPorts(s.ports)),
 		hangingWebhook(s.hanging),
 		quotaOfNoPods(s.refused),
 		abandonedQueue(s.queued),

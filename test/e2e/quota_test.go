@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,4 +96,29 @@ func TestAPlaceholderReturnsWhenTheWorkloadStopsAsking(t *testing.T) {
 	ns.AwaitBacked("web", unbacked, "WorkloadBlocked")
 	scale(0)
 	ns.AwaitBacked("web", backed, "Placeholder")
+}
+
+func TestAPlaceholderMakesWayForAnUnschedulablePod(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, creation("IfNoneReady"))
+	ns.Create(kit.Service("web", "app=web"))
+	placeholder := ns.AwaitOurPod("web")
+	yields := func(want bool) {
+		kit.Eventually(t, kit.Yielded, func() error {
+			return differs(meta.IsStatusConditionTrue(ns.Service("web").Status.Conditions, kit.Yielded), want)
+		})
+	}
+
+	ns.Create(kit.Deployment("web", "app=web", 1, kit.Simulate(cluster.Unschedulable)))
+	ns.AwaitGone(placeholder)
+	yields(true)
+
+	// It has found room, and is starting.
+	member := &ns.Pods("app=web")[0]
+	ns.Annotate(member, cluster.SimulateKey, string(cluster.Unready))
+	ns.AwaitBacked("web", unbacked, "WorkloadBlocked")
+	assertNoPodFor(t, ns, "web")
+
+	ns.Annotate(member, cluster.SimulateKey, string(cluster.Ready))
+	yields(false)
 }
