@@ -40,6 +40,7 @@ rules:
       - {{ $name }}-services
       - {{ $name }}-namespaces
       - {{ $name }}-namespace-label
+      - {{ $name }}-orphaning
       - {{ $name }}-restrict
     verbs: [delete]
   # Take the marks and the condition off Services.
