@@ -82,6 +82,11 @@ func (h *history) submit(r request) {
 		h.fail(wrongAdmission, "the webhook gave terminating %s the finalizer back", r.new.name)
 	}
 	r.remember(saysDone, enrolls)
+	// A stated limit: where the namespace has opted out, an edited export is admitted
+	// with its stale annotation, which counts if the namespace opts in before it is removed.
+	if written := r.new.annotations[keyOriginal]; h.namespace.enabled == "false" && written != "" && written != r.oldAnnotations()[keyOriginal] {
+		r.new.actedOn = parsePairs(written)
+	}
 	h.noteSelector(&r.new)
 	h.putService(r.new)
 }

@@ -3,7 +3,6 @@ package reconciler_test
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -42,18 +41,14 @@ func (p *pod) schedule() *schedule {
 
 // reprieve says why a scheduled pod must not be deleted.
 func (w *world) reprieve(p *pod) string {
-	s, selector := p.schedule(), pairs{}
-	for pair := range strings.SplitSeq(s.Selector, ",") {
-		key, value, _ := strings.Cut(pair, "=")
-		selector[key] = value
-	}
+	s := p.schedule()
 	policy := w.namespacePolicy()
 	switch {
 	case w.excluded || w.namespace.enabled == "false":
 		return "whose namespace has left"
 	case policy != s.NamespacePolicy && (policy == "Created" || policy == "Unowned" && p.isAWorkloads()):
 		return "whose namespace has turned to a milder policy"
-	case !matches(selector, p.labels), p.kept(), p.owner.uid != s.OwnerUID:
+	case !matches(parsePairs(s.Selector), p.labels), p.kept(), p.owner.uid != s.OwnerUID:
 		return "which has changed"
 	}
 	for _, v := range w.services {
@@ -86,7 +81,8 @@ func (h *history) judgeAnnotation(before, after *pod) {
 		}
 		return
 	}
-	if why := confirmed.forbids(name, before); why != "" {
+	// After a checkpoint, the cache may be newer still.
+	if why := confirmed.forbids(name, before); why != "" && h.forbids(name, before) != "" {
 		h.fail(wrongDeletion, "%s scheduled the deletion of pod %s, %s", name, before.name, why)
 		return
 	}

@@ -59,6 +59,16 @@ func (p pairs) String() string {
 	return strings.Join(texts, ",")
 }
 
+// parsePairs undoes String.
+func parsePairs(text string) pairs {
+	p := pairs{}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, _ := strings.Cut(pair, "=")
+		p[key] = value
+	}
+	return p
+}
+
 func sortedKeys[V any](m map[string]V) []string {
 	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
 	slices.Sort(keys)
