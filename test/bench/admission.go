@@ -43,7 +43,7 @@ func benchAdmission(ctx context.Context, s size, out *report) error {
 	}
 	defer r.Stop()
 	a := &admission{rig: r, lanes: []lane{laneOurs, laneConstant, laneNothing}, requests: s.requests}
-	if r.Version > toolchain.Oldest {
+	if r.Version > toolchain.Between {
 		a.lanes = append(a.lanes, lanePolicy)
 	}
 	if err := a.setUp(ctx); err != nil {

@@ -40,9 +40,15 @@ type Minor int
 
 // The Kubernetes releases that the tests run on.
 const (
-	Oldest Minor = 34 // from conda-forge
-	Newest Minor = 37 // from test/tools/kubernetes
+	Oldest Minor = 30
+	// Between is the default with micromamba, and the release of the real node.
+	Between Minor = 34
+	// Newest is built from test/tools/kubernetes.
+	Newest Minor = 37
 )
+
+// condaReleases are those that conda-forge has.
+var condaReleases = map[Minor]string{Oldest: "1.30.3", 31: "1.31.4", 32: "1.32.3", 33: "1.33.4", Between: "1.34.3"}
 
 func (m Minor) String() string { return fmt.Sprintf("1.%d", int(m)) }
 
@@ -51,7 +57,7 @@ type source struct {
 	conda      string // conda-forge package and version, used when micromamba is there
 	module     string // folder of the Go module that pins it, under test/
 	pkg        string // its main package
-	kubernetes bool   // the Kubernetes version chooses between the two
+	kubernetes bool   // the Kubernetes version chooses between the two, and completes conda
 }
 
 var sources = map[Program]source{
@@ -70,7 +76,7 @@ var sources = map[Program]source{
 
 func kubernetesSource(part string, p Program) source {
 	return source{
-		conda:      "kubernetes-" + part + "=1.34.3",
+		conda:      "kubernetes-" + part,
 		module:     "tools/kubernetes",
 		pkg:        "k8s.io/kubernetes/cmd/" + string(p),
 		kubernetes: true,
@@ -95,7 +101,7 @@ func Path(ctx context.Context, p Program) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		conda = version == Oldest
+		conda, src.conda = version != Newest, src.conda+"="+condaReleases[version]
 	}
 	if conda {
 		return fromConda(ctx, p, src)
@@ -104,18 +110,25 @@ func Path(ctx context.Context, p Program) (string, error) {
 }
 
 // Kubernetes returns the release that $KUBERNETES names. The default is the
-// one that installs fastest: Oldest with micromamba, Newest without.
+// newest that installs quickly: Between with micromamba, Newest without.
 func Kubernetes() (Minor, error) {
-	switch want := os.Getenv("KUBERNETES"); {
+	want := os.Getenv("KUBERNETES")
+	switch {
 	case want == Newest.String(), want == "" && !haveMicromamba():
 		return Newest, nil
-	case want != "" && want != Oldest.String():
-		return 0, fmt.Errorf("KUBERNETES is %q: set it to %s or %s", want, Oldest, Newest)
-	case !haveMicromamba():
-		return 0, fmt.Errorf("KUBERNETES=%s comes from conda-forge and micromamba is not on PATH: install it, or set KUBERNETES=%s to build from source", Oldest, Newest)
-	default:
-		return Oldest, nil
+	case want == "":
+		return Between, nil
 	}
+	for version := range condaReleases {
+		switch {
+		case want != version.String():
+		case haveMicromamba():
+			return version, nil
+		default:
+			return 0, fmt.Errorf("KUBERNETES=%s comes from conda-forge and micromamba is not on PATH: install it, or set KUBERNETES=%s to build from source", version, Newest)
+		}
+	}
+	return 0, fmt.Errorf("KUBERNETES is %q: set it to one of %s to %s, or to %s", want, Oldest, Between, Newest)
 }
 
 func haveMicromamba() bool {

@@ -17,12 +17,13 @@ func TestKubernetes(t *testing.T) {
 		want       Minor
 		err        string
 	}{
-		{env: "", micromamba: true, want: Oldest},
+		{env: "", micromamba: true, want: Between},
 		{env: "", want: Newest},
-		{env: "1.34", micromamba: true, want: Oldest},
+		{env: "1.30", micromamba: true, want: Oldest},
+		{env: "1.32", micromamba: true, want: 32},
 		{env: "1.37", micromamba: true, want: Newest},
 		{env: "1.34", err: "micromamba is not on PATH"},
-		{env: "v1.35", micromamba: true, err: "set it to 1.34 or 1.37"},
+		{env: "v1.35", micromamba: true, err: "one of 1.30 to 1.34, or to 1.37"},
 	} {
 		bin := t.TempDir()
 		if tc.micromamba {
