@@ -24,6 +24,9 @@ createRate: 10
 # Log what would be done, and write, inject and refuse nothing.
 dryRun: false
 
+# Act only in namespaces labelled servicepods.io/enabled=true. No other gets a
+# finalizer or a webhook call.
+optIn: false
 # Namespaces to leave alone. The release's own namespace is always added.
 excludeNamespaces:
   - kube-system

@@ -26,6 +26,8 @@ type Settings struct {
 	// Namespaces, unless empty, are the only ones covered.
 	Namespaces        []string
 	ExcludeNamespaces []string
+	// OptIn leaves out every namespace that is not labelled marks.Enabled=true.
+	OptIn bool
 
 	PlaceholderImage     string
 	PlaceholderOverrides Overrides
@@ -65,6 +67,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise: 10m, say")
 	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces (default: all)")
 	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", s.ExcludeNamespaces, "Leave these namespaces out")
+	flags.BoolVar(&s.OptIn, "opt-in", s.OptIn, "Cover only namespaces labelled "+marks.Enabled+"=true")
 	flags.StringVar(&s.PlaceholderImage, "placeholder-image", s.PlaceholderImage, "The servicepods image that placeholder pods run")
 	flags.Var(&s.PlaceholderOverrides, "placeholder-overrides",
 		"Fields of placeholder pods, as a JSON object: labels, annotations, imagePullSecrets, imagePullPolicy, nodeSelector, tolerations, affinity, priorityClassName, resources")

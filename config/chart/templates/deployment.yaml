@@ -69,6 +69,9 @@ spec:
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
+            {{- if .Values.optIn }}
+            - --opt-in
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}
