@@ -25,6 +25,8 @@ const (
 	SweepCutoff = "servicepods.io/sweep-cutoff"
 	// Backed is the type of a Service's status condition.
 	Backed = "servicepods.io/Backed"
+	// Serving is the type of a condition that, unlike Backed, is not True of a placeholder.
+	Serving = "servicepods.io/Serving"
 	// Swept is the type of a condition that a Service has while the write of its
 	// marks is refused. Its message is the old selector, whose pods are dealt with.
 	Swept = "servicepods.io/Swept"
@@ -35,6 +37,9 @@ const (
 	DeleteAfter = "servicepods.io/delete-after"
 	// CreatedFor annotates our pod with the name of its Service.
 	CreatedFor = "servicepods.io/created-for"
+	// Diagnosis annotates a placeholder with the reason of its Service's Serving
+	// condition, which it reads through the downward API.
+	Diagnosis = "servicepods.io/diagnosis"
 )
 
 // Keys that users write.

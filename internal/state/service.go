@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -50,13 +49,6 @@ type Service struct {
 	Swept, Yielded string
 }
 
-// Port is a Service port, with the API server's defaults applied.
-type Port struct {
-	Protocol corev1.Protocol
-	Port     int32
-	Target   intstr.IntOrString
-}
-
 // globalAnnotations are Cilium's, in its present and its former spelling.
 var globalAnnotations = []string{"service.cilium.io/global", "io.cilium/global-service"}
 
@@ -87,11 +79,7 @@ func NewService(s *corev1.Service) *Service {
 		record.Selector = labelset.From(s.Spec.Selector)
 	}
 	for _, p := range s.Spec.Ports {
-		port := Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.Port, Target: p.TargetPort}
-		if port.Target.IntVal == 0 && port.Target.StrVal == "" {
-			port.Target = intstr.FromInt32(p.Port)
-		}
-		record.Ports = append(record.Ports, port)
+		record.Ports = append(record.Ports, newPort(p))
 	}
 
 	if backed := meta.FindStatusCondition(s.Status.Conditions, marks.Backed); backed != nil {
