@@ -4,7 +4,7 @@ description: Ties pods to Services, so that a Service answers from the start and
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.34.0-0"
+kubeVersion: ">=1.30.0-0"
 keywords:
   - service
   - controller
