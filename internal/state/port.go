@@ -21,6 +21,6 @@ func newPort(p corev1.ServicePort) Port {
 	if port.Target.IntVal == 0 && port.Target.StrVal == "" {
 		port.Target = intstr.FromInt32(p.Port)
 	}
-	port.NotHTTP = port.Protocol != corev1.ProtocolTCP
+	port.NotHTTP = port.Protocol != corev1.ProtocolTCP || carriesSomethingElse(p)
 	return port
 }
