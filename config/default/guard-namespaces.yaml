@@ -11,11 +11,14 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces, namespaces/status, namespaces/finalize]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -93,11 +96,15 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces]
+        scope: "*"
+    namespaceSelector: {}
   variables:
     - name: mistakenLabels
       expression: |-

@@ -12,12 +12,15 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
     resourceRules:
       # A deletecollection comes here once for each Service.
       - operations: [DELETE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [services]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name

@@ -24,6 +24,8 @@ webhooks:
         namespace: "servicepods-system"
         path: /mutate-service
         port: 443
+    matchPolicy: Equivalent
+    objectSelector: {}
     rules:
       # DELETE is here for its preview.
       - operations: [CREATE, UPDATE, DELETE]
@@ -96,6 +98,8 @@ webhooks:
         namespace: "servicepods-system"
         path: /mutate-service-restricted
         port: 443
+    matchPolicy: Equivalent
+    objectSelector: {}
     rules:
       # DELETE is here for its preview.
       - operations: [CREATE, UPDATE, DELETE]

@@ -14,11 +14,14 @@ spec:
   failurePolicy: Ignore
   reinvocationPolicy: IfNeeded
   matchConstraints:
+    matchPolicy: Equivalent
+    objectSelector: {}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [services]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name

@@ -120,6 +120,15 @@ request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ 
   values: ["false"]
 {{- end -}}
 
+{{/*
+The API server's defaults. These and each rule's scope are written out: inside a
+field that an apply replaces whole, a default that is left out counts as drift.
+*/}}
+{{- define "servicepods.matchDefaults" -}}
+matchPolicy: Equivalent
+objectSelector: {}
+{{- end -}}
+
 {{/* A dry run injects no restriction, so a guard that demands one would refuse ordinary writes. */}}
 {{- define "servicepods.guarded" -}}
 {{- if and .Values.guard.enabled (not .Values.dryRun) }}true{{ end -}}

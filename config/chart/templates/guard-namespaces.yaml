@@ -9,11 +9,13 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "servicepods.matchDefaults" . | nindent 4 }}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces, namespaces/status, namespaces/finalize]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         {{- include "servicepods.coveredNamespaces" . | nindent 8 }}
@@ -52,11 +54,14 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    {{- include "servicepods.matchDefaults" . | nindent 4 }}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [namespaces]
+        scope: "*"
+    namespaceSelector: {}
   variables:
     - name: mistakenLabels
       expression: |-

@@ -10,12 +10,14 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "servicepods.matchDefaults" . | nindent 4 }}
     resourceRules:
       # A deletecollection comes here once for each Service.
       - operations: [DELETE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [services]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         {{- include "servicepods.enrolledNamespaces" . | nindent 8 }}

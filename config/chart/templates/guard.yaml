@@ -10,12 +10,14 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "servicepods.matchDefaults" . | nindent 4 }}
     resourceRules:
       # A write to the status can change labels and annotations too.
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [services, services/status]
+        scope: "*"
     # What is set while opted out takes effect on opting in, so that is covered.
     namespaceSelector:
       matchExpressions:
@@ -88,10 +90,12 @@ spec:
         variables.new['servicepods.io/image'].trim().matches(r'^[A-Za-z0-9\[][A-Za-z0-9._:/@+\[\]-]{0,511}$')
       message: servicepods.io/image must be an image reference, such as nginx:1.29
       reason: Invalid
+    # A DNS subdomain. CEL's format.dns1123Subdomain needs Kubernetes 1.32.
     - expression: |-
         !('servicepods.io/pod-template' in variables.new) ||
         variables.new[?'servicepods.io/pod-template'] == variables.old[?'servicepods.io/pod-template'] ||
-        !format.dns1123Subdomain().validate(variables.new['servicepods.io/pod-template'].trim().lowerAscii()).hasValue()
+        [variables.new['servicepods.io/pod-template'].trim().lowerAscii()].all(name,
+          size(name) <= 253 && name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
       message: servicepods.io/pod-template must be the name of a PodTemplate in the Service's namespace
       reason: Invalid
     - expression: |-

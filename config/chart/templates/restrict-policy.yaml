@@ -12,11 +12,13 @@ spec:
   failurePolicy: Ignore
   reinvocationPolicy: IfNeeded
   matchConstraints:
+    {{- include "servicepods.matchDefaults" . | nindent 4 }}
     resourceRules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
         resources: [services]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         {{- include "servicepods.enrolledNamespaces" . | nindent 8 }}

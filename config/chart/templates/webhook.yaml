@@ -29,6 +29,7 @@ webhooks:
         namespace: {{ $.Release.Namespace | quote }}
         path: /mutate-service{{ if $restricted }}-restricted{{ end }}
         port: 443
+    {{- include "servicepods.matchDefaults" $ | nindent 4 }}
     rules:
       # DELETE is here for its preview.
       - operations: [CREATE, UPDATE, DELETE]
