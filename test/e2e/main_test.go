@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,34 +60,12 @@ func whileUp(t *testing.T, scenarios map[string]scenario) {
 
 // whileDown runs the scenarios side by side, with all their steps in one outage.
 func whileDown(t *testing.T, scenarios map[string]scenario) {
-	var prepared, stepped, finished sync.WaitGroup
-	down, up := make(chan struct{}), make(chan struct{})
-	prepared.Add(len(scenarios))
-	stepped.Add(len(scenarios))
+	all := map[string]kit.Scenario{}
 	for name, run := range scenarios {
-		// Not t.Parallel: its limit would leave some scenarios waiting for the others.
-		finished.Go(func() {
-			donePreparing, doneStepping := sync.OnceFunc(prepared.Done), sync.OnceFunc(stepped.Done)
-			defer doneStepping() // a scenario may fail early, or not match -run
-			defer donePreparing()
-			t.Run(name, func(t *testing.T) {
-				run(t, env.Namespace(t), func(steps func()) {
-					donePreparing()
-					<-down
-					steps()
-					doneStepping()
-					<-up
-				})
-			})
-		})
+		all[name] = func(t *testing.T, during func(steps func())) { run(t, env.Namespace(t), during) }
 	}
-	defer finished.Wait()
-	defer close(up)
-	prepared.Wait()
-	end := env.Outage(t)
-	close(down)
-	stepped.Wait()
-	end()
+	var end func()
+	kit.SideBySide(t, all, func() { end = env.Outage(t) }, func() { end() })
 }
 
 func hasMutatingPolicy() bool { return env.Version >= 36 }

@@ -8,8 +8,6 @@
 package upgrade
 
 import (
-	"maps"
-	"sync"
 	"testing"
 
 	"servicepods.io/servicepods/test/cluster"
@@ -35,10 +33,13 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	must(t, err)
 	old := env.StartController(t, cluster.ControllerOptions{Binary: release.Binary})
 
-	scenarios := maps.Clone(pendingWork)
-	maps.Copy(scenarios, runningPods)
-	stop := func() { must(t, old.Stop()) }
-	sideBySide(t, env, scenarios, stop, func() { upgradeToCheckout(t, env) })
+	all := map[string]kit.Scenario{}
+	for _, scenarios := range []map[string]scenario{pendingWork, runningPods} {
+		for name, run := range scenarios {
+			all[name] = func(t *testing.T, upgrade func(writes func())) { run(t, env, upgrade) }
+		}
+	}
+	kit.SideBySide(t, all, func() { must(t, old.Stop()) }, func() { upgradeToCheckout(t, env) })
 }
 
 // upgradeToCheckout returns when the new controller has acted on all that it found.
@@ -57,49 +58,6 @@ func upgradeToCheckout(t *testing.T, env *kit.Env) {
 	ns := env.Namespace(t)
 	ns.Settle()
 	ns.Settle()
-}
-
-// sideBySide takes all the scenarios through one upgrade.
-func sideBySide(t *testing.T, env *kit.Env, scenarios map[string]scenario, stopOld, startNew func()) {
-	var prepared, written, finished sync.WaitGroup
-	stopped, started := make(chan struct{}), make(chan struct{})
-	// If the upgrade itself fails, the scenarios end without waiting for its outcome.
-	failed := make(chan struct{})
-	prepared.Add(len(scenarios))
-	written.Add(len(scenarios))
-	for name, run := range scenarios {
-		// Not t.Parallel: its limit would leave some scenarios waiting for the others.
-		finished.Go(func() {
-			donePreparing, doneWriting := sync.OnceFunc(prepared.Done), sync.OnceFunc(written.Done)
-			defer doneWriting() // a scenario may fail early, or not match -run
-			defer donePreparing()
-			t.Run(name, func(t *testing.T) {
-				await := func(step <-chan struct{}) {
-					select {
-					case <-step:
-					case <-failed:
-						t.Fatal("the upgrade failed")
-					}
-				}
-				run(t, env, func(writes func()) {
-					donePreparing()
-					await(stopped)
-					writes()
-					doneWriting()
-					await(started)
-				})
-			})
-		})
-	}
-	defer finished.Wait()
-	defer close(failed)
-	prepared.Wait()
-	stopOld()
-	close(stopped)
-	written.Wait()
-	startNew()
-	close(started)
-	finished.Wait()
 }
 
 func must(t *testing.T, err error) {
