@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [dist, node, upgrade]
+  build-tags: [alerts, browser, dist, node, upgrade]
   timeout: 20m
 
 linters:

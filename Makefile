@@ -7,16 +7,21 @@ tool = $(or $(shell CGO_ENABLED=0 GOFLAGS='$(GOFLAGS)' go -C test run ./cmd/tool
 HELM ?= $(call tool,helm)
 KUBECTL ?= $(call tool,kubectl)
 GOLANGCI_LINT ?= $(call tool,golangci-lint)
+ACTIONLINT ?= $(call tool,actionlint)
+GOVULNCHECK ?= $(call tool,govulncheck)
+# A test installs what it needs by itself, but go test would hide the progress.
+provide = @go -C test run ./cmd/tool $(1) >/dev/null
+CLUSTER := etcd kube-apiserver kube-controller-manager kubectl cert-manager
 
 MODULES := . test hack/release
 # The race detector needs cgo.
 RACE := $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-unit test-e2e test-upgrade soak fuzz bench lint manifests verify
+.PHONY: help demo build test test-unit test-e2e test-alerts test-browser test-upgrade soak fuzz bench lint govulncheck manifests verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: ## Walk through the main job on a local control plane; KEEP=1 leaves it up
 	@go -C test build -o ../bin/demo ./cmd/demo
@@ -30,10 +35,19 @@ test: test-unit test-e2e ## Run the unit and the end-to-end tests
 test-unit: ## Run the unit tests, with the race detector if there is a C compiler
 	$(RACE) ./...
 
-test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.34 or 1.37
+test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.30 to 1.34, or 1.37
+	$(call provide,$(CLUSTER) helm)
 	go -C test test -count=1 -p=2 -timeout=40m ./...
 
+test-alerts: ## Test the chart's alert rules with promtool
+	$(call provide,helm promtool)
+	go -C test test -count=1 -tags=alerts ./chart -run Alert
+
+test-browser: ## Test the placeholder's page in the chromium on PATH
+	go -C test test -count=1 -tags=browser ./browser
+
 test-upgrade: ## Upgrade from the first release, whose commit must be in the clone
+	$(call provide,$(CLUSTER))
 	go -C test test -tags=upgrade -count=1 -timeout=30m ./upgrade
 
 soak: ## Run 100,000 model histories, and 10,000 operations with 100 kills
@@ -49,10 +63,14 @@ fuzz: ## Run each fuzzer for FUZZTIME
 bench: ## Measure against the yardsticks; FULL=1, ONLY=name,... and PROFILES=folder
 	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
 
-lint: ## Run golangci-lint on every module, tests included
+lint: ## Run actionlint on the workflows, and golangci-lint on every module
+	'$(ACTIONLINT)' .github/workflows/*.yml
 	lint='$(GOLANGCI_LINT)'; for module in $(MODULES); do \
 		(cd $$module && "$$lint" run --config='$(CURDIR)/.golangci.yml' ./...) || exit 1; \
 	done
+
+govulncheck: ## Look for known vulnerabilities in the product; needs the network
+	'$(GOVULNCHECK)' ./...
 
 manifests: ## Render config/default and config/mutating-policy from the chart
 	HELM='$(HELM)' hack/render.sh

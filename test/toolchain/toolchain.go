@@ -33,6 +33,8 @@ const (
 	Helm              Program = "helm"
 	GolangciLint      Program = "golangci-lint"
 	Promtool          Program = "promtool"
+	Actionlint        Program = "actionlint"
+	Govulncheck       Program = "govulncheck"
 )
 
 // Minor is the minor version of a Kubernetes release: 34 for 1.34.
@@ -72,6 +74,8 @@ var sources = map[Program]source{
 	Helm:              {conda: "kubernetes-helm=4.2.0", module: "tools/helm", pkg: "helm.sh/helm/v4/cmd/helm"},
 	GolangciLint:      {conda: "golangci-lint=2.12.2", module: "tools/golangci-lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 	Promtool:          {module: "tools/promtool", pkg: "github.com/prometheus/prometheus/cmd/promtool"},
+	Actionlint:        {conda: "actionlint=1.7.12", module: "tools/actionlint", pkg: "github.com/rhysd/actionlint/cmd/actionlint"},
+	Govulncheck:       {module: "tools/govulncheck", pkg: "golang.org/x/vuln/cmd/govulncheck"},
 }
 
 func kubernetesSource(part string, p Program) source {

@@ -75,3 +75,21 @@ func TestProductOverrideMustExist(t *testing.T) {
 		t.Errorf("got %v, want an error that names the variable", err)
 	}
 }
+
+// What a developer gets must not depend on whether they have micromamba.
+func TestEveryProgramIsPinnedAtOneVersion(t *testing.T) {
+	for program, src := range sources {
+		goMod, err := os.ReadFile(filepath.Join("..", src.module, "go.mod"))
+		if err != nil {
+			t.Fatalf("%s cannot be built from source: %v", program, err)
+		}
+		_, version, pinned := strings.Cut(src.conda, "=")
+		if !pinned {
+			continue
+		}
+		module, _, _ := strings.Cut(src.pkg, "/cmd/")
+		if got := required(goMod, module); got != "v"+version {
+			t.Errorf("%s is %s from conda-forge, and %q from source", program, version, got)
+		}
+	}
+}
