@@ -22,6 +22,7 @@ func TestHelmUninstallLeavesNothing(t *testing.T) {
 	r.apps.Create(kit.Service("web", "app=web"), kit.Service("custom", "app=custom", kit.Annotation(kit.Image, "app.invalid/app:1")))
 	placeholder, custom := r.apps.AwaitOurPod("web"), r.apps.AwaitOurPod("custom")
 	r.apps.AwaitBacked("web", metav1.ConditionTrue, "")
+	scheduled := scheduledPod(t, r.apps)
 	must(t, replica.Stop())
 
 	done := make(chan error, 1)
@@ -52,6 +53,7 @@ func TestHelmUninstallLeavesNothing(t *testing.T) {
 	wantNoTraces(t, r.apps)
 	r.apps.AwaitGone(placeholder)
 	r.apps.AssertKept(custom)
+	wantUnscheduled(t, r.apps, scheduled)
 	kit.Eventually(t, "everything of the release to go", func() error {
 		left := r.home.Kubectl("", "get", "--output=name", "all,secrets,leases,certificates,issuers,poddisruptionbudgets,roles,rolebindings").Stdout +
 			r.home.Kubectl("", "get", "--output=name", "--selector=app.kubernetes.io/name=servicepods",

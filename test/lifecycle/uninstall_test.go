@@ -19,6 +19,8 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
+const serving = "servicepods.io/Serving"
+
 // traces lists whatever of ours is on the namespace's Services.
 func traces(t *testing.T, ns *kit.Namespace) []string {
 	t.Helper()
@@ -26,7 +28,7 @@ func traces(t *testing.T, ns *kit.Namespace) []string {
 	must(t, ns.Client.List(t.Context(), &services))
 	var found []string
 	for _, s := range services.Items {
-		for _, key := range []string{kit.Finalizer, kit.OriginalSelector, kit.Restricted, kit.SweepCutoff, kit.Backed, kit.Swept, kit.Yielded} {
+		for _, key := range []string{kit.Finalizer, kit.OriginalSelector, kit.Restricted, kit.SweepCutoff, kit.Backed, serving, kit.Swept, kit.Yielded} {
 			if slices.Contains(s.Finalizers, key) || metav1.HasAnnotation(s.ObjectMeta, key) || meta.FindStatusCondition(s.Status.Conditions, key) != nil {
 				found = append(found, s.Name+": "+key)
 			}

@@ -36,6 +36,14 @@ type removal struct {
 	do      func(context.Context) error
 }
 
+func removalsOf[T any](subjects []T, remove func(T) removal) []removal {
+	removals := make([]removal, len(subjects))
+	for i, subject := range subjects {
+		removals[i] = remove(subject)
+	}
+	return removals
+}
+
 // cleanUp repeats until a pass over the cluster finds nothing to do. Accepted
 // writes prove too little: admission can put a mark straight back.
 func (u *Uninstaller) cleanUp(ctx context.Context) error {
@@ -49,18 +57,11 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 		if quiet == 0 {
 			u.report("Looking for our pods and marks")
 		}
-		candidates, schedules, err := u.scanPods(ctx)
+		found, err := u.findLeftovers(ctx)
 		if err != nil {
-			return fmt.Errorf("looking for our pods: %w", err)
+			return err
 		}
-		pods, kept, err := u.podRemovals(ctx, candidates)
-		if err != nil {
-			return fmt.Errorf("looking for our pods: %w", err)
-		}
-		services, err := u.markRemovals(ctx)
-		if err != nil {
-			return fmt.Errorf("looking for marked Services: %w", err)
-		}
+		pods, services, schedules := removalsOf(found.pods, u.deletePod), removalsOf(found.services, u.unmark), removalsOf(found.scheduled, u.unschedule)
 
 		left := len(pods) + len(services) + len(schedules)
 		if left == 0 {
@@ -68,8 +69,8 @@ func (u *Uninstaller) cleanUp(ctx context.Context) error {
 			if busy > usualPasses && quiet < quietPasses {
 				continue
 			}
-			if kept > 0 {
-				u.report("Pods kept that run an image or a PodTemplate: %d", kept)
+			if len(found.kept) > 0 {
+				u.report("Pods kept that run an image or a PodTemplate: %d", len(found.kept))
 			}
 			return nil
 		}

@@ -15,32 +15,32 @@ import (
 
 var removeSchedule = strategicPatch(`{"metadata":{"annotations":{%q:null}}}`, marks.DeleteAfter)
 
-// podRemovals also counts the pods of ours that are kept.
-func (u *Uninstaller) podRemovals(ctx context.Context, candidates []*state.Pod) (removals []removal, kept int, err error) {
+// judgePods sorts the pods that are ours into those to delete and those to keep.
+func (u *Uninstaller) judgePods(ctx context.Context, candidates []*state.Pod) (doomed, kept []*state.Pod, err error) {
 	for _, pod := range candidates {
 		pod, err := u.withSpec(ctx, pod)
 		switch {
 		case apierrors.IsNotFound(err):
 		case err != nil:
-			return nil, 0, err
+			return nil, nil, err
 		case pod.CreatedFor == "":
 		case u.keeps(pod):
-			kept++
+			kept = append(kept, pod)
 		default:
-			removals = append(removals, u.deletePod(pod))
+			doomed = append(doomed, pod)
 		}
 	}
-	return removals, kept, nil
+	return doomed, kept, nil
 }
 
-// scanPods reads only metadata. It returns the pods that may be ours, and a
-// removal for each scheduled deletion.
-func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, schedules []removal, err error) {
+// scanPods reads only metadata. It returns the pods that may be ours, and those
+// that are scheduled for deletion.
+func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, scheduled []client.ObjectKey, err error) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 	err = installation.EachPage(ctx, u.client, list, func(page *metav1.PartialObjectMetadataList) {
 		for _, item := range page.Items {
 			if metav1.HasAnnotation(item.ObjectMeta, marks.DeleteAfter) {
-				schedules = append(schedules, u.unschedule(client.ObjectKeyFromObject(&item)))
+				scheduled = append(scheduled, client.ObjectKeyFromObject(&item))
 			}
 			if !state.MayBeOurs(&item) || item.DeletionTimestamp != nil {
 				continue
@@ -51,7 +51,7 @@ func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, sc
 			}
 		}
 	})
-	return candidates, schedules, err
+	return candidates, scheduled, err
 }
 
 func (u *Uninstaller) unschedule(key client.ObjectKey) removal {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,44 +16,83 @@ import (
 	"servicepods.io/servicepods/internal/marks"
 )
 
+// What servicepods writes on a Service, beside its finalizer.
+var (
+	ourAnnotations = []string{marks.OriginalSelector, marks.Restricted, marks.SweepCutoff}
+	ourConditions  = []string{marks.Backed, marks.Serving, marks.Swept, marks.Yielded}
+)
+
 // These name the list entries to remove, where a merge patch would replace the
 // whole list. So they need no lock, and cannot drop another controller's entry.
 var (
-	removeConditions = strategicPatch(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
-		marks.Backed, marks.Swept, marks.Yielded)
-	removeMarks = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%q:null,%q:null,%q:null}}}`,
-		marks.Finalizer, marks.OriginalSelector, marks.Restricted, marks.SweepCutoff)
+	removeConditions = strategicPatch(`{"status":{"conditions":[%s]}}`, forEach(`{"type":%q,"$patch":"delete"}`, ourConditions))
+	removeMarks      = strategicPatch(`{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q],"annotations":{%s}}}`,
+		marks.Finalizer, forEach(`%q:null`, ourAnnotations))
 )
+
+// forEach formats every key, and joins the results with commas.
+func forEach(format string, keys []string) string {
+	entries := make([]string, len(keys))
+	for i, key := range keys {
+		entries[i] = fmt.Sprintf(format, key)
+	}
+	return strings.Join(entries, ",")
+}
 
 func strategicPatch(format string, keys ...any) client.Patch {
 	return client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, format, keys...))
 }
 
-// markRemovals covers every namespace: the settings may have been wider once.
-func (u *Uninstaller) markRemovals(ctx context.Context) (removals []removal, err error) {
+// markedService is a Service, and what it has of ours.
+type markedService struct {
+	key client.ObjectKey
+	uid types.UID
+	// marks are the finalizer and the keys of annotations; conditions are types.
+	marks, conditions []string
+	// goes says that it is being deleted, and only our finalizer holds it.
+	goes bool
+}
+
+// markedServices covers every namespace: the settings may have been wider once.
+func (u *Uninstaller) markedServices(ctx context.Context) (found []markedService, err error) {
 	err = installation.EachPage(ctx, u.client, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
-		for _, service := range page.Items {
-			hasCondition := slices.ContainsFunc(service.Status.Conditions, func(c metav1.Condition) bool {
-				return c.Type == marks.Backed || c.Type == marks.Swept || c.Type == marks.Yielded
-			})
-			hasMarks := slices.Contains(service.Finalizers, marks.Finalizer) ||
-				metav1.HasAnnotation(service.ObjectMeta, marks.OriginalSelector) ||
-				metav1.HasAnnotation(service.ObjectMeta, marks.Restricted) ||
-				metav1.HasAnnotation(service.ObjectMeta, marks.SweepCutoff)
-			if hasCondition || hasMarks {
-				removals = append(removals, u.unmark(client.ObjectKeyFromObject(&service), hasCondition))
+		for i := range page.Items {
+			if service := readMarks(&page.Items[i]); len(service.marks)+len(service.conditions) > 0 {
+				found = append(found, service)
 			}
 		}
 	})
-	return removals, err
+	return found, err
 }
 
-func (u *Uninstaller) unmark(key client.ObjectKey, hasCondition bool) removal {
-	return removal{"Service " + key.String(), func(ctx context.Context) error {
+func readMarks(service *corev1.Service) markedService {
+	found := markedService{
+		key:  client.ObjectKeyFromObject(service),
+		uid:  service.UID,
+		goes: service.DeletionTimestamp != nil && slices.Equal(service.Finalizers, []string{marks.Finalizer}),
+	}
+	if slices.Contains(service.Finalizers, marks.Finalizer) {
+		found.marks = append(found.marks, marks.Finalizer)
+	}
+	for _, key := range ourAnnotations {
+		if metav1.HasAnnotation(service.ObjectMeta, key) {
+			found.marks = append(found.marks, key)
+		}
+	}
+	for _, condition := range ourConditions {
+		if meta.FindStatusCondition(service.Status.Conditions, condition) != nil {
+			found.conditions = append(found.conditions, condition)
+		}
+	}
+	return found
+}
+
+func (u *Uninstaller) unmark(marked markedService) removal {
+	return removal{"Service " + marked.key.String(), func(ctx context.Context) error {
 		// The finalizer goes first, as it is the one mark that does harm if it stays.
-		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: marked.key.Namespace, Name: marked.key.Name}}
 		err := u.client.Patch(ctx, service, removeMarks)
-		if err != nil || !hasCondition {
+		if err != nil || len(marked.conditions) == 0 {
 			return err
 		}
 		return u.client.Status().Patch(ctx, service, removeConditions)

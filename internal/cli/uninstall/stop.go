@@ -37,7 +37,7 @@ func (u *Uninstaller) stopController(ctx context.Context) error {
 	if u.options.Namespace == "" {
 		return nil
 	}
-	lease := leaseWatch{key: client.ObjectKey{Namespace: u.options.Namespace, Name: installation.LeaseName}}
+	lease := leaseWatch{key: u.leaseKey()}
 	deadline := time.Now().Add(u.options.StopTimeout)
 	reported := ""
 	for {
@@ -58,6 +58,10 @@ func (u *Uninstaller) stopController(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (u *Uninstaller) leaseKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: u.options.Namespace, Name: installation.LeaseName}
 }
 
 // stillRunning returns the sign of a live reconciler, if there is one.

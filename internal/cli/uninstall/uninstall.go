@@ -11,9 +11,6 @@ import (
 	"io"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
@@ -29,6 +26,8 @@ type Options struct {
 	StopTimeout time.Duration
 	// Progress gets a line for each step, and more during a long one.
 	Progress io.Writer
+	// RemoveCertificates is certs.Remove, which this package may not import.
+	RemoveCertificates func(context.Context, client.Client, *installation.Installation) error
 }
 
 // Uninstaller removes one installation, or what is left of one.
@@ -69,12 +68,10 @@ func New(ctx context.Context, c client.Client, options Options) (*Uninstaller, e
 	return u, nil
 }
 
-// Run uninstalls.
+// Run uninstalls. DryRun has the same steps.
 func (u *Uninstaller) Run(ctx context.Context) error {
-	if len(u.lookalikes) > 0 {
-		u.report("Left alone: Deployment %s. Only labels say that it is ours; if it is, uninstall with its --namespace", u.lookalikes)
-	}
-	if err := u.deleteAdmission(ctx, "MutatingWebhookConfiguration"); err != nil {
+	u.reportLookalikes()
+	if err := u.deleteAdmission(ctx, webhookKind); err != nil {
 		return err
 	}
 	if err := u.stopController(ctx); err != nil {
@@ -82,36 +79,19 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 	}
 	// The policies outlive the reconciler. Without them it would delete pods
 	// for anyone who can write a Service.
-	if err := u.deleteAdmission(ctx,
-		"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy",
-		"MutatingAdmissionPolicyBinding", "MutatingAdmissionPolicy",
-	); err != nil {
+	if err := u.deleteAdmission(ctx, policyKinds...); err != nil {
 		return err
 	}
-	return u.cleanUp(ctx)
+	if err := u.cleanUp(ctx); err != nil || u.Installation == nil {
+		return err
+	}
+	return u.options.RemoveCertificates(ctx, u.client, u.Installation)
 }
 
-func (u *Uninstaller) deleteAdmission(ctx context.Context, kinds ...string) error {
-	for _, kind := range kinds {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind + "List"))
-		err := u.client.List(ctx, &list, installation.Labels())
-		if meta.IsNoMatchError(err) {
-			continue // Before Kubernetes 1.36 there are no mutating policies.
-		}
-		if err != nil {
-			return fmt.Errorf("looking for our %s: %w", kind, err)
-		}
-		for _, object := range list.Items {
-			object.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-			err := u.client.Delete(ctx, &object)
-			if client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("deleting %s %s: %w", kind, object.Name, err)
-			}
-			u.report("Deleted %s %s", kind, object.Name)
-		}
+func (u *Uninstaller) reportLookalikes() {
+	if len(u.lookalikes) > 0 {
+		u.report("Left alone: Deployment %s. Only labels say that it is ours; if it is, uninstall with its --namespace", u.lookalikes)
 	}
-	return nil
 }
 
 func (u *Uninstaller) report(format string, args ...any) {
