@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"servicepods.io/servicepods/internal/placeholder"
+	"servicepods.io/servicepods/internal/podspec"
 )
 
 // placeholderMemoryGoal has garbage collected early under a flood of large
@@ -27,7 +28,12 @@ func newPlaceholderCommand() *cobra.Command {
 		Use:   "placeholder --service NAMESPACE/NAME [--port PORT]...",
 		Short: "Answer HTTP with a 503 that names a Service",
 		Long: `Answer every HTTP request with a 503 that names a Service: as a page, as JSON
-or as text, by the request's Accept header. This is what the default pod runs.`,
+or as text, by the request's Accept header. gRPC gets UNAVAILABLE. This is what
+the default pod runs.
+
+The answers explain the reason in the file that $` + podspec.DiagnosisFileEnv + `
+names. After a signal it answers until requests stop arriving; a second signal
+ends it at once.`,
 		Example: `  # See the page at http://127.0.0.1:8080
   servicepods placeholder --service shop/web --port 8080 --bind-host 127.0.0.1`,
 		Args: cobra.NoArgs,
@@ -43,12 +49,15 @@ or as text, by the request's Accept header. This is what the default pod runs.`,
 			if os.Getenv("GOMEMLIMIT") == "" {
 				debug.SetMemoryLimit(placeholderMemoryGoal)
 			}
-			server, err := placeholder.Listen(name, host, numbers)
+			server, err := placeholder.Listen(placeholder.Config{
+				Service: name, Host: host, Ports: numbers, DiagnosisFile: os.Getenv(podspec.DiagnosisFileEnv),
+			})
 			if err != nil {
 				return err
 			}
 			cmd.PrintErrf("Standing in for Service %s on %v\n", name, server.Addresses())
-			return server.Serve(cmd.Context())
+			server.Serve(cmd.Context())
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&service, "service", "", "The Service to stand in for, as NAMESPACE/NAME")

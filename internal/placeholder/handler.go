@@ -1,90 +1,58 @@
-// Package placeholder is the server in the default pod. It answers every HTTP
-// request with a 503 that names the Service.
 package placeholder
 
 import (
-	"bytes"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"html/template"
 	"net/http"
 	"strconv"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 )
 
-const retryAfterSeconds = 5
-
-var (
-	//go:embed page.html
-	pageHTML string
-	//go:embed page.css
-	pageCSS string
-	//go:embed page.js
-	pageJS string
-)
-
-// handler holds its answers ready made, so nothing from a request can reach one.
+// handler gives every request the answer for the present reason.
 type handler struct {
-	bodies map[mediaType][]byte
-	policy string
+	service       types.NamespacedName
+	diagnosisFile string
+	policy        string
+
+	mutex sync.Mutex
+	last  *answers
 }
 
-func newHandler(service types.NamespacedName) (*handler, error) {
-	message := fmt.Sprintf("Service %q is not ready yet. This is a placeholder from servicepods.", service)
-	page, err := renderPage(service)
-	if err != nil {
-		return nil, fmt.Errorf("rendering the page: %w", err)
-	}
-	object, err := json.Marshal(struct {
-		Status    int    `json:"status"`
-		Message   string `json:"message"`
-		Namespace string `json:"namespace"`
-		Service   string `json:"service"`
-	}{http.StatusServiceUnavailable, message, service.Namespace, service.Name})
+func newHandler(service types.NamespacedName, diagnosisFile string) (*handler, error) {
+	first, err := newAnswers(service, "")
 	if err != nil {
 		return nil, err
 	}
-	return &handler{
-		bodies: map[mediaType][]byte{
-			textPlain:       []byte(message + "\n"),
-			applicationJSON: append(object, '\n'),
-			textHTML:        page,
-		},
-		policy: fmt.Sprintf("default-src 'none'; img-src data:; connect-src 'self'; style-src %s; script-src %s",
-			hashSource(pageCSS), hashSource(pageJS)),
-	}, nil
+	return &handler{service: service, diagnosisFile: diagnosisFile, policy: pagePolicy(), last: first}, nil
 }
 
-func renderPage(service types.NamespacedName) ([]byte, error) {
-	page, err := template.New("page").Parse(pageHTML)
-	if err != nil {
-		return nil, err
+// current reads the file for each request. It is on a tmpfs, and with no watch and
+// no timer an idle placeholder costs nothing.
+func (h *handler) current() *answers {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if reason := readReason(h.diagnosisFile); reason != h.last.reason {
+		// It worked in newHandler, and a plain word cannot make it fail.
+		if fresh, err := newAnswers(h.service, reason); err == nil {
+			h.last = fresh
+		}
 	}
-	var out bytes.Buffer
-	err = page.Execute(&out, struct {
-		types.NamespacedName
-		RetryAfter int
-		Style      template.CSS
-		Script     template.JS
-	}{service, retryAfterSeconds, template.CSS(pageCSS), template.JS(pageJS)})
-	return out.Bytes(), err
-}
-
-// hashSource lets a Content-Security-Policy allow one inline style or script.
-func hashSource(inline string) string {
-	sum := sha256.Sum256([]byte(inline))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	return h.last
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	media := negotiate(r.Header.Values("Accept"))
-	body := h.bodies[media]
-
+	answers := h.current()
 	header := w.Header()
+	// HTTP/2 makes this a GOAWAY, also where other streams are open. So the client's
+	// next request is on a new connection, which may reach the real pod.
+	header.Set("Connection", "close")
+	if isGRPC(r) {
+		writeUnavailable(w, answers.grpcMessage)
+		return
+	}
+
+	media := negotiate(r.Header.Values("Accept"))
+	body := answers.bodies[media]
 	header.Set("Content-Type", string(media)+"; charset=utf-8")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	header.Set("Retry-After", strconv.Itoa(retryAfterSeconds))

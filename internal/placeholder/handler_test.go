@@ -18,7 +18,7 @@ var web = types.NamespacedName{Namespace: "shop", Name: "web"}
 
 func answer(t *testing.T, service types.NamespacedName, accept ...string) *httptest.ResponseRecorder {
 	t.Helper()
-	h, err := newHandler(service)
+	h, err := newHandler(service, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,7 +121,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\nHost: web\r\nAccept: text/html;q=0.9, */*;q=0.1\r\n\r\n"))
 	f.Add([]byte("POST /<script> HTTP/1.0\r\nAccept: application/json;q=\"1\"\r\nContent-Length: 2\r\n\r\nhi"))
 	f.Add([]byte("OPTIONS * HTTP/1.1\r\nHost: <b>\r\nAccept: */*;q=-1,\r\nAccept: text/*;q*0=1\r\n\r\n"))
-	h, err := newHandler(web)
+	h, err := newHandler(web, "")
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -133,7 +133,7 @@ func FuzzRequest(f *testing.F) {
 		response := httptest.NewRecorder()
 		h.ServeHTTP(response, request)
 		media, _, _ := strings.Cut(response.Header().Get("Content-Type"), ";")
-		want, known := h.bodies[mediaType(media)]
+		want, known := h.last.bodies[mediaType(media)]
 		if response.Code != http.StatusServiceUnavailable || !known || !bytes.Equal(response.Body.Bytes(), want) {
 			t.Errorf("got %d %s %q", response.Code, media, response.Body)
 		}

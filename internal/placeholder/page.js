@@ -1,21 +1,31 @@
-// Between the placeholder leaving and the application arriving, connections are
-// refused or a proxy answers 502. A blind reload would strand the visitor there.
-const delay = 1000 * document.currentScript.dataset.seconds;
+// While no pod is an endpoint, connections are refused or a proxy answers 502.
+// A blind reload would strand the visitor there.
+const delay = 2000;
 async function check() {
   try {
     const response = await fetch(location.href, {
       cache: "no-store",
       redirect: "manual",
-      headers: { Accept: "text/html" },
+      headers: { Accept: "application/json" },
       signal: AbortSignal.timeout(30000),
     });
     if (![502, 503, 504].includes(response.status)) {
       location.reload();
       return;
     }
+    const { explanation, reason } = await response.json();
+    if (typeof explanation === "string") {
+      show("explanation", explanation);
+      show("reason", reason ?? "");
+    }
   } catch {
-    // Nothing is listening yet.
+    // Nothing is listening yet, or the answer is a proxy's.
   }
   setTimeout(check, delay);
+}
+// A screen reader announces every write, even of the same text.
+function show(id, text) {
+  const element = document.getElementById(id);
+  if (element.textContent !== text) element.textContent = text;
 }
 setTimeout(check, delay);

@@ -18,23 +18,29 @@ import (
 
 const plainRequest = "GET / HTTP/1.1\r\nHost: web\r\n\r\n"
 
+// patient leaves every deadline to the test, and stops at once.
+func patient(s *Server) {
+	s.headerTimeout, s.connectionLifetime, s.http.IdleTimeout, s.handOver = time.Hour, time.Hour, time.Hour, handOver{}
+}
+
 // start serves on a free port. stop returns once Serve has.
-func start(t *testing.T, headerTimeout time.Duration) (address string, stop func()) {
+func start(t *testing.T, changes ...func(*Server)) (address string, stop func()) {
 	t.Helper()
-	server, err := Listen(web, "127.0.0.1", []uint16{0})
+	server, err := Listen(Config{Service: web, Host: "127.0.0.1", Ports: []uint16{0}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	server.http.ReadHeaderTimeout = headerTimeout
+	patient(server)
+	for _, change := range changes {
+		change(server)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- server.Serve(ctx) }()
-	stop = sync.OnceFunc(func() {
+	var serving sync.WaitGroup
+	serving.Go(func() { server.Serve(ctx) })
+	stop = func() {
 		cancel()
-		if err := <-done; err != nil {
-			t.Errorf("Serve: %v", err)
-		}
-	})
+		serving.Wait()
+	}
 	t.Cleanup(stop)
 	return server.Addresses()[0], stop
 }
@@ -64,7 +70,7 @@ func receive(t *testing.T, conn net.Conn) (status int, closes bool) {
 }
 
 func TestRequests(t *testing.T) {
-	address, _ := start(t, time.Hour)
+	address, _ := start(t)
 	lines := strings.Repeat("x\n", 10_000)
 	chunked := func(field, trailer string) string {
 		return "POST / HTTP/1.1\r\nHost: web\r\nTransfer-Encoding: chunked\r\n" + field + "\r\n\r\n0\r\n" + trailer + "\r\n"
@@ -89,6 +95,10 @@ func TestRequests(t *testing.T) {
 		"the same, in many fields": {chunked(strings.Repeat("Trailer: a,a,a,a,a,a,a,a,a,a\r\n", 100)+"X: y", ""), 400},
 		"many media types":         {"GET / HTTP/1.1\r\nHost: web\r\nAccept: " + strings.Repeat("a/b;c=d,", 1000) + "\r\n\r\n", 400},
 		"many parameters":          {"GET / HTTP/1.1\r\nHost: web\r\nAccept: a/b" + strings.Repeat(";c=d", 1000) + "\r\n\r\n", 400},
+		"TLS":                      {"\x16\x03\x01\x02\x00", 400},
+		"the shortest":             {"GET / HTTP/1.0\n\n", 503},
+		"an offer of h2c":          {"GET / HTTP/1.1\r\nHost: web\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: \r\n\r\n", 503},
+		"gRPC-Web":                 {"POST /a.B/C HTTP/1.1\r\nHost: web\r\nContent-Type: application/grpc-web\r\n\r\n", 503},
 		"not HTTP":                 {"PING\r\n", 400},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,14 +110,16 @@ func TestRequests(t *testing.T) {
 }
 
 func TestSilentClientIsDropped(t *testing.T) {
-	address, _ := start(t, 10*time.Millisecond)
-	if _, err := io.ReadAll(send(t, address, "")); err != nil {
-		t.Errorf("the server did not hang up: %v", err)
+	address, _ := start(t, func(s *Server) { s.headerTimeout = 10 * time.Millisecond })
+	for _, sent := range []string{"", "PRI * HT", "GET / HTTP/1.1\r\nHost: web\r\n"} {
+		if _, err := io.ReadAll(send(t, address, sent)); err != nil {
+			t.Errorf("the server did not hang up after %q: %v", sent, err)
+		}
 	}
 }
 
 func TestClientsBeyondTheLimitWaitTheirTurn(t *testing.T) {
-	address, _ := start(t, time.Hour)
+	address, _ := start(t)
 	var idle net.Conn
 	for range maxConnections {
 		idle = send(t, address, "")
@@ -126,7 +138,7 @@ func TestClientsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 }
 
 func TestStopWaitsForNoClient(t *testing.T) {
-	address, stop := start(t, time.Hour)
+	address, stop := start(t)
 	var conns []net.Conn
 	for range maxConnections + 2 {
 		conns = append(conns, send(t, address, "GET / HT"))
@@ -140,9 +152,9 @@ func TestStopWaitsForNoClient(t *testing.T) {
 }
 
 func TestPortInUseIsNamed(t *testing.T) {
-	address, _ := start(t, time.Hour)
+	address, _ := start(t)
 	port := netip.MustParseAddrPort(address).Port()
-	_, err := Listen(web, "127.0.0.1", []uint16{port})
+	_, err := Listen(Config{Service: web, Host: "127.0.0.1", Ports: []uint16{port}})
 	if want := fmt.Sprintf("opening port %d", port); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want an error with %q", err, want)
 	}
@@ -150,13 +162,16 @@ func TestPortInUseIsNamed(t *testing.T) {
 
 // A Service may have UDP ports alone, and its pod must not exit.
 func TestServesWithNoPortUntilStopped(t *testing.T) {
-	server, err := Listen(web, "127.0.0.1", nil)
+	server, err := Listen(Config{Service: web})
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if err := server.Serve(ctx); err != nil || ctx.Err() == nil {
-		t.Errorf("Serve returned %v while the context's error was %v", err, ctx.Err())
+	// With no port, there is nothing to hand over.
+	server.handOver = handOver{quiet: time.Hour, limit: time.Hour, finish: time.Hour}
+	server.Serve(ctx)
+	if ctx.Err() == nil {
+		t.Error("Serve returned before it was stopped")
 	}
 }

@@ -4,7 +4,6 @@ package podspec
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,43 +13,21 @@ import (
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
-	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
-
-// Placeholder returns the default pod. It also listens for the neighbours, the
-// other Services that select it.
-func Placeholder(service *state.Service, neighbours []*state.Service, image string, overrides settings.Overrides) *corev1.Pod {
-	container := newContainer(state.PlaceholderContainer, image, append([]*state.Service{service}, neighbours...))
-	container.Args = []string{state.PlaceholderContainer, "--service=" + service.Namespace + "/" + service.Name}
-	for _, port := range container.Ports {
-		if port.Protocol == corev1.ProtocolTCP {
-			container.Args = append(container.Args, fmt.Sprintf("--port=%d", port.ContainerPort))
-		}
-	}
-	container.ImagePullPolicy = overrides.ImagePullPolicy
-	container.SecurityContext.ReadOnlyRootFilesystem = new(true)
-	container.Resources = overrides.Resources
-
-	spec := newSpec(container)
-	harden(&spec)
-	spec.TerminationGracePeriodSeconds = new(int64(2))
-	spec.ImagePullSecrets = overrides.ImagePullSecrets
-	spec.Tolerations = overrides.Tolerations
-	spec.Affinity = overrides.Affinity
-	spec.PriorityClassName = overrides.PriorityClassName
-	spec.NodeSelector = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
-	maps.Copy(spec.NodeSelector, overrides.NodeSelector)
-	annotations := evictable()
-	maps.Copy(annotations, overrides.Annotations)
-	return newPod(service, labelset.From(overrides.Labels).With(service.Selector), annotations, spec)
-}
 
 // FromImage returns a pod that runs the Service's image. Many images need to
 // start as root, so it is hardened only where the namespace would refuse it
 // otherwise.
 func FromImage(service *state.Service, hardened bool) *corev1.Pod {
-	spec := newSpec(newContainer("main", service.Source.Image, []*state.Service{service}))
+	ports := containerPorts([]*state.Service{service}, func(state.Port, socket) bool { return true })
+	var listening []int32
+	for _, port := range ports {
+		if port.Protocol == corev1.ProtocolTCP {
+			listening = append(listening, port.ContainerPort)
+		}
+	}
+	spec := newSpec(newContainer("main", service.Source.Image, ports, listening))
 	if hardened {
 		// The image may name no user, or root. The placeholder's names one, and so
 		// its pod need not: OpenShift assigns user IDs, and refuses any other.
@@ -66,16 +43,17 @@ func FromTemplate(service *state.Service, template *state.Template) *corev1.Pod 
 	return newPod(service, template.Labels.With(service.Selector), template.Annotations, template.Spec)
 }
 
-func newContainer(name, image string, services []*state.Service) corev1.Container {
+// newContainer is ready when the first port that it listens on is, or at once if there is none.
+func newContainer(name, image string, ports []corev1.ContainerPort, listening []int32) corev1.Container {
 	container := corev1.Container{
 		Name:            name,
 		Image:           image,
-		Ports:           containerPorts(services),
+		Ports:           ports,
 		SecurityContext: &corev1.SecurityContext{AllowPrivilegeEscalation: new(false)},
 	}
-	if i := slices.IndexFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Protocol == corev1.ProtocolTCP }); i >= 0 {
+	if len(listening) > 0 {
 		container.ReadinessProbe = &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(container.Ports[i].ContainerPort)}},
+			ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(listening[0])}},
 			PeriodSeconds: 1,
 		}
 	}

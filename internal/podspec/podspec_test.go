@@ -71,6 +71,53 @@ func TestPlaceholderListensOnEveryTargetPort(t *testing.T) {
 	}
 }
 
+func TestPlaceholderLeavesClosedWhatItCannotSpeak(t *testing.T) {
+	other := func(number int32, target string) state.Port {
+		p := port("TCP", number, target)
+		p.NotHTTP = true
+		return p
+	}
+	type ports = []state.Port
+	for name, c := range map[string]struct {
+		own, neighbour ports
+		want           string
+	}{
+		"a database":                     {ports{other(5432, "5432")}, nil, "declares [:5432], opens [], probes none"},
+		"a named one":                    {ports{other(5432, "pg")}, nil, "declares [pg:5432], opens [], probes none"},
+		"with metrics":                   {ports{other(5432, "pg"), port("TCP", 9187, "9187")}, nil, "declares [pg:5432 :9187], opens [--port=9187], probes 9187"},
+		"a neighbour's HTTP":             {ports{other(5432, "5432")}, ports{port("TCP", 80, "80")}, "declares [:5432 :80], opens [--port=80], probes 80"},
+		"UDP does not open TCP":          {ports{other(53, "53"), port("UDP", 53, "53")}, nil, "declares [:53 :53], opens [], probes none"},
+		"they disagree on a number":      {ports{other(443, "8080")}, ports{port("TCP", 80, "8080")}, "declares [:8080], opens [--port=8080], probes 8080"},
+		"they disagree on a name":        {ports{port("TCP", 80, "main")}, ports{other(443, "main")}, "declares [main:80], opens [--port=80], probes 80"},
+		"a closed name, an open number":  {ports{other(80, "pg")}, ports{port("TCP", 80, "80")}, "declares [pg:81 :80], opens [--port=80], probes 80"},
+		"an open name, a closed number":  {ports{port("TCP", 443, "http")}, ports{other(443, "443")}, "declares [http:444 :443], opens [--port=444], probes 444"},
+		"a closed name, a closed number": {ports{other(5432, "pg")}, ports{other(5432, "5432")}, "declares [pg:5432], opens [], probes none"},
+	} {
+		container := Placeholder(web(c.own...), []*state.Service{web(c.neighbour...)}, "servicepods:1", settings.Overrides{}).Spec.Containers[0]
+		var declared []string
+		for _, p := range container.Ports {
+			declared = append(declared, fmt.Sprintf("%s:%d", p.Name, p.ContainerPort))
+		}
+		probe := "none"
+		if container.ReadinessProbe != nil {
+			probe = container.ReadinessProbe.TCPSocket.Port.String()
+		}
+		if got := fmt.Sprintf("declares %v, opens %v, probes %s", declared, container.Args[2:], probe); got != c.want {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+// A user's image speaks its own protocol, so its pod is probed and named as ever.
+func TestTheProtocolDoesNotChangeAPodFromAnImage(t *testing.T) {
+	service := web(port("TCP", 5432, "pg"), port("TCP", 80, "5432"))
+	before := FromImage(service, false)
+	service.Ports[0].NotHTTP = true
+	if diff := cmp.Diff(before, FromImage(service, false)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestTheSelectorWinsOverATemplatesLabels(t *testing.T) {
 	template := &state.Template{Labels: "app=other,tier=sorry", Annotations: map[string]string{marks.CreatedFor: "api", "note": "kept"}}
 	pod := FromTemplate(web(), template)
@@ -96,7 +143,8 @@ func namedPorts(prefix string, first, n int) *state.Service {
 
 func TestNamedTargetsThatCollideTakeTheNextFreeNumbers(t *testing.T) {
 	var got []int32
-	for _, p := range containerPorts([]*state.Service{namedPorts("a", 65533, 3), namedPorts("b", 65534, 2), namedPorts("c", 1, 2)}) {
+	ports, _ := placeholderPorts([]*state.Service{namedPorts("a", 65533, 3), namedPorts("b", 65534, 2), namedPorts("c", 1, 2)})
+	for _, p := range ports {
 		got = append(got, p.ContainerPort)
 	}
 	if diff := cmp.Diff([]int32{65533, 65534, 65535, 1, 2, 3, 4}, got); diff != "" {
@@ -105,7 +153,7 @@ func TestNamedTargetsThatCollideTakeTheNextFreeNumbers(t *testing.T) {
 }
 
 func TestMoreNamesThanNumbers(t *testing.T) {
-	if got := containerPorts([]*state.Service{namedPorts("a", 1, 40_000), namedPorts("b", 1, 40_000)}); len(got) != math.MaxUint16 {
+	if got, _ := placeholderPorts([]*state.Service{namedPorts("a", 1, 40_000), namedPorts("b", 1, 40_000)}); len(got) != math.MaxUint16 {
 		t.Errorf("%d ports are declared, want one for each number", len(got))
 	}
 }

@@ -6,14 +6,42 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/state"
 )
 
-// containerPorts declares every target port of the Services. A named target
-// gets the Service port's own number, or the next that no other name has.
-func containerPorts(services []*state.Service) []corev1.ContainerPort {
+// placeholderPorts declares every target port of the Services, and says which to
+// open. A closed one is declared too: without its name, the pod would be no endpoint.
+//
+// A target is open if any port that leads to it may carry HTTP. That port's Service
+// was given the placeholder in order to answer.
+func placeholderPorts(services []*state.Service) (declared []corev1.ContainerPort, open []int32) {
+	isOpen := map[intstr.IntOrString]bool{}
+	for _, service := range services {
+		for _, port := range service.Ports {
+			if port.Protocol == corev1.ProtocolTCP {
+				isOpen[port.Target] = isOpen[port.Target] || !port.NotHTTP
+			}
+		}
+	}
+	// We choose a name's number, so it never shares one that is to be the other way.
+	declared = containerPorts(services, func(named state.Port, at socket) bool {
+		numberIsOpen, taken := isOpen[intstr.FromInt32(at.number)]
+		return !taken || at.protocol != corev1.ProtocolTCP || numberIsOpen == isOpen[named.Target]
+	})
+	for _, port := range declared {
+		if port.Protocol == corev1.ProtocolTCP && (isOpen[intstr.FromInt32(port.ContainerPort)] || isOpen[intstr.FromString(port.Name)]) {
+			open = append(open, port.ContainerPort)
+		}
+	}
+	return declared, open
+}
+
+// containerPorts declares every target port of the Services. A named target gets
+// the Service port's own number, or the next that no other name has and that fits.
+func containerPorts(services []*state.Service, fits func(named state.Port, at socket) bool) []corev1.ContainerPort {
 	var targets []state.Port
 	for _, service := range services {
 		targets = append(targets, service.Ports...)
@@ -25,12 +53,15 @@ func containerPorts(services []*state.Service) []corev1.ContainerPort {
 	position, names, named := map[socket]int{}, sets.New[string](), namedSockets{}
 	for _, target := range targets {
 		name, at := target.Target.StrVal, socket{target.Protocol, cmp.Or(target.Target.IntVal, target.Port)}
-		// With more names than there are numbers, the search for a free one would not end.
-		if names.Has(name) || name != "" && names.Len() == math.MaxUint16 {
+		if names.Has(name) {
 			continue
 		}
 		if name != "" {
-			at = named.claim(at)
+			var found bool
+			at, found = named.claimFitting(at, func(s socket) bool { return fits(target, s) })
+			if !found {
+				continue
+			}
 			names.Insert(name)
 		}
 		i, declared := position[at]
@@ -51,6 +82,16 @@ type socket struct {
 
 // namedSockets leads from each socket that has a name to a later one, past others that have.
 type namedSockets map[socket]socket
+
+// claimFitting takes free sockets from this one on, until one fits or the numbers run out.
+func (n namedSockets) claimFitting(from socket, fits func(socket) bool) (socket, bool) {
+	for len(n) < math.MaxUint16 {
+		if from = n.claim(from); fits(from) {
+			return from, true
+		}
+	}
+	return socket{}, false
+}
 
 // claim takes the first free socket from this one on.
 func (n namedSockets) claim(from socket) socket {
