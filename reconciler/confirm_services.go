@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -46,7 +47,9 @@ func (r *reconciler) sweepBesideLiveServices(ctx context.Context, due writes, po
 // the cache then holds every write to a Service that came before ours.
 func (r *reconciler) sweepAtCheckpoint(ctx context.Context, due writes, pods *state.Index) (writes, error) {
 	before := due.service
-	written, err := r.patchConditions(ctx, before, plan.Conditions{Backed: due.backed.AtCheckpoint(before), Swept: before.Swept, Yielded: before.Yielded})
+	conditions := plan.StoredConditions(before)
+	conditions.Backed = due.backed.AtCheckpoint(before)
+	written, err := r.patchConditions(ctx, before, conditions)
 	switch {
 	case errors.Is(err, errSuperseded):
 		return due, err
@@ -61,17 +64,18 @@ func (r *reconciler) sweepAtCheckpoint(ctx context.Context, due writes, pods *st
 
 	for pause := time.Millisecond; pause < confirmedFor; pause *= 2 {
 		r.clock.Sleep(pause)
-		var cached *state.Service
+		var version string
 		r.cluster.View(written.Namespace, func(ix *state.Index) {
-			cached = ix.Service(written.Name)
-			if cached != nil && cached.ResourceVersion == written.ResourceVersion {
+			version = cmp.Or(ix.Service(written.Name), &state.Service{}).ResourceVersion
+			if version == written.ResourceVersion {
 				due.sweep = r.planner.Sweep(pods, ix, written)
 			}
 		})
-		switch {
-		case cached != nil && cached.ResourceVersion == written.ResourceVersion:
+		switch version {
+		case written.ResourceVersion:
 			return due, nil
-		case cached == nil || cached.ResourceVersion != before.ResourceVersion:
+		case before.ResourceVersion:
+		default:
 			return due, errSuperseded
 		}
 	}

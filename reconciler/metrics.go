@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -40,6 +41,8 @@ var (
 
 	servicesByState = prometheus.NewDesc("servicepods_services",
 		"Services by state: LeftOut, or the reason of the Backed condition. Only the leader has any.", []string{"state"}, nil)
+	notServing = prometheus.NewDesc("servicepods_services_not_serving",
+		"Services whose Serving condition is False, by its reason. Only the leader has any.", []string{"reason"}, nil)
 	oldestCleanup = prometheus.NewDesc("servicepods_oldest_pending_cleanup_seconds",
 		"Age of the oldest deletion or selector change whose pods are not yet dealt with, or 0.", nil, nil)
 )
@@ -105,18 +108,22 @@ func registerMetrics(services *trackedServices) error {
 // gauges is one Service's share of the gauges.
 type gauges struct {
 	state plan.Reason
+	// diagnosis is empty for a Service that is serving, left out or terminating.
+	diagnosis diagnosis.Reason
 	// pendingSince is zero unless a clean-up is due.
 	pendingSince time.Time
 }
 
 func (t *tracked) publish(p plan.Plan, now time.Time) {
-	conditions, _ := p.Conditions(t.timers.refusals())
+	conditions, _ := p.Conditions(t.timers.refusals(), now)
 	next := gauges{state: conditions.Backed.Reason}
 	switch {
 	case p.Service.Terminating():
 		next.state = plan.Terminating
 	case p.LeftOut != plan.Why{}:
 		next.state = stateLeftOut
+	default:
+		next.diagnosis = conditions.Diagnosis()
 	}
 
 	switch last := t.gauges.Load(); {
@@ -136,20 +143,27 @@ type collector struct{ services *trackedServices }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	out <- servicesByState
+	out <- notServing
 	out <- oldestCleanup
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	counts := map[plan.Reason]float64{}
+	counts, diagnoses := map[plan.Reason]float64{}, map[diagnosis.Reason]float64{}
 	var oldest time.Duration
 	for _, s := range c.services.gauges() {
 		counts[s.state]++
+		if s.diagnosis != "" {
+			diagnoses[s.diagnosis]++
+		}
 		if !s.pendingSince.IsZero() {
 			oldest = max(oldest, time.Since(s.pendingSince))
 		}
 	}
 	for reason, count := range counts {
 		out <- prometheus.MustNewConstMetric(servicesByState, prometheus.GaugeValue, count, string(reason))
+	}
+	for reason, count := range diagnoses {
+		out <- prometheus.MustNewConstMetric(notServing, prometheus.GaugeValue, count, string(reason))
 	}
 	out <- prometheus.MustNewConstMetric(oldestCleanup, prometheus.GaugeValue, oldest.Seconds())
 }

@@ -135,6 +135,7 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 		v := *stored
 		if len(subresource) > 0 {
 			v.backed = meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Backed")
+			v.serving = meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Serving")
 			v.swept = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Swept"), metav1.Condition{}).Message
 			v.yielded = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Yielded"), metav1.Condition{}).Message
 			if v.swept != stored.swept && v.swept != "" && !v.marksFailed {
@@ -249,7 +250,8 @@ func (c podClient) Delete(_ context.Context, name string, options metav1.DeleteO
 }
 
 func (c podClient) Patch(_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Pod, error) {
-	return nil, c.write(func() error {
+	var answer *corev1.Pod
+	err := c.write(func() error {
 		stored := c.pods[name]
 		if stored == nil {
 			return notFound("pods", name)
@@ -261,10 +263,16 @@ func (c podClient) Patch(_ context.Context, name string, _ types.PatchType, patc
 		p := *stored
 		p.annotations = patched.Annotations
 		c.logf("  %s: annotates %v", c.running.service, &p)
-		c.judgeAnnotation(stored, &p)
+		if p.annotations[keyDiagnosis] == stored.annotations[keyDiagnosis] {
+			c.judgeAnnotation(stored, &p)
+		} else if !p.placeholder {
+			c.fail(wrongRest, "pod %s is no placeholder, and was given a diagnosis", name)
+		}
 		c.putPod(p)
+		answer = patched
 		return nil
 	})
+	return answer, err
 }
 
 func (c podClient) Create(_ context.Context, request *corev1.Pod, _ metav1.CreateOptions) (*corev1.Pod, error) {

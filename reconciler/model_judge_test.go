@@ -160,6 +160,7 @@ func (h *history) judgeRest() {
 		default:
 			h.judgeMarks(v)
 			h.judgeOurPods(v, ours)
+			h.judgeDiagnosis(v, ours)
 		}
 	}
 }
@@ -168,7 +169,7 @@ func (h *history) judgeMarks(v *service) {
 	if h.leftOut(v) {
 		// A restriction waits for the namespace to come back.
 		lifted := v.enabled == "false" || len(v.selects()) == 0
-		if v.finalizer || v.annotations.has(keyOriginal) || lifted && isSet(v.annotations, keyRestricted) || v.backed != nil {
+		if v.finalizer || v.annotations.has(keyOriginal) || lifted && isSet(v.annotations, keyRestricted) || v.backed != nil || v.serving != nil {
 			h.fail(wrongRest, "%s is left out, and has marks", v.name)
 		}
 		return

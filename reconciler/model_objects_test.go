@@ -68,6 +68,12 @@ func (s *service) object() *corev1.Service {
 	if s.backed != nil {
 		o.Status.Conditions = []metav1.Condition{*s.backed}
 	}
+	if s.serving != nil {
+		o.Status.Conditions = append(o.Status.Conditions, *s.serving)
+	}
+	if s.headless {
+		o.Spec.ClusterIP = corev1.ClusterIPNone
+	}
 	if s.yielded != "" {
 		o.Status.Conditions = append(o.Status.Conditions, metav1.Condition{Type: "servicepods.io/Yielded", Message: s.yielded})
 	}
@@ -92,6 +98,8 @@ func (p *pod) object() *corev1.Pod {
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	case unschedulable:
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	case crashing:
+		o.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
 	case finished:
 		o.Status.Phase = corev1.PodFailed
 	}

@@ -28,6 +28,7 @@ const (
 	keyCutoff      = "servicepods.io/sweep-cutoff"
 	keyRestricted  = "servicepods.io/restricted"
 	keyCreatedFor  = "servicepods.io/created-for"
+	keyDiagnosis   = "servicepods.io/diagnosis"
 	keyMember      = "statefulset.kubernetes.io/pod-name"
 	ourFinalizer   = "servicepods.io/delete-pods"
 )
@@ -209,6 +210,11 @@ func (w *world) workloadsOf(s *service) []*workload {
 func (w *world) wantsPlaceholder(s *service) bool {
 	if !w.wants(s) || s.annotations[keyGlobal] == "true" {
 		return false
+	}
+	for _, p := range w.pods {
+		if s.headless && p.foreignTo(s.name) && matches(s.selects(), p.labels) && p.phase != finished {
+			return false
+		}
 	}
 	workloads := w.workloadsOf(s)
 	if w.creationPolicy(s) == "IfNoWorkload" {

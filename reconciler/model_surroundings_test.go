@@ -12,7 +12,7 @@ func (h *history) createPod() {
 	}
 	p := pod{
 		name: pick(h, podNames...), uid: h.newUID(), created: h.second(), labels: pick(h, h.labels...), stuck: h.oneIn(8),
-		phase: pick(h, ready, ready, starting, unschedulable, finished),
+		phase: pick(h, ready, ready, starting, crashing, unschedulable, finished),
 		owner: pick(h, owner{}, owner{}, owner{}, owner{}, owner{"ReplicaSet", "rs", "rs"}, owner{"ConfigMap", "cm", "cm"}),
 	}
 	if v := someOf(h, h.services); v != nil && h.oneIn(2) {
@@ -65,7 +65,7 @@ func (h *history) changePod() {
 		}
 	default:
 		if p.phase != finished {
-			p.phase = pick(h, ready, ready, ready, starting, unschedulable, finished)
+			p.phase = pick(h, ready, ready, ready, starting, crashing, unschedulable, finished)
 		}
 	}
 	h.logf("someone updates %v", &p)

@@ -27,7 +27,7 @@ func (h *history) setOrRemove(annotations pairs, key string, values ...string) p
 
 // manifest is what a user would write: no marks, and no more than they may ask for.
 func (h *history) manifest(name string, by user) service {
-	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20)}
+	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20), headless: h.oneIn(6)}
 	if h.oneIn(6) {
 		v.owner = pick(h, owner{"Route", "route", "route"}, owner{"ConfigMap", "cm", "cm"}, owner{"Pod", podNames[0], "any"})
 	}
@@ -121,6 +121,7 @@ func (h *history) replaceService() {
 		if h.oneIn(2) {
 			v.selector = old.selector
 		}
+		v.serving, v.headless = old.serving, old.headless
 		v.uid, v.deleted, v.orphaned, v.backed, v.actedOn, v.untrusted = old.uid, old.deleted, old.orphaned, old.backed, old.actedOn, old.untrusted
 		v.created, v.swept, v.yielded, v.marksFailed = old.created, old.swept, old.yielded, old.marksFailed
 		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay) && !old.annotations.has(keyCutoff))

@@ -92,7 +92,9 @@ type service struct {
 	enabled      string
 	annotations  pairs
 	owner        owner
-	backed       *metav1.Condition
+	headless     bool
+	// backed and serving are the conditions of those names.
+	backed, serving *metav1.Condition
 	// swept and yielded are the messages of the other conditions.
 	swept, yielded string
 
@@ -116,6 +118,7 @@ const (
 	starting      phase = "starting"
 	ready         phase = "ready"
 	unschedulable phase = "unschedulable"
+	crashing      phase = "crashing"
 	finished      phase = "finished"
 )
 
@@ -187,7 +190,7 @@ type template struct {
 
 func (s *service) String() string {
 	return fmt.Sprintf("Service %s [%s] port=%d annotations=[%s] enabled=%q", s.name, s.selector.String(), s.port, s.annotations.String(), s.enabled) +
-		when(s.externalName, " ExternalName") + when(s.owner != owner{}, " owned by "+s.owner.kind+" "+s.owner.name) + when(s.finalizer, " finalizer") + when(s.held, " held")
+		when(s.externalName, " ExternalName") + when(s.headless, " headless") + when(s.owner != owner{}, " owned by "+s.owner.kind+" "+s.owner.name) + when(s.finalizer, " finalizer") + when(s.held, " held")
 }
 
 func (p *pod) String() string {

@@ -51,15 +51,10 @@ func (r *reconciler) patchMarks(ctx context.Context, to target, desired marks.Ma
 
 func (r *reconciler) patchConditions(ctx context.Context, service *state.Service, desired plan.Conditions) (*state.Service, error) {
 	now := metav1.NewTime(r.clock.Now())
-	backed := conditionPatch{Type: marks.Backed, Directive: "delete"}
-	if b := desired.Backed; b != (plan.Backing{}) {
-		backed = conditionPatch{Type: marks.Backed, Condition: &metav1.Condition{Status: b.Status(), Reason: string(b.Reason), Message: b.Text, LastTransitionTime: now}}
-		if stored := service.Backed; stored != nil && stored.Status == b.Status() {
-			backed.LastTransitionTime = stored.LastTransitionTime
-		}
-	}
 	var patch servicePatch
-	patch.Status.Conditions = []conditionPatch{backed}
+	patch.Status.Conditions = []conditionPatch{
+		backingPatch(marks.Backed, service.Backed, desired.Backed, now), backingPatch(marks.Serving, service.Serving, desired.Serving, now),
+	}
 	// The other two are either True or absent.
 	for _, c := range []struct{ conditionType, reason, stored, desired string }{
 		{marks.Swept, eventUpdateFailed.reason, service.Swept, desired.Swept},
@@ -76,6 +71,17 @@ func (r *reconciler) patchConditions(ctx context.Context, service *state.Service
 		}
 	}
 	return r.patch(ctx, service, patch, "status")
+}
+
+func backingPatch(conditionType string, stored *metav1.Condition, desired plan.Backing, now metav1.Time) conditionPatch {
+	if desired == (plan.Backing{}) {
+		return conditionPatch{Type: conditionType, Directive: "delete"}
+	}
+	condition := &metav1.Condition{Status: desired.Status(), Reason: string(desired.Reason), Message: desired.Text, LastTransitionTime: now}
+	if stored != nil && stored.Status == condition.Status {
+		condition.LastTransitionTime = stored.LastTransitionTime
+	}
+	return conditionPatch{Type: conditionType, Condition: condition}
 }
 
 // patch writes to one version of a Service, and returns the next.

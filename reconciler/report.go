@@ -128,6 +128,8 @@ func (r reporter) updateRefused(to target, err error) {
 	wayOut := "To go on, change the Service so that it passes, or exempt servicepods from what refuses it"
 	if s := to.service; !s.Terminating() && s.AwaitsCleanup() {
 		wayOut += fmt.Sprintf(", or run: kubectl -n %s annotate service %s --overwrite %s=%s", s.Namespace, s.Name, marks.OriginalSelector, s.Selector)
+	} else {
+		wayOut += ". If the platform manages the namespace, add it to --exclude-namespaces"
 	}
 	r.event(to, eventUpdateFailed, nil, "Will retry "+printable.Line(err.Error(), errorLimit*2/3)+". "+wayOut)
 }

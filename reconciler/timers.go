@@ -28,6 +28,7 @@ type timers struct {
 
 	creation  creationTimer
 	deletion  deletionTimer
+	diagnosis diagnosisTimer
 	marks     repair[marks.Marks]
 	condition repair[plan.Conditions]
 
@@ -41,22 +42,27 @@ func (t *timers) hasReplaced(service *state.Service) bool {
 }
 
 func (t *timers) refusals() plan.Refusals {
-	return plan.Refusals{Create: t.creation.refusal, Delete: t.deletion.refusal, Advance: t.deletion.swept, Workload: t.creation.blockLasted}
+	return plan.Refusals{
+		Create: t.creation.refusal, Delete: t.deletion.refusal, Advance: t.deletion.swept, Workload: t.creation.blockLasted, Pods: t.diagnosis.lasted,
+	}
 }
 
 // start starts the timers that a plan calls for, and stops the others.
 func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
 	t.deletion.start(p, now)
 	t.creation.start(p, in.CreateDelay, now)
+	t.diagnosis.start(p, now)
 	switch {
 	case p.Marks != t.marks.written:
 		t.marks = repair[marks.Marks]{} // what we wrote is no longer desired, so nobody undid it
 	case p.Step != plan.Stay:
 		t.marks.noteNeeded(p.Marks, now)
 	}
-	if condition, outdated := p.Conditions(t.refusals()); outdated {
+	condition, outdated := p.Conditions(t.refusals(), now)
+	if outdated {
 		t.condition.noteNeeded(condition, now)
 	}
+	t.diagnosis.noteNeeded(p, condition.Diagnosis(), now)
 }
 
 // contested names, for a Warning event, the writes that someone keeps undoing.
@@ -69,7 +75,10 @@ func (t *timers) contested() []string {
 		names = append(names, "the Service's finalizer or annotations")
 	}
 	if t.condition.isContested() {
-		names = append(names, "the condition "+marks.Backed)
+		names = append(names, "the condition "+marks.Backed+" or "+marks.Serving)
+	}
+	if t.diagnosis.repair.isContested() {
+		names = append(names, "the placeholder's annotation "+marks.Diagnosis)
 	}
 	return names
 }
@@ -83,20 +92,22 @@ func (t *timers) claim(p plan.Plan, now time.Time) claim {
 // pacer's answer to the Service's claim.
 func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 	p := seen.Plan
-	due := writes{target: seen.target(), backed: p.Backed}
+	condition, outdated := p.Conditions(t.refusals(), now)
+	due := writes{target: seen.target(), backed: condition.Backed, diagnosis: condition.Diagnosis()}
 
 	switch at := t.creation.notBefore(); {
 	case !p.Create:
 	case now.Before(at):
 		due.requeue.noLaterThan(at)
 	case hasTurn:
-		due.create, due.nameTaken = p.PodAttempts(), p.NameTaken
+		due.create, due.nameTaken = p.PodAttempts(due.diagnosis), p.NameTaken
 	}
 	if p.SuspectedBlock != (plan.Why{}) && !t.creation.blockLasted {
 		due.requeue.noLaterThan(t.creation.blockLastsAt)
 	}
 
 	due = t.deletion.due(p, due, now)
+	due = t.diagnosis.due(p, due, now)
 
 	switch at := t.marks.notBefore(p.Marks); {
 	case p.Step == plan.Stay:
@@ -106,7 +117,6 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 		due.step, due.marks = p.Step, p.Marks
 	}
 
-	condition, outdated := p.Conditions(t.refusals())
 	switch at := t.condition.notBefore(condition); {
 	case !outdated:
 	case now.Before(at):
@@ -123,6 +133,7 @@ func (t *timers) record(due writes, done result, now time.Time) (reconcile.Resul
 	t.replaced = done.replaced
 	t.deletion.record(due, done, now)
 	t.creation.record(done, now)
+	t.diagnosis.record(due, done, now)
 	if done.marked {
 		t.marks.noteWritten(due.marks, now)
 	}

@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // writes is the part of a plan that may be carried out now.
@@ -40,7 +42,11 @@ type writes struct {
 	create    []*corev1.Pod
 	nameTaken bool
 
-	// conditions is nil unless they are to be written. backed is the plan's in any case.
+	// diagnosis is for the placeholder to show. tell is that pod, if it shows another.
+	diagnosis diagnosis.Reason
+	tell      *state.Pod
+
+	// conditions is nil unless they are to be written. backed is the desired one in any case.
 	conditions *plan.Conditions
 	backed     plan.Backing
 
@@ -62,6 +68,7 @@ type result struct {
 
 	creation        creation
 	creationRefusal string
+	telling         telling
 
 	conditionSent bool
 	// conditionUndone means that admission left the Service as it was, so no event will come.
@@ -75,7 +82,7 @@ type result struct {
 
 // unfinished reports whether something is left to do that no watch event will bring.
 func (r result) unfinished() bool {
-	return r.pods.incomplete() || r.creation == creationRefused || r.conditionUndone
+	return r.pods.incomplete() || r.creation == creationRefused || r.conditionUndone || r.telling == podChanged || r.telling == tellingRefused
 }
 
 // creation is what became of a pod's creation.
@@ -124,6 +131,9 @@ func (r *reconciler) write(ctx context.Context, due writes) result {
 	}
 	if len(due.create) > 0 {
 		done.creation, done.creationRefusal = r.createPod(ctx, due)
+	}
+	if due.tell != nil {
+		done.telling = r.tellPlaceholder(ctx, due)
 	}
 	if due.conditions != nil {
 		written, err := r.patchConditions(ctx, service, *due.conditions)

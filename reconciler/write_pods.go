@@ -127,12 +127,12 @@ func (r *reconciler) writePod(ctx context.Context, due writes, w podWrite) error
 		}
 	case schedule:
 		scheduled := due.sweep.ScheduleFor(w.Pod, due.service, r.clock.Now())
-		err = r.annotatePod(ctx, w.Pod, new(scheduled.String()))
+		_, err = r.annotatePod(ctx, w.Pod, marks.DeleteAfter, new(scheduled.String()))
 		if err == nil {
 			r.report.deletionScheduled(ctx, due.target, w.Verdict, scheduled)
 		}
 	case cancel:
-		err = r.annotatePod(ctx, w.Pod, nil)
+		_, err = r.annotatePod(ctx, w.Pod, marks.DeleteAfter, nil)
 		if err == nil {
 			r.report.deletionCancelled(ctx, due.target, w.Verdict)
 		}
@@ -140,22 +140,21 @@ func (r *reconciler) writePod(ctx context.Context, due writes, w podWrite) error
 	return err
 }
 
-// annotatePod sets marks.DeleteAfter, or removes it for nil, on the very version
+// annotatePod sets an annotation, or removes it for nil, on the very version
 // of the pod that was judged.
-func (r *reconciler) annotatePod(ctx context.Context, pod *state.Pod, value *string) error {
+func (r *reconciler) annotatePod(ctx context.Context, pod *state.Pod, key string, value *string) (*corev1.Pod, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
 			Annotations     map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.ResourceVersion, map[string]*string{marks.DeleteAfter: value}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.ResourceVersion, map[string]*string{key: value}
 	body, err := json.Marshal(patch)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = r.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: name})
-	return err
+	return r.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: name})
 }
 
 // deletePod deletes the very version of the pod that was judged.

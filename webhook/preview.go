@@ -95,6 +95,9 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	// yet to be given a generated name has none.
 	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
 	warnings := pack(prefix, clauses)
+	if miss := p.NearMiss(audience); miss != "" && w.stored == nil {
+		warnings = append(warnings, warning(prefix+miss))
+	}
 	if frozen := p.FrozenEndpoints(); frozen != "" {
 		// A command is of no use cut short. The API server cuts a warning only if all
 		// of a response's are over 4,096 characters.

@@ -60,7 +60,7 @@ func TestTheReferenceIsComplete(t *testing.T) {
 			found(t, "`(servicepods_\\w+)`", reference),
 		},
 		"reason": {
-			found(t, `Reason += "(\w+)"`, "internal/plan/*.go").Union(found(t, `eventKind\{[\w.]+, "(\w+)"`, "reconciler/*.go")),
+			found(t, `Reason += "(\w+)"`, "internal/plan/*.go", "internal/diagnosis/*.go").Union(found(t, `eventKind\{[\w.]+, "(\w+)"`, "reconciler/*.go")),
 			reasonsIn(found(t, "(?m)^\\| (`[A-Z][^|]*)\\|", reference)),
 		},
 	} {

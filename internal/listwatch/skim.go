@@ -1,12 +1,8 @@
 package listwatch
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
 	"net/http"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -62,68 +58,4 @@ func (s skimmer) Decode(data []byte, defaults *schema.GroupVersionKind, into run
 		}
 	}
 	return s.whole.Decode(data, defaults, into)
-}
-
-// Field numbers are part of Kubernetes' API. They are in its generated.proto files.
-const (
-	envelopeType, envelopeObject  protowire.Number = 1, 2
-	podMetadata, podStatus        protowire.Number = 1, 3
-	metadataManagedFields         protowire.Number = 17
-	statusPhase, statusConditions protowire.Number = 1, 2
-)
-
-var errNoPod = errors.New("not a pod in protobuf")
-
-// skimPod returns a pod's metadata less the managed fields, its phase and its conditions.
-func skimPod(data []byte) (*corev1.Pod, error) {
-	envelope, ok := bytes.CutPrefix(data, []byte("k8s\x00"))
-	if !ok {
-		return nil, errNoPod
-	}
-	var kind runtime.TypeMeta
-	if err := kind.Unmarshal(submessage(envelope, envelopeType)); err != nil || kind.GroupVersionKind() != podKind {
-		return nil, errNoPod
-	}
-	object, pod := submessage(envelope, envelopeObject), &corev1.Pod{}
-	metadata, status := submessage(object, podMetadata), submessage(object, podStatus)
-	if metadata == nil || status == nil {
-		return nil, errNoPod
-	}
-	return pod, errors.Join(
-		unmarshalOnly(metadata, pod.ObjectMeta.Unmarshal, func(n protowire.Number) bool { return n != metadataManagedFields }),
-		unmarshalOnly(status, pod.Status.Unmarshal, func(n protowire.Number) bool { return n == statusPhase || n == statusConditions }))
-}
-
-// submessage returns nil if the field is absent, or the message is malformed before its end.
-func submessage(message []byte, wanted protowire.Number) []byte {
-	for len(message) > 0 {
-		number, _, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return nil
-		}
-		if _, wireType, tag := protowire.ConsumeTag(message); number == wanted && wireType == protowire.BytesType {
-			value, _ := protowire.ConsumeBytes(message[tag:])
-			return value
-		}
-		message = message[size:]
-	}
-	return nil
-}
-
-// unmarshalOnly passes the wanted fields one by one to a generated Unmarshal,
-// which adds each to what it has.
-func unmarshalOnly(message []byte, unmarshal func([]byte) error, wanted func(protowire.Number) bool) error {
-	for len(message) > 0 {
-		number, _, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return fmt.Errorf("reading a field: %w", protowire.ParseError(size))
-		}
-		if wanted(number) {
-			if err := unmarshal(message[:size]); err != nil {
-				return err
-			}
-		}
-		message = message[size:]
-	}
-	return nil
 }

@@ -51,11 +51,21 @@ func randomPods(seed int64) func() *corev1.Pod {
 		},
 		func(condition *corev1.PodCondition, c randfill.Continue) {
 			condition.Type, condition.Reason = oneOf(c, corev1.PodReady, corev1.PodScheduled), corev1.PodReasonUnschedulable
-			condition.Status = oneOf(c, corev1.ConditionTrue, corev1.ConditionFalse)
+			condition.Status, condition.Message = oneOf(c, corev1.ConditionTrue, corev1.ConditionFalse), c.String(0)
+		},
+		func(waiting *corev1.ContainerStateWaiting, c randfill.Continue) {
+			waiting.Reason, waiting.Message = oneOf(c, "ErrImagePull", "CrashLoopBackOff", "CreateContainerConfigError", "PodInitializing"), c.String(0)
+		},
+		func(state *corev1.ContainerState, c randfill.Continue) {
+			c.FillNoCustom(state)
+			*state = oneOf(c, corev1.ContainerState{Waiting: state.Waiting}, corev1.ContainerState{Running: state.Running}, corev1.ContainerState{Terminated: state.Terminated})
+		},
+		func(policy *corev1.ContainerRestartPolicy, _ randfill.Continue) {
+			*policy = corev1.ContainerRestartPolicyAlways
 		},
 		func(pod *corev1.Pod, c randfill.Continue) {
 			c.FillNoCustom(pod)
-			pod.TypeMeta = metav1.TypeMeta{}
+			pod.TypeMeta, pod.DeletionTimestamp = metav1.TypeMeta{}, oneOf(c, nil, nil, pod.DeletionTimestamp)
 			key := oneOf(c, marks.Keep, marks.CreatedFor, corev1.MirrorPodAnnotationKey)
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, "web")
 			if key == marks.CreatedFor {
@@ -80,7 +90,7 @@ func TestASkimmedPodGivesTheSameRecord(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("pod %d: skimmed, its record is\n%+v\nand whole\n%+v", i, got, want)
 		}
-		if got.CreatedFor == "" && len(skimmed.Spec.Containers)+len(skimmed.ManagedFields)+len(skimmed.Status.ContainerStatuses) > 0 {
+		if got.CreatedFor == "" && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.PodIPs) > 0 {
 			t.Fatalf("pod %d is someone else's, and was decoded whole", i)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// Backing is the content of the Backed condition. The zero value is no condition.
+// Backing is the content of the Backed or the Serving condition. The zero value is no condition.
 type Backing struct {
 	Ready bool
 	Why
@@ -19,6 +19,16 @@ func (b Backing) Status() metav1.ConditionStatus {
 	}
 	return metav1.ConditionFalse
 }
+
+// Stored returns the content of a stored condition, which may be nil.
+func Stored(c *metav1.Condition) Backing {
+	if c == nil {
+		return Backing{}
+	}
+	return Backing{c.Status == metav1.ConditionTrue, Why{Reason(c.Reason), c.Message}}
+}
+
+func (b Backing) byRealPod() bool { return b.Reason == ExistingPods || b.Reason == CreatedPod }
 
 // AtCheckpoint returns a condition that differs from any that the Service has
 // had, so that writing it is sure to make a new version.
@@ -42,7 +52,7 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 				external = true
 			case pod == nil || !pod.Ready || !service.Selector.Selects(pod.Labels):
 			case pod.ForeignTo(service.Name):
-				return Backing{true, Why{ExistingPods, "pods that servicepods did not create are ready"}}
+				return byExistingPods
 			case pod.Placeholder:
 				placeholder = true
 			default:
@@ -51,6 +61,8 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 		}
 	}
 	switch {
+	case rollsOver(ix, service):
+		return byExistingPods
 	case external:
 		return Backing{true, Why{ExternalEndpoints, "an EndpointSlice of another controller has a ready address"}}
 	case created:
@@ -58,5 +70,24 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 	case placeholder:
 		return Backing{true, Why{Placeholder, "a placeholder pod answers"}}
 	}
-	return Backing{false, Why{lack.Reason, "no endpoint is ready: " + lack.Text}}
+	return Backing{false, Why{lack.Reason, noEndpoint + lack.Text}}
+}
+
+const noEndpoint = "no endpoint is ready: "
+
+var byExistingPods = Backing{true, Why{ExistingPods, "pods that servicepods did not create are ready"}}
+
+// rollsOver reports whether a Service that was backed by other people's pods still
+// has a ready one. In a rollout, the watch of pods can show the old pod going
+// before that of slices shows the new one, which must not cost two writes.
+func rollsOver(ix *state.Index, service *state.Service) bool {
+	if Stored(service.Backed).Reason != ExistingPods {
+		return false
+	}
+	for pod := range ix.ForeignPods(service.Name, service.Selector) {
+		if pod.Ready {
+			return true
+		}
+	}
+	return false
 }

@@ -9,6 +9,9 @@ import (
 )
 
 func TestWhoBacksAService(t *testing.T) {
+	wasBacked := func(s *state.Service) {
+		s.Backed = &metav1.Condition{Status: metav1.ConditionTrue, Reason: "ExistingPods"}
+	}
 	placeholder, program := podOf(web(), ready), podOf(web(withImage), ready)
 	for _, tc := range []struct {
 		name    string
@@ -26,6 +29,9 @@ func TestWhoBacksAService(t *testing.T) {
 		{"our pod does not run", web(), records{podOf(web(), func(p *state.Pod) { p.Trouble = "ErrImagePull" })}, false, PodFailing},
 		{"the slice lags behind the selector", web(selecting("app=next")), serving(pod(ready)), false, PodStarting},
 		{"the slice lags behind the pod", web(), serving(pod(terminating)), false, PodsNotReady},
+		{"the slice lags behind a rollout", web(wasBacked), append(serving(pod(terminating)), pod(named("new"), ready)), true, ExistingPods},
+		{"the slice lags behind the first pod", web(), records{pod(ready)}, false, PodsNotReady},
+		{"the last pod goes", web(wasBacked), serving(pod(terminating)), false, PodsNotReady},
 		{"the slice publishes an unready pod", web(), serving(pod()), false, PodsNotReady},
 		{"the Service is deleted", web(deleted), nil, false, Terminating},
 		{"the Service is left out", web(optedOut), serving(pod(ready)), false, ""},
@@ -40,6 +46,7 @@ func TestWhenTheConditionIsWritten(t *testing.T) {
 	const backed = "pods that servicepods did not create are ready"
 	stored := func(s *state.Service) {
 		s.Backed = &metav1.Condition{Status: metav1.ConditionTrue, Reason: "ExistingPods", Message: backed}
+		s.Serving = s.Backed
 	}
 	for _, tc := range []struct {
 		name    string
@@ -59,7 +66,7 @@ func TestWhenTheConditionIsWritten(t *testing.T) {
 		{"the Service is going", web(deleted), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
 		{"and a refusal holds it", web(stored, deleted), serving(pod(ready)), Refusals{Delete: "denied"}, Why{ExistingPods, backed + "; denied"}, true},
 	} {
-		got, write := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused)
+		got, write := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused, deletion)
 		if got.Backed.Why != tc.want || write != tc.write {
 			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Backed.Why, write, tc.want, tc.write)
 		}
@@ -80,7 +87,7 @@ func TestWhenAServiceSaysThatItsOldSelectorIsSwept(t *testing.T) {
 		{"the change is recorded or taken back", web(swept), Refusals{}, ""},
 		{"the Service opts out", web(changed, swept, optedOut), Refusals{}, ""},
 	} {
-		if got, _ := planner.Plan(index(), tc.service).Conditions(tc.refused); got.Swept != tc.want {
+		if got, _ := planner.Plan(index(), tc.service).Conditions(tc.refused, deletion); got.Swept != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got.Swept, tc.want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -43,6 +44,7 @@ func other(name string, selector labelset.Set, options ...serviceOption) *state.
 	s := &state.Service{
 		Namespace: "shop", Name: name, UID: types.UID("uid-" + name), ResourceVersion: "100", Created: time.Unix(500, 0), Selector: selector,
 		Marks: marks.Marks{Finalizer: true, Original: string(selector), HasOriginal: true},
+		Ports: []state.Port{{Protocol: corev1.ProtocolTCP, Port: 8080, Target: intstr.FromInt32(8080)}},
 	}
 	for _, option := range options {
 		option(s)
@@ -103,6 +105,7 @@ func finished(p *state.Pod)      { p.Finished = true }
 func terminating(p *state.Pod)   { p.Terminating = true }
 func unschedulable(p *state.Pod) { p.Unschedulable = true }
 
+func named(name string) podOption            { return func(p *state.Pod) { p.Name = name } }
 func labelled(labels labelset.Set) podOption { return func(p *state.Pod) { p.Labels = labels } }
 func createdAt(second int64) podOption {
 	return func(p *state.Pod) { p.Created = time.Unix(second, 0) }

@@ -1,14 +1,30 @@
 package plan
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"time"
+
+	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // Conditions is the content of our conditions on a Service.
 type Conditions struct {
-	Backed Backing
+	Backed, Serving Backing
 	// Swept and Yielded are the messages of the conditions of those names, or empty for none.
 	Swept, Yielded string
+}
+
+// StoredConditions returns those that a Service has.
+func StoredConditions(service *state.Service) Conditions {
+	return Conditions{Stored(service.Backed), Stored(service.Serving), service.Swept, service.Yielded}
+}
+
+// Diagnosis returns the reason for a placeholder to show, or "" if the Service is serving.
+func (c Conditions) Diagnosis() diagnosis.Reason {
+	if c.Serving.Ready {
+		return ""
+	}
+	return diagnosis.Reason(c.Serving.Reason)
 }
 
 // Refusals is what the reconciler knows, and no record shows, of the writes that
@@ -20,13 +36,33 @@ type Refusals struct {
 	Advance string
 	// Workload means that SuspectedBlock has lasted long enough to be believed.
 	Workload bool
+	// Pods means the same of the diagnosis that a workload gets no pod.
+	Pods bool
 }
 
 // Conditions returns what the Service should show, and whether that needs a write.
 // A terminating Service is written only to say what holds it.
-func (p Plan) Conditions(refused Refusals) (desired Conditions, write bool) {
-	service := p.Service
-	desired.Backed = p.backedWith(refused)
+func (p Plan) Conditions(refused Refusals, now time.Time) (desired Conditions, write bool) {
+	service, stored := p.Service, StoredConditions(p.Service)
+	// Whoever chose a restricted Service's selector may have no right to see what it matches.
+	audience := Audience(!service.Marks.Restricted)
+	if audience == WithoutNames {
+		p.Backed.Why, p.Yielding, p.SuspectedBlock = p.Backed.withoutNames(), p.Yielding.withoutNames(), p.SuspectedBlock.withoutNames()
+	}
+	if p.Doubts(now) && restarts(stored.Backed, p.Backed) && refused.Delete == "" {
+		desired.Backed = stored.Backed
+	} else {
+		desired.Backed = p.backedWith(refused)
+	}
+	switch {
+	case !p.Doubts(now):
+		desired.Serving = Serving(p.DiagnosisGiven(refused.Pods), desired.Backed, audience)
+	case audience == WithoutNames:
+		desired.Serving = Serving(diagnosis.Diagnosis{Reason: diagnosis.CrashLooping}, desired.Backed, audience)
+	default:
+		desired.Serving = stored.Serving
+	}
+
 	original := service.Marks.Original
 	if p.Step != Leave && service.AwaitsCleanup() && (original == refused.Advance || original == service.Swept) {
 		desired.Swept = original
@@ -37,12 +73,13 @@ func (p Plan) Conditions(refused Refusals) (desired Conditions, write bool) {
 		desired.Yielded = p.SuspectedBlock.Text
 	}
 
-	var stored Backing
-	if c := service.Backed; c != nil {
-		stored = Backing{c.Status == metav1.ConditionTrue, Why{Reason(c.Reason), c.Message}}
-	}
-	outdated := desired != Conditions{stored, service.Swept, service.Yielded}
+	outdated := desired != stored
 	return desired, outdated && (!service.Terminating() || refused.Delete != "" && desired.Backed != Backing{})
+}
+
+// restarts reports whether a change of Backed is one that each restart of a crashing container brings.
+func restarts(from, to Backing) bool {
+	return from != Backing{} && (to.byRealPod() || from.Reason == PodFailing && to.Reason == PodStarting)
 }
 
 func (p Plan) backedWith(refused Refusals) Backing {

@@ -38,6 +38,9 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 			return nil, why
 		}
 		others := slices.DeleteFunc(ix.ServicesByPorts(labels), func(other *state.Service) bool { return other.Name == service.Name })
+		if why := p.nothingToAnswer(ix, service, others); why != (Why{}) {
+			return nil, why
+		}
 		return podspec.Placeholder(service, others, p.Settings.PlaceholderImage, p.Settings.PlaceholderOverrides), Why{}
 	}
 }
@@ -63,10 +66,8 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 	case policy == marks.IfNoneReady:
 		return readyOrStuck(ix, service)
 	}
-	for pod := range ix.ForeignPods(service.Name, service.Selector) {
-		if !pod.Finished {
-			return otherPods
-		}
+	if hasMember(ix, service) {
+		return otherPods
 	}
 	if hasExternalEndpoint(ix, service, func(state.Endpoint) bool { return true }) {
 		return otherAddresses
@@ -81,6 +82,16 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 		return Why{ControllerOwned, service.Owner.String() + " controls the Service"}
 	}
 	return Why{}
+}
+
+// hasMember reports whether an unfinished pod of anyone else matches.
+func hasMember(ix *state.Index, service *state.Service) bool {
+	for pod := range ix.ForeignPods(service.Name, service.Selector) {
+		if !pod.Finished {
+			return true
+		}
+	}
+	return false
 }
 
 // withholdsAnyPod is true of the kinds that count against a pod from an image or

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,14 @@ func progress(ix *state.Index, service *state.Service, name string) (create bool
 		return false, Why{PodFailing, "pod " + name + " is not running: " + pod.Trouble}
 	}
 	return missing, Why{PodStarting, "pod " + name + " is on its way"}
+}
+
+// standing returns the pod that has the wanted one's name, unless it is not ours or is going.
+func standing(pod *state.Pod, p Plan) *state.Pod {
+	if p.Create || pod.Terminating || slices.ContainsFunc(p.Withdraw, func(v Verdict) bool { return v.Pod == pod }) {
+		return nil
+	}
+	return pod
 }
 
 // unfitPods returns our pods that are not the one wanted. If none is, lack says why.

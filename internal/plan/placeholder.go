@@ -39,6 +39,9 @@ func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
 	switch {
 	case service.Global:
 		return Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
+	case service.Headless && hasMember(ix, service):
+		// Its clients take each address for a peer, and do not go back to DNS when one is wrong.
+		return otherPods
 	case p.policies(ix, service).Creation != marks.IfNoWorkload:
 		return blockedWorkload(workloads, service.Yielded != "")
 	case len(workloads) > 0:
@@ -47,6 +50,26 @@ func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
 		return Why{ControllerOwned, service.Owner.String() + " owns the Service"}
 	}
 	return Why{}
+}
+
+// nothingToAnswer says why a placeholder would be of no use beside a workload: every
+// port would be closed, as it is with no pod at all. One that is shared answers for its neighbours too.
+func (p *Planner) nothingToAnswer(ix *state.Index, service *state.Service, neighbours []*state.Service) Why {
+	if speaksHTTP(service) || len(placeholderCandidates(ix, service.Selector)) > ownPlaceholders && slices.ContainsFunc(neighbours, speaksHTTP) {
+		return Why{}
+	}
+	workload := firstWorkload(p.workloadsOf(ix, service), func(*state.Workload) bool { return true })
+	switch {
+	case workload == nil:
+		return Why{}
+	case hasMember(ix, service):
+		return otherPods
+	}
+	return providedBy(workload)
+}
+
+func speaksHTTP(service *state.Service) bool {
+	return slices.ContainsFunc(service.Ports, func(port state.Port) bool { return !port.NotHTTP })
 }
 
 // workloadsOf returns the workloads whose template the Service selects, and those

@@ -105,7 +105,7 @@ func TestWhenAServiceYields(t *testing.T) {
 		{"a Job is complete", web(ifNoPods), records{job(batchv1.JobSpec{}, complete)}, true, ""},
 		{"a Deployment would say so itself", web(ifNoPods), records{deployment(1, appsv1.DeploymentStatus{})}, true, ""},
 	} {
-		got, _ := planner.Plan(index(tc.around...), tc.service).Conditions(Refusals{Workload: tc.waited})
+		got, _ := planner.Plan(index(tc.around...), tc.service).Conditions(Refusals{Workload: tc.waited}, deletion)
 		if !strings.HasPrefix(got.Yielded, tc.want) || (got.Yielded == "") != (tc.want == "") {
 			t.Errorf("%s: got %q, want %q", tc.name, got.Yielded, tc.want)
 		}
@@ -150,7 +150,7 @@ func TestWhichFormsOfThePodAreTried(t *testing.T) {
 	} {
 		p := tc.planner.Plan(index(template), tc.service)
 		var got []string
-		for _, attempt := range p.PodAttempts() {
+		for _, attempt := range p.PodAttempts("") {
 			resources := attempt.Spec.Containers[0].Resources
 			got = append(got, resources.Requests.Cpu().String()+"/"+resources.Limits.Cpu().String())
 			if attempt.Name != p.Pod.Name {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/podspec"
@@ -53,6 +54,10 @@ type Plan struct {
 	Yielding, SuspectedBlock Why
 	// Backed is the condition that the Service should show; zero means none.
 	Backed Backing
+	// Diagnosis says whether a real pod answers, and why not.
+	Diagnosis diagnosis.Diagnosis
+	// Standing is the placeholder that exists and stays, or nil. It shows the diagnosis.
+	Standing *state.Pod
 }
 
 // Verdict is a decision about one pod.
@@ -103,6 +108,7 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 		plan.Sweep.Spare = append(plan.Sweep.Spare, orphans...)
 		plan.Step, plan.Marks.Finalizer = Release, false
 		plan.Backed = backing(ix, service, Why{Terminating, "the Service is being deleted"})
+		plan.Diagnosis.Serving = plan.Backed.Ready && plan.Backed.Reason != Placeholder
 	default:
 		plan.Problems = problems(ix, service)
 		plan.Sweep = p.Sweep(ix, ix, service)
@@ -118,19 +124,26 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 		plan.Yielding = p.yielding(ix, service, plan.NoPod)
 		if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
 			plan.SuspectedBlock = p.suspectedBlock(ix, service)
+			plan.Standing = standing(ix.Pod(plan.Pod.Name), plan)
 		}
 		plan.Backed = backing(ix, service, lack)
+		plan.Diagnosis = diagnose(ix, service, plan.Backed)
 	}
 	return plan
 }
 
 // PodAttempts returns the pods to send, until one is not refused. We watch no
 // LimitRange or quota, so if the resources that we chose are refused, none are tried.
-func (p Plan) PodAttempts() []*corev1.Pod {
-	if sized, ok := podspec.WithOurResources(p.Pod, p.Service.Source.Kind()); ok {
-		return []*corev1.Pod{sized, p.Pod}
+// A placeholder starts with the diagnosis that it is to show.
+func (p Plan) PodAttempts(reason diagnosis.Reason) []*corev1.Pod {
+	pod := p.Pod.DeepCopy()
+	if p.Service.Source.Kind() == marks.Placeholder && reason != "" {
+		pod.Annotations[marks.Diagnosis] = string(reason)
 	}
-	return []*corev1.Pod{p.Pod}
+	if sized, ok := podspec.WithOurResources(pod, p.Service.Source.Kind()); ok {
+		return []*corev1.Pod{sized, pod}
+	}
+	return []*corev1.Pod{pod}
 }
 
 // Strays returns the placeholders to delete for a Service that no longer exists.

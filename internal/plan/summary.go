@@ -81,12 +81,8 @@ func (p Plan) Summary(audience Audience, mood Mood) []string {
 
 // WhyNoPod is NoPod's text, fit for the audience.
 func (p Plan) WhyNoPod(audience Audience) string {
-	switch {
-	case audience == WithNames:
-	case p.NoPod.Reason == WorkloadExists:
-		return "a workload provides the Service's pods"
-	case p.NoPod.Reason == WorkloadBlocked:
-		return "a workload could not get a pod, and a placeholder would take room"
+	if audience == WithoutNames {
+		return p.NoPod.withoutNames().Text
 	}
 	return p.NoPod.Text
 }

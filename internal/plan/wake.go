@@ -16,7 +16,7 @@ func (p *Planner) Put(ix *state.Index, record state.Record) []string {
 	old := ix.Get(record.Key())
 	switch {
 	case old == nil:
-		return p.wake(ix, put, record)
+		return p.wake(ix, put, nil, record)
 	case state.Equivalent(old, record):
 		put()
 		return nil
@@ -30,25 +30,27 @@ func (p *Planner) Remove(ix *state.Index, key state.Key) []string {
 	if old == nil {
 		return nil
 	}
-	return p.wake(ix, func() { ix.Remove(key) }, old)
+	return p.wake(ix, func() { ix.Remove(key) }, old, nil)
 }
 
-// wake makes a change, and returns the Services that read a version of its record.
+// wake makes a change, and returns the Services that read the old or the
+// updated version of its record. Either may be nil.
 //
 // A plan also reads each neighbour: a Service that would select its pod. Waking
 // the neighbours on every event would multiply one Service's pod churn by all
 // the Services that it overlaps, so they wake only when what they read changes.
 // That is found event by event. A comparison from one reconcile to the next would
 // miss a change that came and went while a neighbour was being planned.
-func (p *Planner) wake(ix *state.Index, change func(), versions ...state.Record) []string {
+func (p *Planner) wake(ix *state.Index, change func(), old, updated state.Record) []string {
 	var names []string
-	for _, record := range versions {
+	for _, record := range []state.Record{old, updated} {
 		names = append(names, p.readersOf(ix, record)...)
 		if bearsOnSchedules(ix, record) {
 			names = append(names, ScheduledPods)
 		}
 	}
 	names = unique(names)
+	diagnosed := nearMissers(ix, old, updated)
 
 	before := make([]neighbourView, len(names))
 	for i, name := range names {
@@ -64,7 +66,7 @@ func (p *Planner) wake(ix *state.Index, change func(), versions ...state.Record)
 	for selector := range changed {
 		names = append(names, p.withPodMatching(ix, state.MatcherOf(selector))...)
 	}
-	return unique(names)
+	return unique(append(names, diagnosed...))
 }
 
 // readersOf returns the Services whose own plan reads a record. A name may come

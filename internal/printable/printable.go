@@ -3,6 +3,7 @@
 package printable
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,6 +27,11 @@ func Line(text string, limit int) string {
 // quotes and with control characters escaped.
 func Quote(value string) string {
 	return strconv.Quote(clip(value, 64))
+}
+
+// Clauses joins the parts that are not empty with colons.
+func Clauses(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 func clip(text string, limit int) string {

@@ -31,12 +31,18 @@ type Index struct {
 	workloads         byLabels[*Workload]
 	adopters          byMatcher[*Workload]
 	budgets           byMatcher[*Budget]
+
+	// These two find near misses: see ProvidersNear.
+	providers byLikeness[Provider]
+	unserved  byLikeness[*Service]
 }
 
 // Put adds a record, or replaces the one of the same key.
 func (ix *Index) Put(record Record) {
 	key := record.Key()
-	ix.unlink(ix.Get(key))
+	old := ix.Get(key)
+	ix.unlink(old)
+	ix.changeProvider(old, record)
 	if ix.records == nil {
 		ix.records = map[Kind]map[string]Record{}
 	}
@@ -50,6 +56,7 @@ func (ix *Index) Put(record Record) {
 // Remove forgets a record, if it is there.
 func (ix *Index) Remove(key Key) {
 	ix.unlink(ix.Get(key))
+	ix.changeProvider(ix.Get(key), nil)
 	delete(ix.records[key.Kind], key.Name)
 	if len(ix.records[key.Kind]) == 0 {
 		delete(ix.records, key.Kind)
@@ -154,6 +161,9 @@ func (ix *Index) linkService(s *Service) {
 		ix.peersBySelector.add(s.Selector, p)
 	}
 	ix.addPeer(p, s)
+	if s.isUnserved() {
+		ix.unserved.add(s.Selector, s)
+	}
 	if s.Source.Kind() != marks.Placeholder {
 		ix.programServices.add(ix.ProgramLabels(s), s)
 	}
@@ -170,6 +180,9 @@ func (ix *Index) unlinkService(s *Service) {
 	ix.programServices.remove(ix.ProgramLabels(s), s)
 	ix.servicesByTemplate.remove(s.Source.Template, s)
 	ix.removePeer(p, s)
+	if s.isUnserved() {
+		ix.unserved.remove(s.Selector, s)
+	}
 	if len(p.byName) == 0 {
 		delete(ix.peers, s.Selector)
 		ix.peersByPod.remove(s.Selector, p)

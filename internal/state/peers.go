@@ -27,12 +27,12 @@ type peers struct {
 type demand struct {
 	creation                                     marks.CreationPolicy
 	optedOut, owned, controlled, global, yielded bool
-	externalAddress, externalReady               bool
+	headless, externalAddress, externalReady     bool
 }
 
 func (ix *Index) demandOf(s *Service) demand {
 	d := demand{
-		creation: s.Choices.Creation, optedOut: s.Choices.OptedOut,
+		creation: s.Choices.Creation, optedOut: s.Choices.OptedOut, headless: s.Headless,
 		owned: s.Owner.Exists(), controlled: s.Controlled, global: s.Global, yielded: s.Yielded != "",
 	}
 	for _, slice := range ix.slicesByService[s.Name] {

@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"strings"
 	"time"
 	"unique"
 
@@ -36,8 +35,12 @@ type Pod struct {
 	// CreatedFor is the name of the Service, if the pod is one of ours.
 	CreatedFor string
 	// Trouble says why a pod of ours does not run.
-	Trouble     string
-	Placeholder bool
+	Trouble string
+	// Diagnosis is the reason that a placeholder has been told to show.
+	Diagnosis string
+
+	// Health is nil if the pod has no fault, or is finished or terminating.
+	Health *Health
 
 	// Schedule is nil unless a deletion of this very pod is pending.
 	Schedule *marks.Schedule
@@ -45,6 +48,7 @@ type Pod struct {
 	Keep marks.KeepMark
 	// WorkloadLabel means that it has a label that a built-in controller gives its pods.
 	WorkloadLabel bool
+	Placeholder   bool
 	Mirror        bool
 	Terminating   bool
 	Finished      bool
@@ -58,9 +62,10 @@ type Pod struct {
 
 // replicaFields is what the replicas of a workload have in common.
 type replicaFields struct {
-	namespace string
-	labels    labelset.Set
-	owner     Owner
+	namespace  string
+	labels     labelset.Set
+	owner      Owner
+	namedPorts string
 }
 
 // Owner is an owner reference. The zero value is no owner.
@@ -92,9 +97,9 @@ func (o Owner) Exists() bool { return o != Owner{} }
 func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
 // NewPod returns the record of a pod. Unless it MayBeOurs, the watches
-// decode only its metadata, phase and conditions: see listwatch.NewSkimmingClient.
+// decode only some of its fields: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(replicaFields{p.Namespace, labelset.From(p.Labels), ownerOf(p)})
+	shared := unique.Make(replicaFields{p.Namespace, labelset.From(p.Labels), ownerOf(p), namedPorts(&p.Spec)})
 	record := &Pod{
 		shared:          shared,
 		Namespace:       shared.Value().namespace,
@@ -120,7 +125,11 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder)
 	if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
-		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, printable.Line(trouble(p), 512)
+		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, trouble(&p.Status)
+		record.Diagnosis = printable.Line(p.Annotations[marks.Diagnosis], 64)
+	}
+	if !record.Finished && !record.Terminating {
+		record.Health = healthOf(&p.Status)
 	}
 	if record.ForeignTo("") && !record.Mirror {
 		record.Schedule = marks.ReadSchedule(p.Annotations, p.UID)
@@ -163,29 +172,6 @@ func isOurs(pod *Pod, service string, placeholder bool) bool {
 
 func runsPlaceholder(c corev1.Container) bool {
 	return c.Name == PlaceholderContainer && len(c.Args) > 0 && c.Args[0] == PlaceholderContainer
-}
-
-func isUnschedulable(c corev1.PodCondition) bool {
-	return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-}
-
-func trouble(p *corev1.Pod) string {
-	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
-		return explain(string(p.Status.Phase), p.Status.Reason, p.Status.Message)
-	}
-	if i := slices.IndexFunc(p.Status.Conditions, isUnschedulable); i >= 0 {
-		return explain(corev1.PodReasonUnschedulable, p.Status.Conditions[i].Message)
-	}
-	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		if w := c.State.Waiting; w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing" {
-			return explain(w.Reason, w.Message)
-		}
-	}
-	return ""
-}
-
-func explain(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 // LeftBehind reports a user's program that we started and that an orphaning has

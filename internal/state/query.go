@@ -138,6 +138,22 @@ func (ix *Index) ForeignPods(service string, selector labelset.Set) iter.Seq[*Po
 	}
 }
 
+// RealPods yields everyone's pods that a selector selects, but for placeholders.
+func (ix *Index) RealPods(selector labelset.Set) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for pod := range ix.foreignPods.selectedBy(selector) {
+			if !yield(pod) {
+				return
+			}
+		}
+		for pod := range ix.ourPods.selectedBy(selector) {
+			if !pod.Placeholder && !pod.LeftBehind() && !yield(pod) {
+				return
+			}
+		}
+	}
+}
+
 // CreatedFor yields the pods that we created for a Service of this name.
 func (ix *Index) CreatedFor(service string) iter.Seq[*Pod] {
 	return slices.Values(ix.podsByService[service])

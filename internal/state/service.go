@@ -35,6 +35,7 @@ type Service struct {
 	// Global means that it says that it has backends in other clusters too.
 	Global       bool
 	ExternalName bool
+	Headless     bool
 
 	// Selector is empty if the Service selects nothing, as an ExternalName does.
 	Selector labelset.Set
@@ -43,8 +44,8 @@ type Service struct {
 	Marks   marks.Marks
 	Choices marks.Choices
 	Source  marks.Source
-	// Backed is the stored condition, or nil.
-	Backed *metav1.Condition
+	// Backed and Serving are the stored conditions, or nil.
+	Backed, Serving *metav1.Condition
 	// Swept and Yielded are the messages of the stored conditions of those names, or empty.
 	Swept, Yielded string
 }
@@ -75,6 +76,7 @@ func NewService(s *corev1.Service) *Service {
 	}
 	record.Global = slices.ContainsFunc(globalAnnotations, func(key string) bool { return marks.SameValue(s.Annotations[key], "true") })
 	record.ExternalName = s.Spec.Type == corev1.ServiceTypeExternalName
+	record.Headless = s.Spec.ClusterIP == corev1.ClusterIPNone
 	if !record.ExternalName {
 		record.Selector = labelset.From(s.Spec.Selector)
 	}
@@ -82,9 +84,8 @@ func NewService(s *corev1.Service) *Service {
 		record.Ports = append(record.Ports, newPort(p))
 	}
 
-	if backed := meta.FindStatusCondition(s.Status.Conditions, marks.Backed); backed != nil {
-		record.Backed = backed.DeepCopy()
-	}
+	record.Backed = meta.FindStatusCondition(s.Status.Conditions, marks.Backed).DeepCopy()
+	record.Serving = meta.FindStatusCondition(s.Status.Conditions, marks.Serving).DeepCopy()
 	if swept := meta.FindStatusCondition(s.Status.Conditions, marks.Swept); swept != nil {
 		record.Swept = swept.Message
 	}
@@ -123,10 +124,10 @@ func (s *Service) AsDeleted(orphan bool) *Service {
 	return &deleted
 }
 
-// SameButForStatus reports whether two versions of a Service differ only in the Backed condition.
+// SameButForStatus reports whether two versions of a Service differ only in Backed and Serving.
 func (s *Service) SameButForStatus(other *Service) bool {
 	same := *s
-	same.ResourceVersion, same.Backed = other.ResourceVersion, other.Backed
+	same.ResourceVersion, same.Backed, same.Serving = other.ResourceVersion, other.Backed, other.Serving
 	return reflect.DeepEqual(&same, other)
 }
 

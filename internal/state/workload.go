@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/printable"
 )
 
 // legacyJobNameLabel is batchv1.JobNameLabel without its prefix. Jobs set both.
@@ -22,6 +23,8 @@ type Workload struct {
 	Kind      Kind
 	Namespace string
 	Name      string
+	// Owner is its controller, if it has one.
+	Owner Owner
 
 	// Selector is its own, by which it adopts pods.
 	Selector Matcher
@@ -38,45 +41,59 @@ type Progress struct {
 	// ReportsRefusals means that the kind has a ReplicaFailure condition, and
 	// Refused that it says that a pod could not be created.
 	ReportsRefusals, Refused bool
+	// Refusal is the API server's answer to that pod.
+	Refusal string
+	// Finished is for a Job.
+	Finished bool
 }
 
 func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector, podLabels map[string]string, progress Progress) *Workload {
-	return &Workload{
+	w := &Workload{
 		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
 		Selector: newMatcher(selector), labels: labelset.From(podLabels), Progress: progress,
 	}
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+		w.Owner = newOwner(controller)
+	}
+	return w
 }
 
 func progressOf(desired, existing, ready int32) Progress {
 	return Progress{WantsPods: desired > 0, HasPods: existing > 0, HasReadyPods: ready > 0}
 }
 
-// refusesPods reads a ReplicaFailure condition, which has the same words in all
-// three kinds that have one, and is also set when a deletion fails.
-func refusesPods[T ~string](conditionType T, status corev1.ConditionStatus, reason string) bool {
-	return string(conditionType) == string(appsv1.ReplicaSetReplicaFailure) && status == corev1.ConditionTrue && reason != "FailedDelete"
+// readCondition looks for ReplicaFailure, which has the same words in all three
+// kinds that have one, and is also set when a deletion fails.
+func (p *Progress) readCondition(conditionType string, status corev1.ConditionStatus, reason, message string) {
+	if conditionType == string(appsv1.ReplicaSetReplicaFailure) && status == corev1.ConditionTrue && reason != "FailedDelete" {
+		p.Refused, p.Refusal = true, printable.Line(message, MessageLimit)
+	}
 }
 
 func newDeployment(d *appsv1.Deployment) *Workload {
 	progress := progressOf(ptr.Deref(d.Spec.Replicas, 1), d.Status.Replicas, d.Status.ReadyReplicas)
 	progress.ReportsRefusals = true
-	progress.Refused = slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return refusesPods(c.Type, c.Status, c.Reason) })
+	for _, c := range d.Status.Conditions {
+		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
+	}
 	return newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
 }
 
 func newReplicaSet(s *appsv1.ReplicaSet) *Workload {
 	progress := progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas)
 	progress.ReportsRefusals = true
-	progress.Refused = slices.ContainsFunc(s.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return refusesPods(c.Type, c.Status, c.Reason) })
+	for _, c := range s.Status.Conditions {
+		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
+	}
 	return newWorkload(KindReplicaSet, s, s.Spec.Selector, s.Spec.Template.Labels, progress)
 }
 
 func newReplicationController(r *corev1.ReplicationController) *Workload {
 	progress := progressOf(ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, r.Status.ReadyReplicas)
 	progress.ReportsRefusals = true
-	progress.Refused = slices.ContainsFunc(r.Status.Conditions, func(c corev1.ReplicationControllerCondition) bool {
-		return refusesPods(c.Type, c.Status, c.Reason)
-	})
+	for _, c := range r.Status.Conditions {
+		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
+	}
 	podLabels := ptr.Deref(r.Spec.Template, corev1.PodTemplateSpec{}).Labels
 	selector := &metav1.LabelSelector{MatchLabels: r.Spec.Selector}
 	if len(r.Spec.Selector) == 0 {
@@ -105,10 +122,10 @@ func newJob(j *batchv1.Job) *Workload {
 	maps.Copy(podLabels, j.Spec.Template.Labels)
 
 	progress := progressOf(ptr.Deref(j.Spec.Parallelism, 1), j.Status.Active, ptr.Deref(j.Status.Ready, 0))
-	finished := slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+	progress.Finished = slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 	})
-	progress.WantsPods = progress.WantsPods && !finished && !ptr.Deref(j.Spec.Suspend, false)
+	progress.WantsPods = progress.WantsPods && !progress.Finished && !ptr.Deref(j.Spec.Suspend, false)
 	return newWorkload(KindJob, j, j.Spec.Selector, podLabels, progress)
 }
 
@@ -133,6 +150,12 @@ func workloadSelector(selector labelset.Set) labelset.Set {
 	}
 	return labelset.From(labels)
 }
+
+// IsGenerated is true of a Deployment's ReplicaSet and of a CronJob's Job.
+func (w *Workload) IsGenerated() bool { return isWorkload(w.Owner) }
+
+// IsScalable reports whether it has a number of replicas.
+func (w *Workload) IsScalable() bool { return w.ReportsRefusals || w.Kind == KindStatefulSet }
 
 // Key implements Record.
 func (w *Workload) Key() Key { return Key{w.Kind, w.Namespace, w.Name} }

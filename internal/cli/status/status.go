@@ -43,6 +43,9 @@ type Service struct {
 	Reason   plan.Reason `json:"reason"`
 	Message  string      `json:"message"`
 	Problems []string    `json:"problems,omitempty"`
+	// Serving is nil where Backed is, and Diagnosis unless Serving is false.
+	Serving   *bool      `json:"serving,omitempty"`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 
 	// Endpoints and Pods are nil unless the Service was asked for by name.
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
@@ -120,7 +123,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			if !inScope(service.Key()) {
 				continue
 			}
-			status := newService(seen.Plan(ix, service))
+			status := newService(seen, seen.Plan(ix, service))
 			if scope.Name != "" {
 				status.Endpoints = endpoints(ix, service)
 				status.Pods = pods(ix, seen.Plan(ix, seen.AsEnrolled(ix, service).AsDeleted(service.Orphaning)))
@@ -140,7 +143,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 	return report, nil
 }
 
-func newService(p plan.Plan) Service {
+func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 	service := p.Service
 	status := Service{
 		Namespace: service.Namespace,
@@ -160,11 +163,12 @@ func newService(p plan.Plan) Service {
 	}
 	// Only the controller knows that the API server refuses the pod.
 	if p.Create && !p.Backed.Ready && service.Backed != nil && service.Backed.Reason == string(plan.CreateFailed) {
-		p.Backed = snapshot.StoredBacking(service)
+		p.Backed = plan.Stored(service.Backed)
 	}
 	if p.Backed != (plan.Backing{}) {
 		status.Backed = &p.Backed.Ready
 	}
+	status.diagnose(service, seen.Diagnosis(p), p.Backed)
 	why := cmp.Or(p.Backed.Why, p.LeftOut, plan.Why{Reason: plan.Terminating, Text: "the Service is being deleted, and servicepods has let it go"})
 	status.Reason, status.Message = why.Reason, printable.Line(why.Text, textLimit)
 	return status

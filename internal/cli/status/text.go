@@ -38,9 +38,12 @@ func (r Report) writeServices(w io.Writer, wide bool) error {
 			step = s.Pending.Step
 		}
 		table.Row(s.Namespace, s.Name, output.OrNone(s.Selector), output.OrNone(step),
-			s.Creation.cell(wide), s.Deletion.cell(wide), s.Delay.cell(wide), s.backedCell(), string(s.Reason), s.Message)
+			s.Creation.cell(wide), s.Deletion.cell(wide), s.Delay.cell(wide), statusCell(s.Backed), string(s.Reason), s.Message)
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return r.writeDiagnoses(w)
 }
 
 func (p Policy) cell(withOrigin bool) string {
@@ -50,11 +53,11 @@ func (p Policy) cell(withOrigin bool) string {
 	return p.Value
 }
 
-func (s Service) backedCell() string {
+func statusCell(status *bool) string {
 	switch {
-	case s.Backed == nil:
+	case status == nil:
 		return "-"
-	case *s.Backed:
+	case *status:
 		return "True"
 	}
 	return "False"
@@ -77,9 +80,16 @@ func (s Service) writePage(w io.Writer) error {
 		fields.Row("Creates:", s.source)
 	}
 	if s.Backed != nil {
-		fields.Row("Backed:", s.backedCell())
+		fields.Row("Backed:", statusCell(s.Backed))
 	}
 	fields.Row("Reason:", fmt.Sprintf("%s: %s", s.Reason, s.Message))
+	if s.Serving != nil {
+		fields.Row("Serving:", statusCell(s.Serving))
+	}
+	if d := s.Diagnosis; d != nil {
+		fields.Row("Diagnosis:", fmt.Sprintf("%s: %s", d.Reason, d.Message))
+		fields.Row("Next:", d.Next)
+	}
 	for _, problem := range s.Problems {
 		fields.Row("Problem:", problem)
 	}

@@ -1,0 +1,25 @@
+package snapshot
+
+import (
+	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/plan"
+)
+
+// Diagnosis is the plan's, worked out afresh, with the user's own right to see pods.
+// Where the controller knows better, it is the stored one: the user may not read the
+// workloads, or a crash loop has only paused.
+func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
+	fresh, stored := p.Diagnosis, plan.Stored(p.Service.Serving)
+	known := diagnosis.Diagnosis{Serving: stored.Ready, Reason: diagnosis.Reason(stored.Reason), Message: stored.Text}
+	switch {
+	case stored == plan.Backing{}, fresh.Reason == known.Reason:
+	case p.Doubts(s.Time):
+		known.Subject = fresh.Subject
+		return known
+	case s.incomplete && stored.Ready:
+		return diagnosis.Diagnosis{Serving: true}
+	case s.incomplete:
+		return known
+	}
+	return fresh
+}

@@ -1,0 +1,98 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// likeness is the ground for thinking that a selector is meant for a provider that
+// it misses by one label, from the strongest.
+type likeness int
+
+const (
+	// typo means that the provider has a label very like the one that it lacks.
+	typo likeness = iota
+	sameName
+	// sameOtherLabels means that it has the rest of the selector.
+	sameOtherLabels
+)
+
+type miss struct {
+	state.Provider
+	likeness likeness
+	// wanted is the pair that the provider lacks, and has the one in its place, or "".
+	wanted, has string
+}
+
+// nearMiss is for a Service that has no pod and no workload of its own. So blue and
+// green, which differ in one label on purpose, never get here.
+func (e examination) nearMiss() Diagnosis {
+	var misses []miss
+	for _, provider := range e.ix.ProvidersNear(e.service) {
+		if m, ok := missOf(e.service, provider); ok {
+			misses = append(misses, m)
+		}
+	}
+	if len(misses) == 0 {
+		return Diagnosis{}
+	}
+	best := slices.MinFunc(misses, func(a, b miss) int {
+		return cmp.Or(cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.kindRank(), b.kindRank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	// Pods come and go, so of those that are as likely the one that is named stays.
+	if i := slices.IndexFunc(misses, func(m miss) bool { return m.likeness == best.likeness && m.String() == e.stored.Message }); i >= 0 {
+		best = misses[i]
+	}
+	return Diagnosis{Reason: SelectorMismatch, Message: best.String(), Subject: Subject{Kind: best.Kind, Name: best.Name}}
+}
+
+func missOf(service *state.Service, provider state.Provider) (miss, bool) {
+	lacking := service.Selector.Without(provider.Labels)
+	if lacking == "" || strings.Contains(string(lacking), ",") {
+		return miss{}, false
+	}
+	m := miss{Provider: provider, wanted: string(lacking)}
+	key, value, _ := strings.Cut(m.wanted, "=")
+	namesTheApp := slices.Contains(state.NameKeys, key)
+	for pair := range provider.Labels.Without(service.Selector).Pairs() {
+		otherKey, otherValue, _ := strings.Cut(pair, "=")
+		// A provider that has the key with another value is another application, such as
+		// one with the same name and another component.
+		underOtherKey := namesTheApp && otherValue == value && slices.Contains(state.NameKeys, otherKey) && !provider.Labels.Has(key)
+		if underOtherKey || labelset.LooksLike(m.wanted, pair) {
+			m.has = pair
+			return m, true
+		}
+	}
+
+	if has, ok := provider.Labels.Lookup(key); ok {
+		m.has = key + "=" + has
+	}
+	switch {
+	case provider.Name == service.Name:
+		m.likeness = sameName
+	case lacking != service.Selector && !namesTheApp:
+		m.likeness = sameOtherLabels
+	default:
+		// The applications of one release share every label but their name.
+		return miss{}, false
+	}
+	return m, true
+}
+
+func (m miss) kindRank() int {
+	if m.Kind == state.KindPod {
+		return 1
+	}
+	return 0
+}
+
+func (m miss) String() string {
+	key, _, _ := strings.Cut(m.wanted, "=")
+	return fmt.Sprintf("the selector has %s; %s %s has %s", m.wanted, m.Kind, m.Name, cmp.Or(m.has, "no label "+key))
+}

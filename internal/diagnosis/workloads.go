@@ -1,0 +1,81 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+
+	"servicepods.io/servicepods/internal/printable"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// ownWorkloads returns those whose template the Service selects, with the ones that
+// people write before the ones that controllers make. A Deployment's old ReplicaSet
+// does not count: it has the labels that the Deployment no longer gives.
+func (e examination) ownWorkloads() []*state.Workload {
+	own := slices.DeleteFunc(slices.Collect(e.ix.Workloads(e.service.Selector)), func(w *state.Workload) bool {
+		return w.IsGenerated() && !w.WantsPods
+	})
+	generated := func(w *state.Workload) int {
+		if w.IsGenerated() {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(own, func(a, b *state.Workload) int {
+		return cmp.Or(cmp.Compare(generated(a), generated(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return own
+}
+
+func refusal(workloads []*state.Workload) Diagnosis {
+	for _, w := range workloads {
+		if w.WantsPods && w.Refused {
+			return about(w, PodsRefused, printable.Clauses("cannot create a pod", w.Refusal))
+		}
+	}
+	return Diagnosis{}
+}
+
+// ofWorkloads is for a Service that has no live pod.
+func (e examination) ofWorkloads(workloads []*state.Workload) Diagnosis {
+	for _, w := range workloads {
+		switch {
+		case !w.WantsPods:
+		case w.HasReadyPods:
+			// It is up, and has no pod for this Service: the member does not exist, say.
+			return Diagnosis{}
+		default:
+			return e.awaitingPods(w)
+		}
+	}
+	for _, w := range workloads {
+		if w.IsScalable() {
+			return about(w, ScaledToZero, "is scaled to zero")
+		}
+	}
+	for _, w := range workloads {
+		if w.Finished {
+			return cmp.Or(e.ofFinishedPods(), about(w, Finished, "has finished"))
+		}
+	}
+	return Diagnosis{}
+}
+
+// awaitingPods is for a workload that wants a pod. Some kinds report a refusal only
+// in an event, so with them it is the wait that tells.
+func (e examination) awaitingPods(w *state.Workload) Diagnosis {
+	starting := about(w, Starting, "has no pod yet")
+	if w.ReportsRefusals || w.HasPods {
+		return starting
+	}
+	refused := about(w, PodsRefused, "gets no pod; its events say why")
+	if e.storedReason() == PodsRefused {
+		return refused
+	}
+	starting.IfItLasts = &refused
+	return starting
+}
+
+func about(w *state.Workload, reason Reason, text string) Diagnosis {
+	return Diagnosis{Reason: reason, Message: w.String() + " " + text, Subject: Subject{Kind: w.Kind, Name: w.Name}}
+}

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/printable"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// diagnose is given the Backed condition, which says whose endpoint is ready.
+func diagnose(ix *state.Index, service *state.Service, backed Backing) diagnosis.Diagnosis {
+	ready := diagnosis.NoEndpoint
+	switch {
+	case hasExternalEndpoint(ix, service, func(e state.Endpoint) bool { return e.Ready }):
+		ready = diagnosis.ExternalEndpoint
+	case backed.byRealPod():
+		ready = diagnosis.PodEndpoint
+	}
+	return diagnosis.Of(ix, service, ready)
+}
+
+// DiagnosisGiven returns the diagnosis, given whether it has lasted.
+func (p Plan) DiagnosisGiven(lasted bool) diagnosis.Diagnosis {
+	if lasted && p.Diagnosis.IfItLasts != nil {
+		return *p.Diagnosis.IfItLasts
+	}
+	return p.Diagnosis
+}
+
+// Doubts reports whether the stored Serving condition stands, because a crash loop may only have paused.
+func (p Plan) Doubts(now time.Time) bool { return now.Before(p.Diagnosis.DoubtedUntil) }
+
+// Serving returns the content of the Serving condition, which a Service has
+// whenever it has Backed. That also gives the reason where there is no diagnosis.
+func Serving(d diagnosis.Diagnosis, backed Backing, audience Audience) Backing {
+	switch {
+	case backed == Backing{}:
+		return Backing{}
+	case d.Serving && d.Message != "" && audience == WithNames:
+		return Backing{true, Why{backed.Reason, backed.Text + "; " + d.Message}}
+	case d.Serving:
+		return Backing{true, backed.Why}
+	case d.Reason == "":
+		return Backing{false, backed.Why}
+	}
+	return Backing{false, Why{Reason(d.Reason), describe(d, audience)}}
+}
+
+// describe keeps a selector from being a way to read other people's pods.
+func describe(d diagnosis.Diagnosis, audience Audience) string {
+	if audience == WithoutNames {
+		return d.Reason.Sentence()
+	}
+	return printable.Line(d.Message, 3*state.MessageLimit)
+}
+
+// NearMiss returns a warning if the selector is one label off a workload or a pod, and otherwise "".
+func (p Plan) NearMiss(audience Audience) string {
+	if p.Diagnosis.Reason != diagnosis.SelectorMismatch {
+		return ""
+	}
+	return string(diagnosis.SelectorMismatch) + ": " + describe(p.Diagnosis, audience)
+}
+
+// nearMissers returns the Services whose near miss may change with a record. Most
+// events leave a provider's labels as they are, and cost no search.
+func nearMissers(ix *state.Index, old, updated state.Record) []string {
+	before, after := state.ProviderOf(old), state.ProviderOf(updated)
+	if before == after {
+		return nil
+	}
+	var names []string
+	for _, provider := range []state.Provider{before, after} {
+		for service := range ix.UnservedNear(provider) {
+			if slices.Contains(lookingReasons, diagnosis.Reason(service.Serving.Reason)) {
+				names = append(names, service.Name)
+			}
+		}
+	}
+	return names
+}
+
+// lookingReasons are those of a Service for which a near miss was looked for.
+var lookingReasons = []diagnosis.Reason{diagnosis.NoPods, diagnosis.SelectorMismatch}
+
+// withoutNames rewords the reasons that name a workload which a selector has matched.
+func (w Why) withoutNames() Why {
+	prefix := ""
+	if strings.HasPrefix(w.Text, noEndpoint) {
+		prefix = noEndpoint
+	}
+	switch w.Reason {
+	case WorkloadExists:
+		w.Text = prefix + "a workload provides the Service's pods"
+	case WorkloadBlocked:
+		w.Text = prefix + "a workload could not get a pod, and a placeholder would take room"
+	case DisruptionBudget:
+		w.Text = prefix + "a pod with these labels would count in a PodDisruptionBudget and could block drains"
+	}
+	return w
+}
