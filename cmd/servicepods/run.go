@@ -20,6 +20,7 @@ import (
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"servicepods.io/servicepods/certs"
+	"servicepods.io/servicepods/internal/guardwatch"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
@@ -40,6 +41,7 @@ type runOptions struct {
 	metricsSecure  bool
 	leaderElect    bool
 	leaseNamespace string
+	guardName      string
 }
 
 func newRunCommand() *cobra.Command {
@@ -73,6 +75,7 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over HTTPS, to callers whom the API server authorizes")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Reconcile only while holding the lease, so that several replicas can run")
 	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "Namespace of the lease (default: the pod's own)")
+	flags.StringVar(&o.guardName, "expect-guard", "", "Log and count what is missing of the guard whose policies' names start with this, such as servicepods (default: no check)")
 	logFlags := flag.NewFlagSet("logging", flag.ContinueOnError)
 	o.logging.BindFlags(logFlags)
 	flags.AddGoFlagSet(logFlags)
@@ -110,11 +113,17 @@ func (o *runOptions) run(ctx context.Context, log logr.Logger) error {
 		webhook.Register(mgr.GetWebhookServer(), planner, cluster)
 		errs = append(errs, mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()))
 	}
+	if o.guardName != "" && !o.settings.DryRun {
+		errs = append(errs, guardwatch.Setup(mgr, o.guardName))
+	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
 
 	log.Info("Starting servicepods", "version", version.Version, "dryRun", o.settings.DryRun)
+	if o.settings.DryRun {
+		go warnOfFinalizers(ctx, config, log)
+	}
 	return mgr.Start(ctx)
 }
 
