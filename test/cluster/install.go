@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/test/toolchain"
 )
 
@@ -220,11 +222,25 @@ func (in *Installation) probeNamespace(ctx context.Context) (string, error) {
 }
 
 func (c *Cluster) coveredNamespace(ctx context.Context, args []string) (string, error) {
-	name, _, _ := strings.Cut(flagValue(args, "--namespaces"), ",")
-	if name == "" {
-		return metav1.NamespaceDefault, nil
+	s, err := settings.FromArgs(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.Contains(arg, "namespaces=") }))
+	if err != nil {
+		return "", err
 	}
-	return name, client.IgnoreAlreadyExists(c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	optIn := flagValue(args, "--opt-in") == "true"
+	candidates := s.Namespaces
+	if len(candidates) == 0 {
+		if !optIn && s.Covers(metav1.NamespaceDefault) {
+			return metav1.NamespaceDefault, nil
+		}
+		candidates = []string{"*"}
+	}
+	// A namespace of our own, where the list allows it, leaves the test's as they are.
+	name := candidates[max(0, slices.IndexFunc(candidates, func(c string) bool { return strings.HasSuffix(c, "*") }))]
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strings.Replace(name, "*", "probe", 1)}}
+	if optIn {
+		namespace.Labels = map[string]string{"servicepods.io/enabled": "true"}
+	}
+	return namespace.Name, client.IgnoreAlreadyExists(c.Client.Create(ctx, namespace))
 }
 
 func probe(namespace string) *corev1.Service {
