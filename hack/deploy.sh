@@ -6,6 +6,18 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 context=$("$KUBECTL" config current-context)
+
+# Without this check, kubectl would apply everything but the guard.
+if [[ $1 == deploy ]]; then
+	oldest=$(sed -n 's/^kubeVersion: ">=1\.\([0-9]*\)\..*/\1/p' config/chart/Chart.yaml)
+	server=$("$KUBECTL" get --raw /version)
+	pattern='"gitVersion": *"(v1\.([0-9]+)[^"]*)"'
+	if [[ $server =~ $pattern ]] && ((BASH_REMATCH[2] < oldest)); then
+		echo "deploy.sh: servicepods needs Kubernetes 1.$oldest or later, and context $context has ${BASH_REMATCH[1]}" >&2
+		exit 1
+	fi
+fi
+
 admission=$("$KUBECTL" get --raw /apis/admissionregistration.k8s.io/v1)
 config=config/default
 if [[ $admission == *'"mutatingadmissionpolicies"'* ]]; then
