@@ -25,7 +25,7 @@ render() {
 	local name=$1 file
 	shift
 	"$helm" template servicepods "$chart" --namespace "$namespace" --no-hooks \
-		--api-versions cert-manager.io/v1 --output-dir "$work/raw-$name" "$@" >/dev/null
+		--output-dir "$work/raw-$name" "$@" >/dev/null
 	mkdir "$work/$name"
 	for file in "$work/raw-$name"/servicepods/templates/*.yaml; do
 		{
@@ -45,7 +45,7 @@ kustomization() {
 	done
 }
 
-render default --kube-version 1.34.0
+render default --kube-version 1.30.0
 render mutating-policy --kube-version 1.36.0 \
 	--api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy
 

@@ -21,19 +21,21 @@ deletionDelay: 0
 createDelay: 3s
 # Pods created a second, over the whole cluster. 0 lifts the limit.
 createRate: 10
-# Log what would be done, and write, inject and refuse nothing.
+# Log what would be done, and write, inject and refuse nothing. It is for a first
+# install: a dry run releases no finalizer, so Helm refuses it while a Service has ours.
 dryRun: false
 
 # Act only in namespaces labelled servicepods.io/enabled=true. No other gets a
 # finalizer or a webhook call.
 optIn: false
-# Namespaces to leave alone. The release's own namespace is always added.
+# Namespaces to leave alone: names, or prefixes such as openshift-*. The release's
+# own namespace is always added.
 excludeNamespaces:
   - kube-system
   - kube-public
   - kube-node-lease
   - cert-manager
-# Act in these namespaces only. Empty means all. An exclusion wins.
+# Act in these namespaces only, given in the same way. Empty means all. An exclusion wins.
 namespaces: []
 
 guard:
@@ -56,6 +58,29 @@ tls:
   # chart is rendered away from the cluster (helm template, Argo CD).
   caBundle: ""
 
+# docs/platforms.md says which platforms need the next four.
+webhook:
+  # The port on the controller's pods that the API server must be able to reach.
+  port: 9443
+health:
+  # The port of the kubelet's probes.
+  port: 8081
+# Run the controller on its nodes' network, for an API server that can reach no
+# pod's address. Each replica then needs a node of its own.
+hostNetwork: false
+# Close the controller's pods to all but the webhook's and the metrics' ports.
+networkPolicy:
+  enabled: false
+  # Who may connect to each, as the "from" of an ingress rule. Empty means anyone.
+  webhookFrom: []
+  metricsFrom: []
+  # Egress rules. They must let the pods reach the API server's own address and
+  # port, which `kubectl get endpointslice kubernetes -n default` shows.
+  egress:
+    - ports:
+        - {protocol: TCP, port: 443}
+        - {protocol: TCP, port: 6443}
+
 # The placeholder pods; not those from an image or a PodTemplate. They run in
 # their Service's namespace, so that is where a pull secret must exist.
 placeholder:
@@ -72,9 +97,9 @@ placeholder:
   resources: {}
 
 metrics:
-  # Served over HTTPS on port 8443 to whoever is bound to the ClusterRole
-  # <fullname>-metrics-reader.
+  # Served over HTTPS to whoever is bound to the ClusterRole <fullname>-metrics-reader.
   enabled: true
+  port: 8443
   # These two need the Prometheus Operator. The labels are for its selectors.
   serviceMonitor:
     enabled: false
@@ -83,6 +108,8 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
+    # Also alert on your applications: on Services that a lasting fault keeps from serving.
+    notServing: false
 
 uninstall:
   # Have `helm uninstall` spare the pods made from an image or a PodTemplate.

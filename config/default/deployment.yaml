@@ -66,6 +66,8 @@ spec:
             - run
             - --leader-elect
             - --cert-dir=/etc/servicepods/tls
+            - --webhook-port=9443
+            - --health-probe-bind-address=:8081
             - --placeholder-image=$(PLACEHOLDER_IMAGE)
             - --creation-policy=IfNoWorkload
             - --deletion-policy=Unowned
@@ -73,6 +75,7 @@ spec:
             - --create-delay=3s
             - --create-rate=10
             - --exclude-namespaces=kube-system,kube-public,kube-node-lease,cert-manager,servicepods-system
+            - --expect-guard=servicepods
             - --metrics-bind-address=:8443
             - --metrics-secure
             - --zap-log-level=info

@@ -1,3 +1,5 @@
+//go:build alerts
+
 package chart
 
 import (
@@ -13,12 +15,12 @@ import (
 
 func TestAlerts(t *testing.T) {
 	t.Parallel()
-	all := withValues("metrics: {prometheusRule: {enabled: true}}").render(t)
-	rules, err := yaml.Marshal(all["PrometheusRule/servicepods"].Object["spec"])
+	all := withValues("metrics: {prometheusRule: {enabled: true, notServing: true}}").render(t)
+	spec, err := yaml.Marshal(all[rules].Object["spec"])
 	must(t, err)
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata")))
-	must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), spec, 0o600))
 
 	_, err = offline(t, toolchain.Promtool, "", "check", "rules", filepath.Join(dir, "rules.yaml"))
 	must(t, err)
@@ -27,7 +29,7 @@ func TestAlerts(t *testing.T) {
 
 	cases, err := os.ReadFile("testdata/alerts.yaml")
 	must(t, err)
-	for line := range strings.Lines(string(rules)) {
+	for line := range strings.Lines(string(spec)) {
 		if _, name, ok := strings.Cut(strings.TrimSpace(line), "alert: "); ok && !strings.Contains(string(cases), `alertname="`+name+`"`) {
 			t.Errorf("no case makes %s fire", name)
 		}

@@ -57,7 +57,14 @@ func TestOnACluster(t *testing.T) {
 		must(t, helm(t, "uninstall", "servicepods", "--no-hooks"))
 	})
 
+	t.Run("values are reused from a release that lacked some", func(t *testing.T) { reuseValues(t, c) })
+	t.Run("hostNetwork needs a privileged namespace", func(t *testing.T) {
+		err := helm(t, "install", "servicepods", chartDir, "--set=tls.existingSecret=mine,hostNetwork=true")
+		wantError(t, err, "Label it pod-security.kubernetes.io/enforce=privileged")
+	})
+
 	must(t, c.StartCertManager(t.Context()))
+	t.Run("the cluster keeps every field", func(t *testing.T) { keepsEveryField(t, c) })
 	for name, namespace := range map[string]string{
 		"servicepods":                           "platform",
 		"123":                                   "456",
@@ -68,7 +75,7 @@ func TestOnACluster(t *testing.T) {
 	} {
 		t.Run("release "+name+" is accepted", func(t *testing.T) {
 			restrictedNamespace(t, c, namespace)
-			r := release{name: name, namespace: namespace, apis: []string{certManagerAPI}}
+			r := release{name: name, namespace: namespace, apis: []string{clusterAPI, certManagerAPI}, flags: []string{kubeVersionOf(c)}}
 			if c.Version >= 36 {
 				r.apis = append(r.apis, mutatingPolicyAPI)
 			}

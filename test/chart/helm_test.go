@@ -2,6 +2,7 @@
 package chart
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,9 @@ import (
 
 const (
 	chartDir = "../../config/chart"
+
+	// Only a list that was read from a cluster has this.
+	clusterAPI = "v1/Service"
 
 	certManagerAPI    = "cert-manager.io/v1"
 	prometheusAPI     = "monitoring.coreos.com/v1"
@@ -56,16 +60,27 @@ type release struct {
 	name, namespace string
 	values          string // YAML
 	apis            []string
+	chart           string   // ours, if empty
+	flags           []string // they come last, and so can override --kube-version
 }
 
 func withValues(values string) release {
-	return release{"servicepods", "ops", values, []string{certManagerAPI, prometheusAPI, mutatingPolicyAPI}}
+	return release{name: "servicepods", namespace: "ops", values: values, apis: []string{clusterAPI, certManagerAPI, prometheusAPI, mutatingPolicyAPI}}
+}
+
+func withFlags(flags ...string) release {
+	r := withValues("")
+	r.flags = flags
+	return r
 }
 
 func (r release) template(t *testing.T) (string, error) {
 	t.Helper()
-	return offline(t, toolchain.Helm, r.values, "template", r.name, chartDir, "--namespace", r.namespace,
-		"--values=-", "--kube-version=1.36.0", "--api-versions="+strings.Join(r.apis, ","))
+	args := []string{
+		"template", r.name, cmp.Or(r.chart, chartDir), "--namespace", r.namespace,
+		"--values=-", "--kube-version=1.36.0", "--api-versions=" + strings.Join(r.apis, ","),
+	}
+	return offline(t, toolchain.Helm, r.values, append(args, r.flags...)...)
 }
 
 // manifests are keyed by kind/name.

@@ -29,6 +29,8 @@ const (
 	webhook    = "MutatingWebhookConfiguration/servicepods"
 	leaf       = "Certificate/servicepods"
 	monitor    = "ServiceMonitor/servicepods"
+	rules      = "PrometheusRule/servicepods"
+	policy     = "NetworkPolicy/servicepods"
 )
 
 // controllerValues sets everything that ends up in a flag of the controller.
@@ -106,7 +108,7 @@ var effects = []struct {
 	values     string
 	has, lacks in
 }{
-	{values: "{}", has: bothPods(`"image":"servicepods:` + version.Version + `"`), lacks: in{monitor: "", "PrometheusRule/servicepods": "", hook: "--keep-pods"}},
+	{values: "{}", has: bothPods(`"image":"servicepods:` + version.Version + `"`), lacks: in{monitor: "", rules: "", hook: "--keep-pods"}},
 	{values: "{}", has: in{webhook: `"cert-manager.io/inject-ca-from":"ops/servicepods"`, "Certificate/servicepods-ca": `"rotationPolicy":"Never"`}},
 	{values: "image: {tag: v2, digest: '" + digest + "'}", has: bothPods(`"image":"servicepods@` + digest + `"`)},
 	{values: "image: {pullPolicy: Never}", has: bothPods(`"imagePullPolicy":"Never"`)},
@@ -137,7 +139,23 @@ var effects = []struct {
 	{values: "metrics: {enabled: false}", lacks: in{deployment: "metrics", "Service/servicepods-metrics": "", "ClusterRole/servicepods-metrics-reader": ""}},
 	{values: "metrics: {serviceMonitor: {enabled: true, interval: 1m}}", has: in{monitor: `"interval":"1m"`}},
 	{values: "metrics: {serviceMonitor: {enabled: true, labels: {release: mon}}}", has: in{monitor: `"release":"mon"`}},
-	{values: "metrics: {prometheusRule: {enabled: true, labels: {release: mon}}}", has: in{"PrometheusRule/servicepods": `"release":"mon"`}},
+	{values: "metrics: {prometheusRule: {enabled: true, labels: {release: mon}}}", has: in{rules: `"release":"mon"`}},
+	{values: "metrics: {prometheusRule: {enabled: true}}", has: in{rules: "GuardMissing"}, lacks: in{rules: "NotServing"}},
+	{values: "metrics: {prometheusRule: {enabled: true, notServing: true}}", has: in{rules: "NotServing"}},
+	{values: "optIn: true", has: in{deployment: `"--opt-in"`}},
+	{values: "{}", has: in{deployment: `"maxSurge":1,"maxUnavailable":0`}, lacks: in{policy: "", deployment: "hostNetwork", hook: "suspend"}},
+	{values: "webhook: {port: 1024}", has: in{deployment: `"--webhook-port=1024"`}, lacks: in{deployment: "sysctls"}},
+	{values: "webhook: {port: 443}", has: in{deployment: `{"name":"net.ipv4.ip_unprivileged_port_start","value":"443"}`}, lacks: in{hook: "sysctls"}},
+	{values: "health: {port: 9000}", has: in{deployment: `{"containerPort":9000,"name":"health"}`}},
+	{values: "metrics: {port: 9000}", has: in{"Service/servicepods-metrics": `"port":9000`}},
+	{values: "metrics: {enabled: false, port: 9443}", has: in{deployment: ""}},
+	{values: "hostNetwork: true", has: in{deployment: `"dnsPolicy":"ClusterFirstWithHostNet","enableServiceLinks":false,"hostNetwork":true`}, lacks: in{hook: "hostNetwork"}},
+	{values: "hostNetwork: true", has: in{deployment: `"maxSurge":0,"maxUnavailable":1`}},
+	{values: "networkPolicy: {enabled: true}", has: in{policy: `"egress":[{"ports":[{"port":443,"protocol":"TCP"},{"port":6443,"protocol":"TCP"}]}]`}, lacks: in{policy: `"from"`}},
+	{values: "{networkPolicy: {enabled: true}, metrics: {enabled: false}}", has: in{policy: "9443"}, lacks: in{policy: "8443"}},
+	{values: "networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 192.0.2.0/28}}]}", has: in{policy: `{"from":[{"ipBlock":{"cidr":"192.0.2.0/28"}}],"ports":[{"port":9443,`}},
+	{values: "networkPolicy: {enabled: true, metricsFrom: [{namespaceSelector: {}}]}", has: in{policy: `{"from":[{"namespaceSelector":{}}],"ports":[{"port":8443,`}},
+	{values: "networkPolicy: {enabled: true, egress: [{}]}", has: in{policy: `"egress":[{}]`}},
 	{values: "uninstall: {keepPods: true}", has: in{hook: `"--keep-pods"`}},
 	{values: "replicas: 3", has: in{deployment: `"replicas":3`}},
 	{values: "logLevel: debug", has: in{deployment: `"--zap-log-level=debug"`}},
@@ -207,33 +225,48 @@ func TestEveryValueIsTested(t *testing.T) {
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		"replicaCount: 3":                              "replicaCount",
-		"guard: {enable: false}":                       "enable",
-		"guard: {enabled: 'false'}":                    "/guard/enabled",
-		"creationPolicy: Always":                       "IfNoWorkload",
-		"deletionPolicy: all":                          "Unowned",
-		"deletionDelay: 5":                             "such as 90s, 10m or 24h",
-		"deletionDelay: 1d":                            "such as 90s, 10m or 24h",
-		"placeholder: {labels: {a: 1}}":                "/placeholder/labels/a",
-		"createDelay: 5":                               "/createDelay",
-		"createDelay: -1s":                             "/createDelay",
-		"createRate: -1":                               "/createRate",
-		"namespaces: ['a,b']":                          "/namespaces/0",
-		"excludeNamespaces: kube-system":               "/excludeNamespaces",
-		"image: {repository: 'sp:v1'}":                 "/image/repository",
-		"image: {tag: 1.10}":                           "/image/tag",
-		"placeholder: {hostNetwork: true}":             "hostNetwork",
-		"placeholder: {tolerations: [{keys: a}]}":      "keys",
-		"resources: {limits: {memory: 1GB}}":           "/resources/limits/memory",
-		"podLabels: {app.kubernetes.io/name: x}":       "/podLabels",
-		"tls: {issuerRef: {kind: Issuer}}":             "name",
-		"tls: {existingSecret: a, caBundle: LS0tLS1C}": "/tls/caBundle",
+		"replicaCount: 3":                                "replicaCount",
+		"guard: {enable: false}":                         "enable",
+		"guard: {enabled: 'off'}":                        "/guard/enabled",
+		"creationPolicy: Always":                         "IfNoWorkload",
+		"deletionPolicy: all":                            "Unowned",
+		"deletionDelay: 5":                               "such as 90s, 10m or 24h",
+		"deletionDelay: 1d":                              "such as 90s, 10m or 24h",
+		"placeholder: {labels: {a: [1]}}":                "/placeholder/labels/a",
+		"createDelay: 5":                                 "/createDelay",
+		"createDelay: -1s":                               "/createDelay",
+		"createRate: -1":                                 "/createRate",
+		"namespaces: ['a,b']":                            "a,b",
+		"excludeNamespaces: kube-system":                 "/excludeNamespaces",
+		"image: {repository: 'sp:v1'}":                   "/image/repository",
+		"image: {tag: 1.10}":                             "image.tag is text, and was read as the number 1.1",
+		"image: {tag: 1234e56}":                          "Put it in quotes",
+		"podLabels: {build: 12345678901234567890}":       "podLabels.build is text",
+		"createRate: fast":                               "/createRate",
+		"createRate: '-1'":                               "/createRate",
+		"replicas: '1.5'":                                "/replicas",
+		"webhook: {port: 0}":                             "webhook.port is 0",
+		"webhook: {port: '65536'}":                       "webhook.port is 65536",
+		"webhook: {port: https}":                         "/webhook/port",
+		"health: {port: 80}":                             "health.port is 80",
+		"metrics: {port: 9443}":                          "metrics.port is 9443, which is taken by webhook.port",
+		"networkPolicy: {egress: []}":                    "/networkPolicy/egress",
+		"networkPolicy: {metricsFrom: [{namespace: a}]}": "/networkPolicy/metricsFrom/0",
+		"placeholder: {hostNetwork: true}":               "hostNetwork",
+		"placeholder: {tolerations: [{keys: a}]}":        "keys",
+		"resources: {limits: {memory: 1GB}}":             "/resources/limits/memory",
+		"podLabels: {app.kubernetes.io/name: x}":         "/podLabels",
+		"tls: {issuerRef: {kind: Issuer}}":               "name",
+		"tls: {existingSecret: a, caBundle: LS0tLS1C}":   "/tls/caBundle",
 
 		"tls: {existingSecret: a, issuerRef: {name: b}, caBundle: '" + someCA + "'}": "not both",
-		"tls: {existingSecret: mine}":                                        "Cannot read ca.crt from Secret ops/mine",
-		"tls: {caBundle: '" + someCA + "'}":                                  "goes with tls.existingSecret",
-		"tls: {existingSecret: a, caBundle: '" + someCA + " A PRIVATE KEY'}": "holds a private key",
-		"metrics: {enabled: false, serviceMonitor: {enabled: true}}":         "need metrics.enabled",
+		"{hostNetwork: true, webhook: {port: 443}}":                                  "not under hostNetwork",
+		"{hostNetwork: true, webhook: {port: 10250}}":                                "taken by the kubelet",
+		"{hostNetwork: true, networkPolicy: {enabled: true}}":                        "either hostNetwork or networkPolicy",
+		"tls: {existingSecret: mine}":                                                "Cannot read ca.crt from Secret ops/mine",
+		"tls: {caBundle: '" + someCA + "'}":                                          "goes with tls.existingSecret",
+		"tls: {existingSecret: a, caBundle: '" + someCA + " A PRIVATE KEY'}":         "holds a private key",
+		"metrics: {enabled: false, serviceMonitor: {enabled: true}}":                 "need metrics.enabled",
 	} {
 		t.Run(values, func(t *testing.T) {
 			t.Parallel()
@@ -245,7 +278,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 
 func TestLint(t *testing.T) {
 	t.Parallel()
-	if _, err := offline(t, toolchain.Helm, "", "lint", "--strict", "--kube-version=1.34.0", chartDir); err != nil {
+	if _, err := offline(t, toolchain.Helm, "", "lint", "--strict", "--kube-version=1.30.0", chartDir); err != nil {
 		t.Error(err)
 	}
 }

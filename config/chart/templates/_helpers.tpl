@@ -41,13 +41,30 @@ app.kubernetes.io/component: controller
 ^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$
 {{- end -}}
 
-{{/* For the controller's flag and the guard alike. The value is absent after an upgrade with --reuse-values. */}}
+{{/* For the controller's flag and the guard alike. */}}
 {{- define "servicepods.deletionDelay" -}}
-{{- $delay := .Values.deletionDelay | default 0 | toString -}}
+{{- $delay := .Values.deletionDelay | toString -}}
 {{- if not (regexMatch (include "servicepods.delayForm" .) $delay) -}}
 {{- fail (printf "deletionDelay: %q is not a duration such as 90s, 10m or 24h" $delay) -}}
 {{- end -}}
 {{- $delay -}}
+{{- end -}}
+
+{{/* A JSON array of the names that the guard's policies and their bindings share. */}}
+{{- define "servicepods.guardNames" -}}
+{{- $names := list -}}
+{{- range list "services" "orphaning" "namespaces" "namespace-label" -}}
+{{- $names = append $names (printf "%s-%s" (include "servicepods.fullname" $) .) -}}
+{{- end -}}
+{{- toJson $names -}}
+{{- end -}}
+
+{{/*
+Whether .Capabilities lists a cluster's APIs. Helm and Argo CD list each kind of
+the cluster, while a bare helm template lists only the built-in groups.
+*/}}
+{{- define "servicepods.knowsCluster" -}}
+{{- if .Capabilities.APIVersions.Has "v1/Service" }}true{{ end -}}
 {{- end -}}
 
 {{- define "servicepods.image" -}}
@@ -85,12 +102,15 @@ cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "servicepods
 {{- end -}}
 {{- end -}}
 
+{{/* It names no user ID. The image has one, and OpenShift assigns its own and refuses any other. */}}
+{{- define "servicepods.podSecurity" -}}
+runAsNonRoot: true
+seccompProfile:
+  type: RuntimeDefault
+{{- end -}}
+
 {{/* What the pod specs of the controller and the uninstall hook share. */}}
 {{- define "servicepods.podSpec" -}}
-securityContext:
-  runAsNonRoot: true
-  seccompProfile:
-    type: RuntimeDefault
 enableServiceLinks: false
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 2 }}

@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- if .Values.metrics.prometheusRule.enabled }}
 {{- $name := include "servicepods.fullname" . }}
 {{- $ours := printf `job="%s-metrics", namespace="%s"` $name .Release.Namespace -}}
@@ -34,6 +35,16 @@ spec:
           annotations:
             summary: servicepods is running, but no replica leads.
             description: No pod is created or deleted. Look for Lease errors in the controller's log.
+        {{- end }}
+        {{- if include "servicepods.guarded" . }}
+        - alert: ServicepodsGuardMissing
+          expr: max by (namespace, kind, name) (servicepods_guard_missing{ {{- $ours -}} }) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: servicepods cannot find {{ "{{ $labels.kind }} {{ $labels.name }}" }}, a part of its guard.
+            description: Whoever may write a Service may be able to have pods deleted and created. Run servicepods doctor.
         {{- end }}
         - alert: ServicepodsWatchFailing
           expr: max by (namespace, kind) (servicepods_watch_failing{ {{- $ours -}} }) > 0
@@ -84,4 +95,16 @@ spec:
           annotations:
             summary: The serving certificate of servicepods expires within a week.
             description: Its renewal is overdue. Run servicepods doctor.
+        {{- if .Values.metrics.prometheusRule.notServing }}
+        - alert: ServicepodsServicesNotServing
+          {{- $faults := "SelectorMismatch|PodsRefused|ImagePullFailed|ConfigError|CrashLooping|Unschedulable|PortMismatch|NotReady" }}
+          # The window bridges a change of leader, and the moments in which a crashing pod runs.
+          expr: max by (namespace, reason) (max_over_time(servicepods_services_not_serving{ {{- $ours }}, reason=~"{{ $faults }}"}[5m])) > 0
+          for: 20m
+          labels:
+            severity: warning
+          annotations:
+            summary: Services have not been serving for a quarter of an hour, for the reason {{ "{{ $labels.reason }}" }}.
+            description: The fault is the application's. servicepods status -A names the Services.
+        {{- end }}
 {{- end }}

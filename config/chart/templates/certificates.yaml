@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- $name := include "servicepods.fullname" . }}
 {{- if not .Values.tls.existingSecret }}
 {{- if not .Values.tls.issuerRef }}

@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- $overrides := dict }}
 {{- range $key, $value := .Values.placeholder }}
 {{- if $value }}
@@ -16,8 +17,14 @@ spec:
   replicas: {{ .Values.replicas }}
   strategy:
     rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # A node has room for one replica, so an extra one might never be scheduled.
+      maxUnavailable: 1
+      maxSurge: 0
+      {{- else }}
       maxUnavailable: 0
       maxSurge: 1
+      {{- end }}
   # Gives every node time to route to a new replica before an old one goes.
   minReadySeconds: 5
   selector:
@@ -40,6 +47,18 @@ spec:
     spec:
       serviceAccountName: {{ include "servicepods.fullname" . }}
       automountServiceAccountToken: true
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      securityContext:
+        {{- include "servicepods.podSecurity" . | nindent 8 }}
+        {{- if lt (int .Values.webhook.port) 1024 }}
+        # Lets a process that is not root listen there. It holds for this pod alone.
+        sysctls:
+          - name: net.ipv4.ip_unprivileged_port_start
+            value: {{ .Values.webhook.port | quote }}
+        {{- end }}
       {{- include "servicepods.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -56,6 +75,8 @@ spec:
             - run
             - --leader-elect
             - --cert-dir=/etc/servicepods/tls
+            - --webhook-port={{ .Values.webhook.port }}
+            - --health-probe-bind-address=:{{ .Values.health.port }}
             - --placeholder-image=$(PLACEHOLDER_IMAGE)
             {{- with $overrides }}
             - {{ printf "--placeholder-overrides=%s" (toJson .) | quote }}
@@ -75,8 +96,11 @@ spec:
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}
+            {{- if include "servicepods.guarded" . }}
+            - --expect-guard={{ include "servicepods.fullname" . }}
+            {{- end }}
             {{- if .Values.metrics.enabled }}
-            - --metrics-bind-address=:8443
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
             - --metrics-secure
             {{- end }}
             - --zap-log-level={{ .Values.logLevel }}
@@ -96,12 +120,12 @@ spec:
               value: $(MEMORY_LIMIT_MIB)000000
           ports:
             - name: webhook
-              containerPort: 9443
+              containerPort: {{ .Values.webhook.port }}
             - name: health
-              containerPort: 8081
+              containerPort: {{ .Values.health.port }}
             {{- if .Values.metrics.enabled }}
             - name: metrics
-              containerPort: 8443
+              containerPort: {{ .Values.metrics.port }}
             {{- end }}
           readinessProbe:
             httpGet:

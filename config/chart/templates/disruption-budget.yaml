@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

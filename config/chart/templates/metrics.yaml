@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- if .Values.metrics.enabled -}}
 apiVersion: v1
 kind: Service
@@ -14,7 +15,7 @@ spec:
     {{- include "servicepods.selector" . | nindent 4 }}
   ports:
     - name: metrics
-      port: 8443
+      port: {{ .Values.metrics.port }}
       targetPort: metrics
 ---
 # Bind this to the ServiceAccount that scrapes.

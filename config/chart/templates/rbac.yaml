@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- $name := include "servicepods.fullname" . -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -44,6 +45,13 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  {{- end }}
+  {{- if include "servicepods.guarded" . }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames:
+      {{- include "servicepods.guardNames" . | fromJsonArray | toYaml | nindent 6 }}
+    verbs: [list, watch]
   {{- end }}
   {{- if .Values.metrics.enabled }}
   - apiGroups: [authentication.k8s.io]

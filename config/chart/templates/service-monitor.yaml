@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- $name := include "servicepods.fullname" . }}
 {{- if .Values.metrics.serviceMonitor.enabled }}
 ---

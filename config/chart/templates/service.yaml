@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 apiVersion: v1
 kind: Service
 metadata:

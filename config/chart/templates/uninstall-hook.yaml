@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- /*
 Everything here is a hook, so these rights exist only while `helm uninstall` runs.
 A failed Job stays for its log, until the next attempt.
@@ -37,10 +38,9 @@ rules:
     resources: *admission
     resourceNames:
       - {{ $name }}
-      - {{ $name }}-services
-      - {{ $name }}-namespaces
-      - {{ $name }}-namespace-label
-      - {{ $name }}-orphaning
+      {{- range include "servicepods.guardNames" . | fromJsonArray }}
+      - {{ . }}
+      {{- end }}
       - {{ $name }}-restrict
     verbs: [delete]
   # Take the marks and the condition off Services.
@@ -119,6 +119,11 @@ metadata:
   {{- include "servicepods.hookMetadata" . | nindent 2 }}
     helm.sh/hook-weight: "1"
 spec:
+  {{- if not (include "servicepods.knowsCluster" .) }}
+  # Rendered by helm template. kubectl knows no hooks, and would uninstall as it
+  # installs. Pass --no-hooks to leave this out.
+  suspend: true
+  {{- end }}
   backoffLimit: 2
   template:
     metadata:
@@ -129,6 +134,8 @@ spec:
       restartPolicy: Never
       serviceAccountName: {{ $name }}-uninstall
       automountServiceAccountToken: true
+      securityContext:
+        {{- include "servicepods.podSecurity" . | nindent 8 }}
       {{- include "servicepods.podSpec" . | nindent 6 }}
       containers:
         - name: uninstall

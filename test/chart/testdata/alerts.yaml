@@ -150,3 +150,96 @@ tests:
         exp_samples:
           - labels: '{alertname="ServicepodsRightMissing", severity="critical", namespace="ops", verb="patch", resource="services"}'
             value: 1
+  - name: a policy comes just after the controller, and a binding is deleted later
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_guard_missing{job="servicepods-metrics", namespace="ops", pod="a", kind="ValidatingAdmissionPolicy", name="servicepods-services"}'
+        values: 1x1 0x30
+      - series: 'servicepods_guard_missing{job="servicepods-metrics", namespace="ops", pod="a", kind="ValidatingAdmissionPolicyBinding", name="servicepods-services"}'
+        values: 0x9 1x9 0x10
+    promql_expr_test:
+      - eval_time: 2m
+        expr: *firing
+      - eval_time: 14m
+        expr: *firing
+      - eval_time: 16m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsGuardMissing", severity="critical", namespace="ops", kind="ValidatingAdmissionPolicyBinding", name="servicepods-services"}'
+            value: 1
+      - eval_time: 21m
+        expr: *firing
+  - name: faults last, beside states that are no fault
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="SelectorMismatch"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="PodsRefused"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="ImagePullFailed"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="ConfigError"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="CrashLooping"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="Unschedulable"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="PortMismatch"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="NotReady"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="NoPods"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="ScaledToZero"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="Starting"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="Finished"}'
+        values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="CreationDisabled"}'
+        values: 2x30 0x20
+    promql_expr_test:
+      - eval_time: 19m
+        expr: *firing
+      - eval_time: 21m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="SelectorMismatch"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="PodsRefused"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="ImagePullFailed"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="ConfigError"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="CrashLooping"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="Unschedulable"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="PortMismatch"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="NotReady"}'
+            value: 1
+      - eval_time: 37m
+        expr: *firing
+  - name: one fault passes, and one comes and goes and outlasts a leader
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="Unschedulable"}'
+        values: 1x12 0x3 stale
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="CrashLooping"}'
+        values: 1x4 0 1x4 0 1x2 stale
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="b", reason="CrashLooping"}'
+        values: _x16 1x20
+    promql_expr_test:
+      - eval_time: 21m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="CrashLooping"}'
+            value: 1
