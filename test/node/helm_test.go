@@ -36,6 +36,8 @@ func TestHelm(t *testing.T) {
 			"failed pull":                      failedPull,
 			"pod template":                     ownPodTemplate,
 			"IfNoneReady":                      ifNoneReady,
+			"hand-over":                        handOvers,
+			"closed ports":                     closedPorts,
 			"samples":                          samples,
 		} {
 			t.Run(name, func(t *testing.T) {

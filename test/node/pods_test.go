@@ -3,11 +3,13 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/placeholder"
 )
 
 func placeholderUntilDeployment(t *testing.T) {
@@ -33,6 +36,25 @@ func placeholderUntilDeployment(t *testing.T) {
 	ns.Create(appDeployment("storefront", "app=storefront", 1, appImage))
 	awaitAnswer(t, service, 81, http.StatusOK, "app")
 	awaitStopped(t, ns, ours)
+}
+
+func closedPorts(t *testing.T) {
+	ns := newNamespace(t)
+	alone, withMetrics := kit.Service("cache", "app=cache"), kit.Service("db", "app=db")
+	alone.Spec.Ports = []corev1.ServicePort{{Port: 6379}}
+	withMetrics.Spec.Ports = []corev1.ServicePort{
+		{Name: "sql", Port: 5432, TargetPort: intstr.FromString("main")},
+		{Name: "metrics", Port: 9187},
+	}
+	ns.Create(alone, withMetrics)
+	awaitPlaceholder(t, withMetrics, 9187)
+	pods := ns.AwaitReadyPods("app=cache", 1)
+
+	for _, address := range []string{clusterAddress(withMetrics, 5432), pods[0].Status.PodIP + ":6379"} {
+		if err := placeholder.Probe(address); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Errorf("connecting to %s: %v, want a refusal", address, err)
+		}
+	}
 }
 
 func selectorChangeAndDeletion(t *testing.T) {
@@ -137,7 +159,7 @@ func ifNoneReady(t *testing.T) {
 	}
 }
 
-func setReady(t *testing.T, ns *kit.Namespace, method string) {
+func setReady(t testing.TB, ns *kit.Namespace, method string) {
 	t.Helper()
 	kit.Eventually(t, "the real pod to listen", func() error {
 		pods := ns.Pods("real=yes")

@@ -12,6 +12,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 )
 
 // Where nginx looks, so that the samples work unchanged.
@@ -22,12 +26,18 @@ func main() {
 	name := flag.String("name", "app", "the answer to give when there is no "+indexPage)
 	listenAfter := flag.Duration("listen-after", 0, "how long starting takes")
 	ready := flag.Bool("ready", true, "whether /ready succeeds before the first PUT or DELETE of it")
+	crashAfter := flag.Duration("crash-after", 0, "exit with code 3 after this long")
 	flag.Parse()
 
+	if *crashAfter > 0 {
+		time.AfterFunc(*crashAfter, func() { os.Exit(3) })
+	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
 	if !*pause {
-		server := &http.Server{Addr: ":8080", Handler: handler(*name, *ready), ReadHeaderTimeout: time.Minute}
+		server := &http.Server{Addr: ":8080", Handler: handler(*name, *ready), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+		server.Protocols.SetHTTP1(true)
+		server.Protocols.SetUnencryptedHTTP2(true)
 		time.AfterFunc(*listenAfter, func() { log.Fatal(server.ListenAndServe()) })
 	}
 	<-stop
@@ -36,7 +46,10 @@ func main() {
 func handler(name string, readyAtStart bool) http.Handler {
 	var ready atomic.Bool
 	ready.Store(readyAtStart)
+	rpc := grpc.NewServer()
+	healthv1.RegisterHealthServer(rpc, health.NewServer())
 	mux := http.NewServeMux()
+	mux.Handle("POST "+healthv1.Health_Check_FullMethodName, rpc)
 	mux.HandleFunc("PUT /ready", func(http.ResponseWriter, *http.Request) { ready.Store(true) })
 	mux.HandleFunc("DELETE /ready", func(http.ResponseWriter, *http.Request) { ready.Store(false) })
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
