@@ -38,6 +38,8 @@ func TestHelm(t *testing.T) {
 			"IfNoneReady":                      ifNoneReady,
 			"hand-over":                        handOvers,
 			"closed ports":                     closedPorts,
+			"failed pull, then a crash loop":   pullThenCrashLoop,
+			"crash loop of an init container":  initCrashLoop,
 			"samples":                          samples,
 		} {
 			t.Run(name, func(t *testing.T) {

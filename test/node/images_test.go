@@ -27,19 +27,21 @@ const registry = "127.0.0.1:5000"
 
 // These are all ./app, and are on the node from the start.
 const (
-	pauseImage   = registry + "/pause:1"
-	appImage     = registry + "/app:1"
-	slowImage    = registry + "/app:slow"
-	unreadyImage = registry + "/app:unready"
-	sampleImage  = "docker.io/nginxinc/nginx-unprivileged:stable-alpine"
+	pauseImage    = registry + "/pause:1"
+	appImage      = registry + "/app:1"
+	slowImage     = registry + "/app:slow"
+	unreadyImage  = registry + "/app:unready"
+	crashingImage = registry + "/app:crashing"
+	sampleImage   = "docker.io/nginxinc/nginx-unprivileged:stable-alpine"
 )
 
 var appFlags = map[string][]string{
-	pauseImage:   {"-pause"},
-	appImage:     {"-name=app"},
-	slowImage:    {"-name=slow", "-listen-after=5s"},
-	unreadyImage: {"-name=app", "-ready=false"},
-	sampleImage:  {"-name=sample"},
+	pauseImage:    {"-pause"},
+	appImage:      {"-name=app"},
+	slowImage:     {"-name=slow", "-listen-after=5s"},
+	unreadyImage:  {"-name=app", "-ready=false"},
+	crashingImage: {"-ready=false", "-crash-after=3s"},
+	sampleImage:   {"-name=sample"},
 }
 
 func appArchive() string { return filepath.Join(os.TempDir(), "app-images.tar") }
