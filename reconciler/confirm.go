@@ -18,7 +18,7 @@ import (
 // returns the writes with the sweep as the live objects call for it. An ordinary
 // reconcile reads nothing.
 func (r *reconciler) confirm(ctx context.Context, due writes) (writes, error) {
-	reads := plan.ReadsBefore(due.namespace, due.step, due.withdraw)
+	reads := r.planner.ReadsBefore(due.namespace, due.step, due.withdraw)
 	if reads.Service {
 		if err := r.confirmService(ctx, due.service); err != nil {
 			return due, err
@@ -92,7 +92,7 @@ func (r *reconciler) confirmNamespace(ctx context.Context, cached *state.Namespa
 	if err != nil {
 		return fmt.Errorf("reading the Namespace: %w", err)
 	}
-	if !reflect.DeepEqual(state.NewNamespace(live).Choices, cached.Choices) {
+	if now := state.NewNamespace(live); now.Joined != cached.Joined || !reflect.DeepEqual(now.Choices, cached.Choices) {
 		return errors.New("the Namespace has changed, and the cache has yet to see it")
 	}
 	return nil

@@ -148,7 +148,7 @@ func (h *history) guard(r *request) string {
 		rights = []plan.Right{plan.RightToCreatePods, plan.RightToDeletePods}
 	}
 	namespace := state.NewNamespace(h.namespace.object())
-	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), namespace.Choices, h.planner.Settings.DeletionDelay), rights...)
+	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), namespace, &h.planner.Settings), rights...)
 	if h.excluded || len(violations) == 0 {
 		return ""
 	}

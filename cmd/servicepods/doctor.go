@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,8 +23,9 @@ func newDoctorCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the installation, and name the fix for what is wrong",
 		Long: `Check the certificate and its issuers, the CA bundle, the controller, its rights
-and its leader, the webhook, the admission policies and the Services. Nothing is
-changed.
+and its leader, the namespaces that it covers, the webhook, the admission policies
+and the Services. Nothing is changed. Where the controller is behind, and you may
+impersonate it, a dry run in its name shows whether the namespace refuses its writes.
 
 The exit status is not 0 if a check failed or could not be made.`,
 		Example: `  # Check the installation, wherever in the cluster it is
@@ -37,7 +39,11 @@ The exit status is not 0 if a check failed or could not be made.`,
 			if err != nil {
 				return err
 			}
-			report, err := doctor.Examine(cmd.Context(), c, *kube.Namespace, certs.Diagnose)
+			config, err := adminConfig(kube)
+			if err != nil {
+				return err
+			}
+			report, err := doctor.Examine(cmd.Context(), c, config, *kube.Namespace, certs.Diagnose)
 			if err != nil {
 				return err
 			}
@@ -48,14 +54,19 @@ The exit status is not 0 if a check failed or could not be made.`,
 	return cmd
 }
 
+func adminConfig(kube *genericclioptions.ConfigFlags) (*rest.Config, error) {
+	config, err := restConfig(kube)
+	if err == nil && config.Timeout == 0 {
+		config.Timeout = time.Minute
+	}
+	return config, err
+}
+
 // newAdminClient returns a client for single requests of any kind, and its server's address.
 func newAdminClient(kube *genericclioptions.ConfigFlags) (client.Client, string, error) {
-	config, err := restConfig(kube)
+	config, err := adminConfig(kube)
 	if err != nil {
 		return nil, "", err
-	}
-	if config.Timeout == 0 {
-		config.Timeout = time.Minute
 	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), certs.AddToScheme(scheme)); err != nil {

@@ -25,9 +25,11 @@ spec:
           operator: NotIn
           values: ["kube-system","kube-public","kube-node-lease","cert-manager","servicepods-system"]
   variables:
-    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'0'"
+    - name: optIn
+      expression: "false"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -83,6 +85,14 @@ spec:
         variables.mayDeletePods
       message: opting a namespace back in to servicepods needs the right to delete pods in it
       reason: Forbidden
+    # The same. A new Namespace has no Service yet.
+    - expression: |-
+        !variables.optIn || oldObject == null ||
+        (oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') ||
+        !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') ||
+        variables.mayDeletePods
+      message: labelling an existing namespace servicepods.io/enabled=true needs the right to delete pods in it
+      reason: Forbidden
 ---
 # Only warns. For a Service, the webhook says the same.
 apiVersion: admissionregistration.k8s.io/v1
@@ -106,6 +116,9 @@ spec:
         scope: "*"
     namespaceSelector: {}
   variables:
+    # It must equal the controller's --opt-in. It is first, for a kustomize patch to find.
+    - name: optIn
+      expression: "false"
     - name: mistakenLabels
       expression: |-
         object.metadata.?labels.orValue({}).filter(key,
@@ -125,9 +138,12 @@ spec:
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, and servicepods.io/keep a pod'
   validations:
     - expression: |-
-        (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+        variables.optIn || (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
         object.metadata.?labels[?'servicepods.io/enabled'].orValue('true').lowerAscii() == 'true'
       message: the label servicepods.io/enabled does not opt out unless its value is exactly "false"
+    - expression: |-
+        !variables.optIn || object.metadata.?labels[?'servicepods.io/enabled'].orValue('true') in ['true', 'false']
+      message: the label servicepods.io/enabled does not opt in unless its value is exactly "true"
     - expression: size(variables.mistakenLabels) == 0
       messageExpression: "'label ' + variables.mistakenLabels.join(', ') + variables.advice"
     - expression: size(variables.mistakenAnnotations) == 0

@@ -21,7 +21,7 @@ spec:
         apiVersions: [v1]
         resources: [services, services/status]
         scope: "*"
-    # What is set while opted out takes effect on opting in, so that is covered.
+    # What is set while opted out, or before joining, takes effect later, so that is covered.
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -49,9 +49,11 @@ spec:
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
-    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'0'"
+    - name: optIn
+      expression: "false"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -84,8 +86,10 @@ spec:
       expression: |-
         variables.old[?'servicepods.io/deletion-delay'].orValue(
           namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+    # One that has yet to join counts as such.
     - name: namespaceOptedOut
       expression: |-
+        variables.optIn ? !(namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') :
         (namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()

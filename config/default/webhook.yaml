@@ -8,6 +8,8 @@ metadata:
     app.kubernetes.io/instance: "servicepods"
     app.kubernetes.io/version: "0.1.0"
   annotations:
+    # Or AKS rewrites each namespaceSelector, and later applies conflict with it.
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: servicepods-system/servicepods
 # The entries differ only in the requester's right to delete pods, so exactly one
 # is called, and the path tells the handler what the authorizer said.

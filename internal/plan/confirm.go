@@ -13,15 +13,15 @@ type Reads struct {
 }
 
 // ReadsBefore returns the reads that must precede a step and the deletion of pods of ours.
-func ReadsBefore(namespace *state.Namespace, step Step, withdraw []Verdict) Reads {
+func (p *Planner) ReadsBefore(namespace *state.Namespace, step Step, withdraw []Verdict) Reads {
 	stopsProgram := slices.ContainsFunc(withdraw, func(v Verdict) bool { return !v.Pod.Placeholder })
 	return Reads{
 		// A user's program must outlive an orphaning that the cache has not seen. Even
 		// a terminating Service can be deleted again, with another cascade.
 		Service: stopsProgram,
 		// Leaving drops the old selector, which no enrollment could bring back if the
-		// namespace has in fact opted in again.
-		Namespace: namespace.Choices.OptedOut && (stopsProgram || step == Leave),
+		// namespace has in fact joined, or opted in again.
+		Namespace: outByLabel(namespace, &p.Settings) && (stopsProgram || step == Leave),
 	}
 }
 

@@ -47,6 +47,7 @@ var OrphaningGuard = Guard{
 // NamespaceGuard copies guard-namespaces.yaml. It covers Namespaces and their subresources.
 var NamespaceGuard = slices.Concat(policyRules, Guard{
 	{Name: "OptNamespaceIn", Kind: MissingRight, Right: RightToDeletePods, objection: optsNamespaceIn},
+	{Name: "JoinNamespace", Kind: MissingRight, Right: RightToDeletePods, objection: joinsNamespace},
 })
 
 // policyRules copy servicepods.policyValidations in _admission.tpl.

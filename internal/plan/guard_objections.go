@@ -185,6 +185,14 @@ func optsNamespaceIn(w GuardedWrite) string {
 	return "opting the namespace in"
 }
 
+// joinsNamespace is the same under --opt-in. A new Namespace has no Service yet.
+func joinsNamespace(w GuardedWrite) string {
+	if !w.Joins {
+		return ""
+	}
+	return "labelling an existing namespace " + marks.Enabled + "=true"
+}
+
 // movesCutoff guards the replacements of the pods that a sweep has deleted. A later
 // cutoff, or none, would have them deleted too.
 func movesCutoff(w GuardedWrite) string {

@@ -14,6 +14,7 @@ import (
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -27,14 +28,19 @@ const (
 	guardedFinalizers  = "finalizers"
 	// guardedOutside, on the new Service, puts it in a namespace that has opted out.
 	guardedOutside = "outside"
+	// guardedOptIn, on the new object, gives the installation --opt-in.
+	guardedOptIn = "optIn"
 )
 
-// guardDefaultDelay is the installation's in every row.
-const guardDefaultDelay = 10 * time.Minute
+// settings are the installation's for a write of this object.
+func (g guarded) settings() *settings.Settings {
+	_, optIn := g[guardedOptIn]
+	return &settings.Settings{DeletionDelay: 10 * time.Minute, OptIn: optIn}
+}
 
-func (g guarded) namespaceChoices() marks.Choices {
+func (g guarded) inNamespace() *state.Namespace {
 	_, outside := g[guardedOutside]
-	return marks.Choices{OptedOut: outside}
+	return &state.Namespace{Choices: marks.Choices{OptedOut: outside}}
 }
 
 func (g guarded) service() *corev1.Service {
@@ -240,6 +246,16 @@ var guardRows = func() map[string][]guardRow {
 			{"to what does not opt out", g{enabled: "false"}, g{enabled: "False"}, true},
 			{"opted out", g{}, g{enabled: "false"}, false},
 			{"created", nil, g{enabled: "true"}, false},
+			{"the label removed under --opt-in, which may be turned off", g{enabled: "false"}, g{guardedOptIn: ""}, true},
+		},
+		"JoinNamespace": {
+			{"labelled", g{}, g{guardedOptIn: "", enabled: "true"}, true},
+			{"from a near miss", g{enabled: "True"}, g{guardedOptIn: "", enabled: "true"}, true},
+			{"to a near miss", g{}, g{guardedOptIn: "", enabled: "True"}, false},
+			{"joined already", g{enabled: "true"}, g{guardedOptIn: "", enabled: "true"}, false},
+			{"leaving", g{enabled: "true"}, g{guardedOptIn: ""}, false},
+			{"created", nil, g{guardedOptIn: "", enabled: "true"}, false},
+			{"without --opt-in", g{}, g{enabled: "true"}, false},
 		},
 	}
 }()
@@ -250,12 +266,12 @@ func TestGuardRules(t *testing.T) {
 			t.Run(kind+"/"+rule.Name, func(t *testing.T) {
 				outcomes := map[bool]bool{}
 				for _, row := range guardRows[rule.Name] {
-					write := plan.ServiceWrite(row.old.service(), row.new.service(), row.new.namespaceChoices(), guardDefaultDelay)
+					write := plan.ServiceWrite(row.old.service(), row.new.service(), row.new.inNamespace(), row.new.settings())
 					switch kind {
 					case "Namespace":
-						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace(), guardDefaultDelay)
+						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace(), row.new.settings())
 					case "deletion":
-						write = plan.ServiceDeletion(state.NewService(row.new.service()), row.new.namespaceChoices())
+						write = plan.ServiceDeletion(state.NewService(row.new.service()), row.new.inNamespace(), row.new.settings())
 					}
 					checkGuardRow(t, rule, row, write)
 					outcomes[row.breaks] = true
@@ -280,11 +296,25 @@ func checkGuardRow(t *testing.T, rule plan.GuardRule, row guardRow, write plan.G
 	}
 }
 
-func TestGuardInAnOptedOutNamespace(t *testing.T) {
+func TestGuardInANamespaceThatIsOut(t *testing.T) {
 	service := guarded{guardedSelector: "a=1", marks.Image: "nginx"}.service()
-	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, marks.Choices{OptedOut: true}, 0))
-	if len(got) != 1 || got[0].Rule != "ChoosePod" {
-		t.Errorf("got %v, want a free choice of selector, and no free choice of pod", got)
+	for name, tc := range map[string]struct {
+		namespace guarded
+		want      []string
+	}{
+		"opted out":  {guarded{marks.Enabled: "false"}, []string{"ChoosePod"}},
+		"not joined": {guarded{guardedOptIn: ""}, []string{"ChoosePod"}},
+		"near miss":  {guarded{guardedOptIn: "", marks.Enabled: "True"}, []string{"ChoosePod"}},
+		"joined":     {guarded{guardedOptIn: "", marks.Enabled: "true"}, []string{"ChoosePod", "TiePods"}},
+	} {
+		var got []string
+		write := plan.ServiceWrite(nil, service, state.NewNamespace(tc.namespace.namespace()), tc.namespace.settings())
+		for _, violation := range plan.ServiceGuard.Check(write) {
+			got = append(got, violation.Rule)
+		}
+		if !slices.Equal(got, tc.want) {
+			t.Errorf("%s: the write breaks %v, want %v", name, got, tc.want)
+		}
 	}
 }
 
@@ -292,7 +322,7 @@ func TestGuardPrefersTheNamespacesDelayToTheDefault(t *testing.T) {
 	service := guarded{marks.DeletionDelayKey: "5m"}.service()
 	for inherited, refused := range map[string]bool{"0": false, "5m": false, "6m": true, "invalid": true} {
 		namespace := state.NewNamespace(guarded{marks.DeletionDelayKey: inherited}.namespace())
-		got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, namespace.Choices, guardDefaultDelay))
+		got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, namespace, guarded{}.settings()))
 		if (len(got) > 0) != refused {
 			t.Errorf("under a Namespace with %q: got violations %v, want one: %t", inherited, got, refused)
 		}
@@ -310,7 +340,7 @@ func TestGuardReportsEveryViolationInOrder(t *testing.T) {
 		{Rule: "TrueOriginalSelector", Kind: plan.ForgedMark,
 			Text: "servicepods.io/original-selector is not the selector that servicepods last acted on"},
 	}
-	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, marks.Choices{}, 0))
+	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, &state.Namespace{}, &settings.Settings{}))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("violations (-want +got):\n%s", diff)
 	}

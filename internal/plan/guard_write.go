@@ -2,13 +2,13 @@ package plan
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -18,8 +18,11 @@ type GuardedWrite struct {
 	Create bool
 	// Old is the zero value on a create.
 	Old, New GuardedObject
-	// NamespaceOptedOut is about the namespace of a Service.
+	// NamespaceOptedOut is about the namespace of a Service. One that has yet to
+	// join counts as opted out.
 	NamespaceOptedOut bool
+	// Joins means that the write gives an existing Namespace the label which --opt-in asks for.
+	Joins bool
 	// InheritedDelay applies to an object that has no deletion delay of its own.
 	InheritedDelay marks.Delay
 }
@@ -40,11 +43,13 @@ type GuardedObject struct {
 }
 
 // ServiceWrite describes a write for ServiceGuard. Stored is nil on a create.
-// The default delay is the installation's.
-func ServiceWrite(stored, requested *corev1.Service, namespace marks.Choices, defaultDelay time.Duration) GuardedWrite {
-	write := GuardedWrite{Create: stored == nil, New: guardedService(requested), NamespaceOptedOut: namespace.OptedOut, InheritedDelay: namespace.Delay}
-	if !namespace.Delay.Set {
-		write.InheritedDelay = marks.Delay{Duration: defaultDelay}
+func ServiceWrite(stored, requested *corev1.Service, namespace *state.Namespace, s *settings.Settings) GuardedWrite {
+	write := GuardedWrite{
+		Create: stored == nil, New: guardedService(requested),
+		NamespaceOptedOut: outByLabel(namespace, s), InheritedDelay: namespace.Choices.Delay,
+	}
+	if !write.InheritedDelay.Set {
+		write.InheritedDelay = marks.Delay{Duration: s.DeletionDelay}
 	}
 	if stored != nil {
 		write.Old = guardedService(stored)
@@ -54,15 +59,16 @@ func ServiceWrite(stored, requested *corev1.Service, namespace marks.Choices, de
 
 // ServiceDeletion describes a deletion for OrphaningGuard, by the record that it
 // would leave: see Service.AsDeleted.
-func ServiceDeletion(deleted *state.Service, namespace marks.Choices) GuardedWrite {
-	return GuardedWrite{New: GuardedObject{Marks: deleted.Marks, OrphanFinalizer: deleted.Orphaning}, NamespaceOptedOut: namespace.OptedOut}
+func ServiceDeletion(deleted *state.Service, namespace *state.Namespace, s *settings.Settings) GuardedWrite {
+	return GuardedWrite{New: GuardedObject{Marks: deleted.Marks, OrphanFinalizer: deleted.Orphaning}, NamespaceOptedOut: outByLabel(namespace, s)}
 }
 
 // NamespaceWrite describes a write for NamespaceGuard. Stored is nil on a create.
-func NamespaceWrite(stored, requested *corev1.Namespace, defaultDelay time.Duration) GuardedWrite {
-	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested), InheritedDelay: marks.Delay{Duration: defaultDelay}}
+func NamespaceWrite(stored, requested *corev1.Namespace, s *settings.Settings) GuardedWrite {
+	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested), InheritedDelay: marks.Delay{Duration: s.DeletionDelay}}
 	if stored != nil {
 		write.Old = guardedNamespace(stored)
+		write.Joins = s.OptIn && !state.NewNamespace(stored).Joined && state.NewNamespace(requested).Joined
 	}
 	return write
 }

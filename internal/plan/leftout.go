@@ -1,18 +1,42 @@
 package plan
 
-import "servicepods.io/servicepods/internal/state"
+import (
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/settings"
+	"servicepods.io/servicepods/internal/state"
+)
+
+var namespaceNotJoined = Why{NamespaceExcluded, "the namespace has not joined: it lacks the label " + marks.Enabled + "=true"}
 
 // leftOut says why servicepods keeps away from a Service.
 func (p *Planner) leftOut(ix *state.Index, service *state.Service) Why {
-	switch {
-	case !p.Settings.Covers(service.Namespace):
-		return namespaceExcluded
-	case namespaceOf(ix).Choices.OptedOut:
-		return namespaceOptedOut
+	switch why := p.NamespaceLeftOut(service.Namespace, namespaceOf(ix)); {
+	case why != Why{}:
+		return why
 	case service.Choices.OptedOut:
 		return Why{OptedOut, "the Service has opted out"}
 	case service.Selector == "" && service.Marks.Original == "":
 		return selectsNothing
 	}
 	return Why{}
+}
+
+// NamespaceLeftOut says why servicepods keeps away from a whole namespace. The
+// name is apart because the record may be an empty stand-in.
+func (p *Planner) NamespaceLeftOut(name string, namespace *state.Namespace) Why {
+	switch {
+	case !p.Settings.Covers(name):
+		return namespaceExcluded
+	case namespace.Choices.OptedOut:
+		return namespaceOptedOut
+	case outByLabel(namespace, &p.Settings):
+		return namespaceNotJoined
+	}
+	return Why{}
+}
+
+// outByLabel reports whether a namespace has opted out or has yet to join. Unlike
+// an exclusion, one write to the Namespace ends that, so the guard applies there.
+func outByLabel(namespace *state.Namespace, s *settings.Settings) bool {
+	return namespace.Choices.OptedOut || s.OptIn && !namespace.Joined
 }

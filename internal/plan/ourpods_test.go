@@ -77,7 +77,7 @@ func TestReadsBefore(t *testing.T) {
 		{"the Service opts out", false, Leave, nil, Reads{}},
 		{"the namespace opts out", true, Leave, nil, Reads{Namespace: true}},
 	} {
-		if got := ReadsBefore(namespace(marks.Choices{OptedOut: tc.optedOut}), tc.step, tc.withdraw); got != tc.want {
+		if got := planner.ReadsBefore(namespace(marks.Choices{OptedOut: tc.optedOut}), tc.step, tc.withdraw); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", tc.name, got, tc.want)
 		}
 	}

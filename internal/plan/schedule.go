@@ -51,14 +51,12 @@ func (p *Planner) Schedules(ix, services *state.Index) Schedules {
 	var s Schedules
 	namespace, policy := namespaceOf(ix), p.namespacePolicy(ix)
 	for pod := range ix.ScheduledPods() {
-		why := podReprieve(pod, policy)
+		leftOut, why := p.NamespaceLeftOut(pod.Namespace, namespace), podReprieve(pod, policy)
 		claimant := services.FirstServiceSelecting(pod.Labels, func(s *state.Service) bool { return !s.Terminating() })
 		switch {
 		case pod.Terminating:
-		case !p.Settings.Covers(pod.Namespace):
-			s.Cancel = append(s.Cancel, Verdict{pod, namespaceExcluded})
-		case namespace.Choices.OptedOut:
-			s.Cancel = append(s.Cancel, Verdict{pod, namespaceOptedOut})
+		case leftOut != Why{}:
+			s.Cancel = append(s.Cancel, Verdict{pod, leftOut})
 		case why != Why{}:
 			s.Cancel = append(s.Cancel, Verdict{pod, why})
 		case claimant != nil:

@@ -6,12 +6,10 @@ package settings
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/version"
@@ -23,7 +21,7 @@ type Settings struct {
 	DeletionPolicy marks.DeletionPolicy
 	// DeletionDelay is how long other people's pods outlive their selector.
 	DeletionDelay time.Duration
-	// Namespaces, unless empty, are the only ones covered.
+	// Namespaces, unless empty, are the only ones covered. Both lists take patterns.
 	Namespaces        []string
 	ExcludeNamespaces []string
 	// OptIn leaves out every namespace that is not labelled marks.Enabled=true.
@@ -50,13 +48,6 @@ func Default() Settings {
 	}
 }
 
-// Covers reports whether Services in the namespace are enrolled, unless a label
-// opts them out.
-func (s *Settings) Covers(namespace string) bool {
-	return !slices.Contains(s.ExcludeNamespaces, namespace) &&
-		(len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace))
-}
-
 // AddFlags binds every setting to a flag, with its current value as the default.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(parsed(&s.CreationPolicy, "policy", marks.ParseCreationPolicy), "creation-policy",
@@ -65,8 +56,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"Which pods go with a selector, unless the Service or its Namespace says otherwise: Created, Unowned or All")
 	flags.Var((*delayFlag)(&s.DeletionDelay), "deletion-delay",
 		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise: 10m, say")
-	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces (default: all)")
-	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", s.ExcludeNamespaces, "Leave these namespaces out")
+	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces: names, or patterns such as pr-* (default: all)")
+	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", s.ExcludeNamespaces, "Leave these namespaces out: names, or patterns such as kube-*")
 	flags.BoolVar(&s.OptIn, "opt-in", s.OptIn, "Cover only namespaces labelled "+marks.Enabled+"=true")
 	flags.StringVar(&s.PlaceholderImage, "placeholder-image", s.PlaceholderImage, "The servicepods image that placeholder pods run")
 	flags.Var(&s.PlaceholderOverrides, "placeholder-overrides",
@@ -88,15 +79,7 @@ func (s *Settings) Validate() error {
 	if _, err := marks.ReadSource(map[string]string{marks.Image: s.PlaceholderImage}); err != nil || s.PlaceholderImage != strings.TrimSpace(s.PlaceholderImage) {
 		return fmt.Errorf("--placeholder-image=%q is not an image reference", s.PlaceholderImage)
 	}
-	// A name that can match no namespace would silently exclude nothing.
-	for flag, names := range map[string][]string{"namespaces": s.Namespaces, "exclude-namespaces": s.ExcludeNamespaces} {
-		for _, name := range names {
-			if len(validation.IsDNS1123Label(name)) > 0 {
-				return fmt.Errorf("--%s: %q is not the name of a namespace", flag, name)
-			}
-		}
-	}
-	return nil
+	return s.validateNamespaces()
 }
 
 // FromArgs reads the settings from the arguments of a `servicepods run`

@@ -33,18 +33,10 @@ func TestBadValuesNameTheCause(t *testing.T) {
 		"--create-rate=NaN":                            "--create-rate",
 		"--placeholder-image=":                         "not an image reference",
 		"--exclude-namespaces=a, b":                    `" b" is not the name of a namespace`,
-		"--namespaces=team-*":                          "not the name of a namespace",
 		`--placeholder-overrides={"hostNetwork":true}`: `unknown field "hostNetwork"`,
 	} {
 		if _, err := FromArgs([]string{arg}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", arg, err, cause)
 		}
-	}
-}
-
-func TestExclusionBeatsChoice(t *testing.T) {
-	s := Settings{Namespaces: []string{"a", "b"}, ExcludeNamespaces: []string{"b"}}
-	if !s.Covers("a") || s.Covers("b") || s.Covers("c") {
-		t.Errorf("covers a, b, c: %v, %v, %v", s.Covers("a"), s.Covers("b"), s.Covers("c"))
 	}
 }

@@ -11,6 +11,9 @@ type Namespace struct {
 	Name        string
 	Choices     marks.Choices
 	Terminating bool
+	// Joined means that it has the label which --opt-in asks for. Only the exact
+	// value counts, as in the webhook's namespace selector.
+	Joined bool
 	// Hardened means that it enforces the restricted Pod Security level.
 	Hardened bool
 }
@@ -21,6 +24,7 @@ func NewNamespace(n *corev1.Namespace) *Namespace {
 		Name:        n.Name,
 		Choices:     marks.ReadChoices(marks.OnNamespace, n.Labels, n.Annotations),
 		Terminating: n.DeletionTimestamp != nil,
+		Joined:      n.Labels[marks.Enabled] == "true",
 		Hardened:    n.Labels["pod-security.kubernetes.io/enforce"] == "restricted",
 	}
 }

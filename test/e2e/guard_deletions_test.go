@@ -38,7 +38,7 @@ func compareDeletions(t *testing.T, services *guardRequests) {
 			must(t, err)
 			deleted := state.NewService(stored).AsDeleted(slices.Contains(left.Finalizers, metav1.FinalizerOrphanDependents))
 			for _, user := range []*guardUser{services.users[0], services.users[len(services.users)-1]} {
-				predicted := plan.OrphaningGuard.Check(plan.ServiceDeletion(deleted, target.inherited), user.rightsIn(target.namespace)...)
+				predicted := plan.OrphaningGuard.Check(plan.ServiceDeletion(deleted, target.inherited, guardSettings(services.optIn)), user.rightsIn(target.namespace)...)
 				_, err := dryRunDelete(t, user.User, stored, options)
 				if (err != nil) != (len(predicted) > 0) || err != nil && !strings.Contains(err.Error(), "denied request: "+predicted[0].Text) {
 					t.Errorf("in %s, %s deletes %+q with options %s\n\tCEL: %v; Go: %v", target.namespace, user.Name, target.shape, name, err, predicted)

@@ -8,8 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	product "servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
+	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
 )
 
@@ -32,8 +33,8 @@ func (u *guardUser) rightsIn(namespace string) []plan.Right {
 type guardTarget struct {
 	// namespace is a Namespace's own name.
 	namespace string
-	// inherited is what the namespace of a Service has set.
-	inherited product.Choices
+	// inherited is the namespace of a Service.
+	inherited *state.Namespace
 	isService bool
 	shape     shape
 	// stored is nil if the object does not exist, which makes the write a create.
@@ -46,6 +47,11 @@ type guardRequest struct {
 	target      *guardTarget
 	subresource string
 	shape       shape
+	optIn       bool
+}
+
+func guardSettings(optIn bool) *settings.Settings {
+	return &settings.Settings{DeletionDelay: guardDefaultDelay, OptIn: optIn}
 }
 
 func (r guardRequest) String() string {
@@ -81,19 +87,19 @@ func (r guardRequest) violations() []plan.Violation {
 	rights := r.user.rightsIn(r.target.namespace)
 	if !r.target.isService {
 		stored, _ := r.target.stored.(*corev1.Namespace)
-		return plan.NamespaceGuard.Check(plan.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardDefaultDelay), rights...)
+		return plan.NamespaceGuard.Check(plan.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardSettings(r.optIn)), rights...)
 	}
 	stored, _ := r.target.stored.(*corev1.Service)
 	requested := r.object().(*corev1.Service)
 	if r.subresource != "" {
 		requested.Spec = stored.Spec
 	}
-	return plan.ServiceGuard.Check(plan.ServiceWrite(stored, requested, r.target.inherited, guardDefaultDelay), rights...)
+	return plan.ServiceGuard.Check(plan.ServiceWrite(stored, requested, r.target.inherited, guardSettings(r.optIn)), rights...)
 }
 
 // adjoins reports whether two requests differ in the user or in one aspect, and in nothing else.
 func (r guardRequest) adjoins(other guardRequest) bool {
-	if r.target != other.target || r.subresource != other.subresource {
+	if r.target != other.target || r.subresource != other.subresource || r.optIn != other.optIn {
 		return false
 	}
 	if r.user != other.user {
@@ -108,6 +114,7 @@ type guardRequests struct {
 	users        []*guardUser
 	aspects      []string
 	subresources []string
+	optIn        bool
 
 	targets []*guardTarget
 	all     []guardRequest

@@ -10,7 +10,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	product "servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/kit"
@@ -52,11 +51,9 @@ func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
 // writes: from each value of an aspect to each other, the interplays, and creates.
 func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out *kit.Namespace) *guardRequests {
 	delayed, invalid := env.Namespace(t, delay("0.4h")), env.Namespace(t, delay("1d"))
-	inherited := map[*kit.Namespace]product.Choices{}
+	inherited := map[*kit.Namespace]*state.Namespace{}
 	for _, ns := range []*kit.Namespace{in, out, delayed, invalid} {
-		object := ns.Object()
-		must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
-		inherited[ns] = state.NewNamespace(object).Choices
+		inherited[ns] = readNamespace(t, ns)
 	}
 	exemptFromMutatingPolicy(t, in, delayed, invalid)
 	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
@@ -96,6 +93,12 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 		}
 	}
 	return requests
+}
+
+func readNamespace(t *testing.T, ns *kit.Namespace) *state.Namespace {
+	object := ns.Object()
+	must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
+	return state.NewNamespace(object)
 }
 
 // terminate deletes the Services whose shape says so. The guard must be in force,

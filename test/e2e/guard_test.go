@@ -53,15 +53,29 @@ func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	services.addRandom(random, *guardWrites)
 	namespaces.addRandom(random, *guardWrites/4)
 
-	servicePolicy.awaitRule(t, "TiePods", guardRequest{
-		user: users[0], target: &guardTarget{namespace: in.Name, isService: true}, shape: enrolledShape,
-	})
+	tiesPods := guardRequest{user: users[0], target: &guardTarget{namespace: in.Name, isService: true}, shape: enrolledShape}
+	servicePolicy.awaitRule(t, "TiePods", tiesPods)
 	namespacePolicy.awaitRule(t, "ValidDeletionPolicy", guardRequest{
 		user: users[0], target: &guardTarget{namespace: in.Name + "-new"}, shape: shape{kit.DeletionPolicy: "invalid"},
 	})
 	t.Run("Services", func(t *testing.T) { servicePolicy.compare(t, services.all) })
 	t.Run("Namespaces", func(t *testing.T) { namespacePolicy.compare(t, namespaces.all) })
 	t.Run("deletions", func(t *testing.T) { compareDeletions(t, services) })
+
+	setGuardOptIn(t)
+	t.Run("Namespaces under optIn", func(t *testing.T) {
+		namespacePolicy.compare(t, namespaces.underOptIn(func(r guardRequest) bool { return r.shape.has(kit.Enabled) || r.target.shape.has(kit.Enabled) }).all)
+	})
+	services.relabel(t, in, join)
+	services.relabel(t, out, optIn) // with no label, it is still out
+	servicePolicy.awaitRule(t, "TiePods", tiesPods)
+	// One stored Service in three is enough where only the namespace's part has changed.
+	services = services.underOptIn(func(r guardRequest) bool { return slices.Index(services.targets, r.target)%3 == 0 })
+	t.Run("Services under optIn", func(t *testing.T) { servicePolicy.compare(t, services.all) })
+	t.Run("deletions under optIn", func(t *testing.T) { compareDeletions(t, services) })
+
+	servicePolicy.assertEveryRuleDecided(t)
+	namespacePolicy.assertEveryRuleDecided(t)
 }
 
 // setDefaultDelay makes the patch that docs/security.md gives for kustomize, until the test ends.
@@ -109,6 +123,9 @@ type shippedPolicy struct {
 	// warnBinding names a second binding, which warns of every failed validation.
 	// The shipped binding's refusal names only the first.
 	warnBinding string
+	// compared holds the requests so far, and broken the rules that each broke.
+	compared []guardRequest
+	broken   [][]string
 }
 
 func newShippedPolicy(t *testing.T, suffix string, guard plan.Guard) *shippedPolicy {
@@ -224,12 +241,13 @@ func (p *shippedPolicy) compare(t *testing.T, requests []guardRequest) {
 		t.Fatalf("with -guard.seed=%d, the CEL and its Go copy disagree on %d of %d requests, first:\n%s",
 			*guardSeed, len(disagreements), len(requests), strings.Join(disagreements[:min(len(disagreements), mostReported)], "\n"))
 	}
-	p.assertEveryRuleDecided(t, requests, broken)
+	p.compared, p.broken = append(p.compared, requests...), append(p.broken, broken...)
 }
 
 // assertEveryRuleDecided fails unless each rule refused one request and let one
 // that adjoins it be admitted. A new rule fails here until an aspect reaches it.
-func (p *shippedPolicy) assertEveryRuleDecided(t *testing.T, requests []guardRequest, broken [][]string) {
+func (p *shippedPolicy) assertEveryRuleDecided(t *testing.T) {
+	requests, broken := p.compared, p.broken
 	var admitted []guardRequest
 	refusedBy := map[string][]guardRequest{}
 	for i, request := range requests {

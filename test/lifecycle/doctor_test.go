@@ -74,7 +74,7 @@ func TestDoctor(t *testing.T) {
 	t.Log(report)
 	find("controller", "OK", "2 of 2")
 	find("marks", "OK", "(2)")
-	if out, err := servicepods(t.Context(), r.User, "doctor", "-o", "yaml"); err != nil || strings.Count(out.Stdout, "status: OK") != 10 {
+	if out, err := servicepods(t.Context(), r.User, "doctor", "-o", "yaml"); err != nil || strings.Count(out.Stdout, "status: OK") != 11 {
 		t.Errorf("not every check is OK: %v\n%s", err, out.Stdout)
 	}
 

@@ -23,6 +23,11 @@ agree with internal/marks and with Admit in internal/plan.
 ({{ include "servicepods.cel.enabled" . }}.orValue('') == 'false')
 {{- end -}}
 
+{{/* For a Namespace, under optIn. */}}
+{{- define "servicepods.cel.joined" -}}
+({{ include "servicepods.cel.enabled" . }}.orValue('') == 'true')
+{{- end -}}
+
 {{- define "servicepods.cel.restricted" -}}
 ({{ . }}.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false')
 {{- end -}}
@@ -98,26 +103,6 @@ object.spec.type != oldObject.spec.type ||
 {{/* The reconciler's writes set the marks, and must not wait on the webhook. */}}
 {{- define "servicepods.cel.notReconciler" -}}
 request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "servicepods.fullname" . }}'
-{{- end -}}
-
-{{/* matchExpressions for the namespaces that the installation covers. */}}
-{{- define "servicepods.coveredNamespaces" -}}
-- key: kubernetes.io/metadata.name
-  operator: NotIn
-  values: {{ include "servicepods.excludedNamespaces" . }}
-{{- with .Values.namespaces }}
-- key: kubernetes.io/metadata.name
-  operator: In
-  values: {{ toJson . }}
-{{- end }}
-{{- end -}}
-
-{{/* The same, less those that have opted out. */}}
-{{- define "servicepods.enrolledNamespaces" -}}
-{{ include "servicepods.coveredNamespaces" . }}
-- key: servicepods.io/enabled
-  operator: NotIn
-  values: ["false"]
 {{- end -}}
 
 {{/*

@@ -19,10 +19,16 @@ spec:
     namespaceSelector:
       matchExpressions:
         {{- include "servicepods.coveredNamespaces" . | nindent 8 }}
+  {{- with include "servicepods.coveredCondition" (list . "object.metadata.name") }}
+  matchConditions:
+    {{- . | nindent 4 }}
+  {{- end }}
   variables:
-    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'{{ include "servicepods.deletionDelay" . }}'"
+    - name: optIn
+      expression: "{{ .Values.optIn | default false }}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -40,6 +46,14 @@ spec:
         {{ include "servicepods.cel.optedOut" "object" }} ||
         variables.mayDeletePods
       message: opting a namespace back in to servicepods needs the right to delete pods in it
+      reason: Forbidden
+    # The same. A new Namespace has no Service yet.
+    - expression: |-
+        !variables.optIn || oldObject == null ||
+        {{ include "servicepods.cel.joined" "oldObject" }} ||
+        !{{ include "servicepods.cel.joined" "object" }} ||
+        variables.mayDeletePods
+      message: labelling an existing namespace servicepods.io/enabled=true needs the right to delete pods in it
       reason: Forbidden
 ---
 {{ include "servicepods.policyBinding" (dict "root" . "name" "namespaces" "action" "Deny") }}
@@ -63,6 +77,9 @@ spec:
         scope: "*"
     namespaceSelector: {}
   variables:
+    # It must equal the controller's --opt-in. It is first, for a kustomize patch to find.
+    - name: optIn
+      expression: "{{ .Values.optIn | default false }}"
     - name: mistakenLabels
       expression: |-
         object.metadata.?labels.orValue({}).filter(key,
@@ -78,9 +95,12 @@ spec:
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, and servicepods.io/keep a pod'
   validations:
     - expression: |-
-        {{ include "servicepods.cel.optedOut" "object" }} ||
+        variables.optIn || {{ include "servicepods.cel.optedOut" "object" }} ||
         {{ include "servicepods.cel.enabled" "object" }}.orValue('true').lowerAscii() == 'true'
       message: the label servicepods.io/enabled does not opt out unless its value is exactly "false"
+    - expression: |-
+        !variables.optIn || {{ include "servicepods.cel.enabled" "object" }}.orValue('true') in ['true', 'false']
+      message: the label servicepods.io/enabled does not opt in unless its value is exactly "true"
     - expression: size(variables.mistakenLabels) == 0
       messageExpression: "'label ' + variables.mistakenLabels.join(', ') + variables.advice"
     - expression: size(variables.mistakenAnnotations) == 0

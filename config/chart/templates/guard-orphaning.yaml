@@ -22,6 +22,9 @@ spec:
       matchExpressions:
         {{- include "servicepods.enrolledNamespaces" . | nindent 8 }}
   matchConditions:
+    {{- with include "servicepods.coveredCondition" (list . "request.namespace") }}
+    {{- . | nindent 4 }}
+    {{- end }}
     - name: restricted
       expression: |-
         {{ include "servicepods.cel.restricted" "oldObject" }}

@@ -18,11 +18,14 @@ spec:
         apiVersions: [v1]
         resources: [services, services/status]
         scope: "*"
-    # What is set while opted out takes effect on opting in, so that is covered.
+    # What is set while opted out, or before joining, takes effect later, so that is covered.
     namespaceSelector:
       matchExpressions:
         {{- include "servicepods.coveredNamespaces" . | nindent 8 }}
   matchConditions:
+    {{- with include "servicepods.coveredCondition" (list . "request.namespace") }}
+    {{- . | nindent 4 }}
+    {{- end }}
     # Only a short cut: a request that this passes over would pass every validation.
     # Most creates carry one annotation of ours, as the webhook wrote it.
     - name: may-concern-servicepods
@@ -42,9 +45,11 @@ spec:
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
-    # It must equal the controller's --deletion-delay. It is first, for a kustomize patch to find.
+    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'{{ include "servicepods.deletionDelay" . }}'"
+    - name: optIn
+      expression: "{{ .Values.optIn | default false }}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -77,8 +82,10 @@ spec:
       expression: |-
         variables.old[?'servicepods.io/deletion-delay'].orValue(
           namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+    # One that has yet to join counts as such.
     - name: namespaceOptedOut
       expression: |-
+        variables.optIn ? !{{ include "servicepods.cel.joined" "namespaceObject" }} :
         {{ include "servicepods.cel.optedOut" "namespaceObject" }}
     - name: mayDeletePods
       expression: {{ include "servicepods.cel.may" "delete" }}

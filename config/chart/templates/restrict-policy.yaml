@@ -1,4 +1,9 @@
-{{- if and (include "servicepods.guarded" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") -}}
+{{- /* A cluster lists the kinds that it serves. helm template knows of none, and there the version decides. */ -}}
+{{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+{{- if not (or $served (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy")) -}}
+{{- $served = semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version -}}
+{{- end -}}
+{{- if and (include "servicepods.guarded" .) $served -}}
 # Adds servicepods.io/restricted where the webhook would, so that the guard has no
 # ordinary write to refuse while servicepods is down.
 apiVersion: admissionregistration.k8s.io/v1
@@ -23,6 +28,9 @@ spec:
       matchExpressions:
         {{- include "servicepods.enrolledNamespaces" . | nindent 8 }}
   matchConditions:
+    {{- with include "servicepods.coveredCondition" (list . "request.namespace") }}
+    {{- . | nindent 4 }}
+    {{- end }}
     # The last case is kubectl replace, which drops every mark at once.
     - name: must-be-restricted
       expression: |-

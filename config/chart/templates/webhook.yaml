@@ -1,20 +1,27 @@
 {{- $caBundle := include "servicepods.caBundle" . -}}
+{{- $liveSelectors := dict -}}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "servicepods.fullname" .)).webhooks -}}
+{{- $_ := set $liveSelectors .name .namespaceSelector -}}
+{{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: {{ include "servicepods.fullname" . }}
   labels:
     {{- include "servicepods.labels" . | nindent 4 }}
-  {{- with include "servicepods.caInjection" . }}
   annotations:
+    # Or AKS rewrites each namespaceSelector, and later applies conflict with it.
+    admissions.enforcer/disabled: "true"
+    {{- with include "servicepods.caInjection" . }}
     {{- . | nindent 4 }}
-  {{- end }}
+    {{- end }}
 # The entries differ only in the requester's right to delete pods, so exactly one
 # is called, and the path tells the handler what the authorizer said.
 webhooks:
 {{- range $restricted := list false true }}
 {{- $requester := print (ternary "!" "" $restricted) (include "servicepods.cel.may" "delete") }}
-  - name: {{ ternary "restricted" "services" $restricted }}.servicepods.io
+{{- $name := print (ternary "restricted" "services" $restricted) ".servicepods.io" }}
+  - name: {{ $name }}
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore
@@ -38,9 +45,11 @@ webhooks:
         resources: [services]
         scope: Namespaced
     namespaceSelector:
-      matchExpressions:
-        {{- include "servicepods.enrolledNamespaces" $ | nindent 8 }}
+      {{- include "servicepods.webhookSelector" (list $ (get $liveSelectors $name | default dict)) | nindent 6 }}
     matchConditions:
+      {{- with include "servicepods.coveredCondition" (list $ "request.namespace") }}
+      {{- . | nindent 6 }}
+      {{- end }}
       # One expression, because the API server evaluates every condition of a list.
       # Its branches are a create, a delete and an update, each with the test that
       # most often fails first. Nobody reads the warnings of kube-system's controllers.

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
@@ -19,25 +19,30 @@ import (
 
 // probeAttempts is how many namespaces to try, since a quota or a policy may
 // refuse the probe in some.
-const probeAttempts = 5
+const probeAttempts = 20
 
 // probe is the one check that goes the whole way from the API server to a
 // replica. The webhook fails open, so nothing else shows that the way is blocked.
-func (e *checker) probe(ctx context.Context) installation.Result {
+func (e *checker) probe(ctx context.Context, refusals map[string]error) installation.Result {
 	if _, err := e.installed.Webhook(ctx, e.client); apierrors.IsNotFound(err) {
 		return installation.Failed.Because("MutatingWebhookConfiguration %s does not exist", e.installed.Name).WithFix(installation.Reapply)
 	}
 	if e.settings.DryRun {
 		return installation.Skipped.Because("under --dry-run the webhook marks nothing")
 	}
-	covered, err := e.coveredNamespaces(ctx)
-	if err != nil {
-		return installation.CheckError(err)
+	candidates := sets.List(e.coverage.covered.Difference(e.coverage.unselected).Difference(sets.KeySet(refusals)))
+	switch none := installation.Warning.Because("servicepods covers no namespace that exists"); {
+	case e.coverage.err != nil:
+		return installation.CheckError(e.coverage.err)
+	case e.coverage.covered.Len() == 0 && e.settings.OptIn:
+		return none.WithFix("Have one join: kubectl label namespace NAME %s=true", marks.Enabled)
+	case e.coverage.covered.Len() == 0:
+		return none.WithFix(listsFix)
+	case len(candidates) == 0:
+		return installation.Skipped.Because("each covered namespace refuses our writes, or the webhook's selector leaves it out")
 	}
-	if len(covered) == 0 {
-		return installation.Warning.Because("servicepods covers no namespace that exists").WithFix("Check the chart's namespaces and excludeNamespaces.")
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(covered))[:min(len(covered), probeAttempts)] {
+	var err error
+	for _, namespace := range candidates[:min(len(candidates), probeAttempts)] {
 		service := &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "servicepods-doctor-"},
 			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{"app": "servicepods-doctor"}},
@@ -75,10 +80,28 @@ func (e *checker) guard(ctx context.Context) installation.Result {
 	}
 	switch len(missing) {
 	case 0:
-		return installation.OK.Because("the admission policies and their bindings exist")
+		return e.guardAgrees(ctx)
 	case expected:
 		return installation.Warning.Because("the guard is off: whoever may write a Service can have pods deleted and created in its namespace").WithFix(
 			"Set the chart's guard.enabled to true.")
 	}
 	return installation.Failed.Because("missing: %s", strings.Join(missing, ", ")).WithFix(installation.Reapply)
+}
+
+// guardAgrees compares --opt-in with the constant that stands for it in the guard.
+// A guard that alone has it takes covered namespaces for opted out, and restricts
+// nobody there.
+func (e *checker) guardAgrees(ctx context.Context) installation.Result {
+	for _, suffix := range []string{"-services", "-namespaces"} {
+		var policy admissionv1.ValidatingAdmissionPolicy
+		if err := e.client.Get(ctx, client.ObjectKey{Name: e.installed.Name + suffix}, &policy); err != nil {
+			return installation.CheckError(err)
+		}
+		optIn := slices.Contains(policy.Spec.Variables, admissionv1.Variable{Name: "optIn", Expression: "true"})
+		if optIn != e.settings.OptIn {
+			return installation.Failed.Because("ValidatingAdmissionPolicy %s has optIn %t, and the controller has --opt-in=%t",
+				policy.Name, optIn, e.settings.OptIn).WithFix(optInFix)
+		}
+	}
+	return installation.OK.Because("the admission policies and their bindings exist")
 }

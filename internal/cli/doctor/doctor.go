@@ -1,5 +1,5 @@
 // Package doctor checks an installation, and names the fix for what is wrong.
-// It stores nothing: it creates only access reviews, and a Service in a dry run.
+// It stores nothing: it creates only access reviews, and its other writes are dry runs.
 package doctor
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
@@ -40,14 +41,17 @@ type Diagnosis func(context.Context, client.Reader, *installation.Installation) 
 
 // checker is one look at an installation.
 type checker struct {
-	client    client.Client
+	client client.Client
+	// config is the client's, for a second one that impersonates the controller.
+	config    *rest.Config
 	installed *installation.Installation
 	settings  settings.Settings
+	coverage  coverage
 }
 
 // Examine checks the installation in a namespace, or in any if it is empty.
 // Causes come before their effects in the report.
-func Examine(ctx context.Context, c client.Client, namespace string, certificate Diagnosis) (Report, error) {
+func Examine(ctx context.Context, c client.Client, config *rest.Config, namespace string, certificate Diagnosis) (Report, error) {
 	var report Report
 	installed, err := installation.Find(ctx, c, namespace)
 	if installation.IsNotInstalled(err) {
@@ -64,21 +68,31 @@ func Examine(ctx context.Context, c client.Client, namespace string, certificate
 	if err != nil {
 		return report, err
 	}
-	e := &checker{client: c, installed: installed}
+	e := &checker{client: c, config: config, installed: installed}
 	if e.settings, err = installed.Settings(); err != nil {
 		report.add(installation.Failed.Because("%v", err).WithFix("Correct the arguments. %s", installation.Reapply).As("controller"))
 		return report, nil
 	}
 
+	e.coverage = e.readCoverage(ctx)
+	rights, services := e.rights(ctx), e.takeCensus(ctx)
+	var refusals map[string]error
+	// Without a right, the controller is refused everywhere.
+	if rights.Status != installation.Failed {
+		refusals = e.refusals(ctx, services)
+	}
+
 	report.add(certificate(ctx, c, installed)...)
-	report.add(e.rights(ctx).As("rights"))
+	report.add(rights.As("rights"))
 	report.add(e.controller().As("controller"))
 	report.add(e.leader(ctx).As("leader"))
-	report.add(e.probe(ctx).As("webhook"))
+	for _, result := range e.namespaces(refusals) {
+		report.add(result.As("namespaces"))
+	}
+	report.add(e.probe(ctx, refusals).As("webhook"))
 	report.add(e.guard(ctx).As("guard"))
-	marked, terminating := e.services(ctx)
-	report.add(marked.As("marks"))
-	report.add(terminating.As("terminating"))
+	report.add(e.marked(services, refusals).As("marks"))
+	report.add(terminating(services).As("terminating"))
 	return report, nil
 }
 

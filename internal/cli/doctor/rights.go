@@ -9,8 +9,10 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/settings"
 )
 
 // rights asks the API server, since any role or authorizer may grant a right.
@@ -83,10 +85,15 @@ func (e *checker) lacking(ctx context.Context, n need) (string, error) {
 
 // namespacesFor returns where a right is used, with "" for the whole cluster.
 func (e *checker) namespacesFor(p purpose) []string {
+	// A pattern or a label stands for the namespaces that it takes in today.
+	open := e.settings.OptIn || slices.ContainsFunc(e.settings.Namespaces, settings.IsPattern)
 	switch {
 	case p == toLead, p == toReportLeader:
 		return []string{e.installed.Namespace}
-	case (p == toWrite || p == toReport) && len(e.settings.Namespaces) > 0:
+	case p != toWrite && p != toReport:
+	case open && e.coverage.covered.Len() > 0:
+		return sets.List(e.coverage.covered)
+	case !open && len(e.settings.Namespaces) > 0:
 		return slices.DeleteFunc(slices.Clone(e.settings.Namespaces), func(name string) bool { return !e.settings.Covers(name) })
 	}
 	return []string{""}
@@ -97,7 +104,7 @@ func (e *checker) deniedVerbs(ctx context.Context, n need, namespace string) ([]
 	var denied []string
 	for verb := range strings.FieldsSeq(n.verbs) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:   "system:serviceaccount:" + e.installed.Namespace + ":" + e.serviceAccount(),
+			User:   e.userName(),
 			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + e.installed.Namespace, "system:authenticated"},
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: verb, Group: n.group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: n.name,
@@ -111,6 +118,10 @@ func (e *checker) deniedVerbs(ctx context.Context, n need, namespace string) ([]
 		}
 	}
 	return denied, nil
+}
+
+func (e *checker) userName() string {
+	return "system:serviceaccount:" + e.installed.Namespace + ":" + e.serviceAccount()
 }
 
 func (e *checker) serviceAccount() string {

@@ -19,42 +19,85 @@ const (
 	namesShown = 5
 )
 
-func (e *checker) services(ctx context.Context) (marked, terminating installation.Result) {
-	covered, err := e.coveredNamespaces(ctx)
-	if err != nil {
-		return installation.CheckError(err), installation.CheckError(err)
+// census sorts the Services by what the controller has done for them.
+type census struct {
+	enrolled        int
+	unmarked, stuck []*state.Service
+	// For each covered namespace, behind names a Service that waits for a write of
+	// the controller's, and tended one that does not.
+	behind, tended map[string]string
+	// err means that the Services or the namespaces could not be listed.
+	err error
+}
+
+func (e *checker) takeCensus(ctx context.Context) census {
+	c := census{behind: map[string]string{}, tended: map[string]string{}, err: e.coverage.err}
+	if c.err != nil {
+		return c
 	}
-	var enrolled, unmarked, stuck tally
-	err = eachService(ctx, e.client, func(s *state.Service) {
+	c.err = eachService(ctx, e.client, func(s *state.Service) {
+		covered := e.coverage.covered.Has(s.Namespace)
 		switch {
 		case s.Terminating():
-			if s.Marks.Finalizer && time.Since(s.Deleted) > stuckAfter {
-				stuck.add(s)
+			if !s.Marks.Finalizer || time.Since(s.Deleted) <= stuckAfter {
+				return
 			}
-		case !covered[s.Namespace] || s.Choices.OptedOut || s.Selector == "":
-		case s.Marks.Finalizer && s.Marks.HasOriginal:
-			enrolled.add(s)
+			c.stuck = append(c.stuck, s)
+		case !covered || s.Choices.OptedOut || s.Selector == "":
+			return
+		case !s.Marks.Finalizer || !s.Marks.HasOriginal:
+			c.unmarked = append(c.unmarked, s)
 		default:
-			unmarked.add(s)
+			c.enrolled++
+			// The marks may be the webhook's. Only the controller writes the condition.
+			if s.Backed != nil {
+				c.tended[s.Namespace] = s.Name
+				return
+			}
+		}
+		if covered {
+			c.behind[s.Namespace] = s.Name
 		}
 	})
-	if err != nil {
-		return installation.CheckError(err), installation.CheckError(err)
-	}
+	return c
+}
 
-	marked = installation.OK.Because("every Service that should have our marks has them (%d)", enrolled.count)
-	if e.settings.DryRun {
-		marked = installation.Skipped.Because("under --dry-run no Service is marked")
-	} else if unmarked.count > 0 {
-		marked = installation.Failed.Because("Services without our marks: %s", unmarked).WithFix(
-			"The leader marks them, which takes a while after a first install. If they stay unmarked, see: %s", e.logs())
+// marked passes over the namespaces that refuse our writes, which have a result of their own.
+func (e *checker) marked(services census, refusals map[string]error) installation.Result {
+	var unmarked tally
+	for _, s := range services.unmarked {
+		if refusals[s.Namespace] == nil {
+			unmarked.add(s)
+		}
 	}
-	terminating = installation.OK.Because("no Service is stuck on our finalizer")
-	if stuck.count > 0 {
-		terminating = installation.Failed.Because("Services held by our finalizer for over %s: %s", stuckAfter, stuck).WithFix(
+	switch {
+	case services.err != nil:
+		return installation.CheckError(services.err)
+	case e.settings.DryRun:
+		return installation.Skipped.Because("under --dry-run no Service is marked")
+	case unmarked.count > 0:
+		return installation.Failed.Because("Services without our marks: %s", unmarked).WithFix(
+			"The leader marks them, which takes a while after a first install. If they stay unmarked, see: %s. "+
+				"Add a namespace in which the platform refuses our writes to the chart's excludeNamespaces.", e.logs())
+	case len(services.unmarked) > 0:
+		return installation.OK.Because("every Service that the controller may write has our marks")
+	}
+	return installation.OK.Because("every Service that should have our marks has them (%d)", services.enrolled)
+}
+
+func terminating(services census) installation.Result {
+	var stuck tally
+	for _, s := range services.stuck {
+		stuck.add(s)
+	}
+	switch {
+	case services.err != nil:
+		return installation.CheckError(services.err)
+	case stuck.count > 0:
+		return installation.Failed.Because("Services held by our finalizer for over %s: %s", stuckAfter, stuck).WithFix(
 			"If there is a leader, the Service's events say what holds it up: kubectl describe -n NAMESPACE service NAME")
 	}
-	return marked, terminating
+	return installation.OK.Because("no Service is stuck on our finalizer")
 }
 
 // leftovers is for a cluster whose controller was deleted without an uninstall.
@@ -74,18 +117,6 @@ func leftovers(ctx context.Context, c client.Reader) installation.Result {
 	return installation.OK.Because("no Service has our finalizer")
 }
 
-func (e *checker) coveredNamespaces(ctx context.Context) (map[string]bool, error) {
-	covered := map[string]bool{}
-	err := installation.EachPage(ctx, e.client, &corev1.NamespaceList{}, func(page *corev1.NamespaceList) {
-		for _, item := range page.Items {
-			if n := state.NewNamespace(&item); e.settings.Covers(n.Name) && !n.Choices.OptedOut && !n.Terminating {
-				covered[n.Name] = true
-			}
-		}
-	})
-	return covered, err
-}
-
 func eachService(ctx context.Context, c client.Reader, visit func(*state.Service)) error {
 	return installation.EachPage(ctx, c, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
 		for _, item := range page.Items {
@@ -94,7 +125,7 @@ func eachService(ctx context.Context, c client.Reader, visit func(*state.Service
 	})
 }
 
-// tally counts Services, and remembers the first few.
+// tally counts Services or namespaces, and remembers the first few.
 type tally struct {
 	count int
 	names []string

@@ -27,13 +27,13 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 	requested := state.NewService(object)
 	w.named.Insert(object.Name)
 	w.warnOfLeftovers(d, requested)
-	if !w.seen.Covers(w.namespace) {
+	if !w.seen.InForce().Covers(w.namespace) {
 		w.ix.Put(requested)
 		return nil
 	}
 
 	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	write := plan.ServiceWrite(oldService, object, namespace.Choices, w.seen.DeletionDelay())
+	write := plan.ServiceWrite(oldService, object, namespace, w.seen.InForce())
 	asked := requested.Marks
 	if !write.NamespaceOptedOut {
 		mayDelete, err := w.may(ctx, plan.RightToDeletePods)
@@ -91,19 +91,19 @@ func (w *writer) warnOfLeftovers(d manifest.Document, merged *state.Service) {
 func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old manifest.Object, object *corev1.Namespace) error {
 	oldNamespace, _ := old.(*corev1.Namespace)
 	w.ix.Put(state.NewNamespace(object))
-	if !w.seen.Covers(w.namespace) {
+	if !w.seen.InForce().Covers(w.namespace) {
 		return nil
 	}
-	return w.guard(ctx, d.Origin, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, w.seen.DeletionDelay()))
+	return w.guard(ctx, d.Origin, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, w.seen.InForce()))
 }
 
 func (w *writer) admitDeletion(ctx context.Context, deleted *state.Service) error {
 	w.ix.Put(deleted)
-	if !w.seen.Covers(w.namespace) {
+	if !w.seen.InForce().Covers(w.namespace) {
 		return nil
 	}
 	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	return w.guard(ctx, "Service "+deleted.Name, plan.OrphaningGuard, plan.ServiceDeletion(deleted, namespace.Choices))
+	return w.guard(ctx, "Service "+deleted.Name, plan.OrphaningGuard, plan.ServiceDeletion(deleted, namespace, w.seen.InForce()))
 }
 
 // guard returns an invalid value as an error. Any other refusal is a warning:

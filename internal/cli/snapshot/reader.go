@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/listwatch"
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -100,6 +101,7 @@ func (r *Reader) Read(ctx context.Context, namespaces ...string) (*Snapshot, err
 
 func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace string) error {
 	var unread []string
+	var labelsUnread bool
 	for _, resource := range listwatch.Resources(r.Clientset, namespace) {
 		var err error
 		if resource.Kind == state.KindNamespace && namespace != "" {
@@ -120,12 +122,29 @@ func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace strin
 			unread = append(unread, string(resource.Kind)+"s")
 			s.incomplete = true
 			s.slicesUnread = s.slicesUnread || resource.Kind == state.KindSlice
+			labelsUnread = labelsUnread || resource.Kind == state.KindNamespace
 		}
 	}
 	if len(unread) > 0 {
 		r.Warn("you may not read %s %s: going on as if there were none", strings.Join(unread, ", "), Scope{Namespace: namespace})
 	}
+	if labelsUnread && s.Settings.OptIn {
+		r.assumeJoined(s, namespace)
+	}
 	return nil
+}
+
+// assumeJoined stands in for Namespaces that the user may not read. To assume the
+// opposite would be to promise that no pod is deleted.
+func (r *Reader) assumeJoined(s *Snapshot, namespace string) {
+	names, subject := []string{namespace}, "namespace "+namespace
+	if namespace == "" {
+		names, subject = s.Cluster.Namespaces(), "every namespace"
+	}
+	r.Warn("only namespaces labelled %s=true are covered: going on as if %s were", marks.Enabled, subject)
+	for _, name := range names {
+		s.Cluster.Put(&state.Namespace{Name: name, Joined: true})
+	}
 }
 
 func (r *Reader) getNamespace(ctx context.Context, s *Snapshot, name string) error {

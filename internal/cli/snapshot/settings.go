@@ -31,6 +31,7 @@ type Settings struct {
 	CreationPolicy marks.CreationPolicy `json:"creationPolicy"`
 	DeletionPolicy marks.DeletionPolicy `json:"deletionPolicy"`
 	DeletionDelay  metav1.Duration      `json:"deletionDelay"`
+	OptIn          bool                 `json:"optIn,omitempty"`
 
 	controller string
 	overridden []string
@@ -59,7 +60,11 @@ func (s Settings) String() string {
 	if s.DeletionDelay.Duration > 0 {
 		deletion += " after " + s.DeletionDelay.Duration.String()
 	}
-	return fmt.Sprintf("%s (creation %s, deletion %s).", text, s.CreationPolicy, deletion)
+	var scope string
+	if s.OptIn {
+		scope = ", in namespaces labelled " + marks.Enabled + "=true"
+	}
+	return fmt.Sprintf("%s (creation %s, deletion %s%s).", text, s.CreationPolicy, deletion, scope)
 }
 
 // overridable lists the controller's flags that decide which pods come and go.
@@ -72,6 +77,7 @@ var overridable = []struct {
 	{"deletion-delay", func(to, from *settings.Settings) { to.DeletionDelay = from.DeletionDelay }},
 	{"namespaces", func(to, from *settings.Settings) { to.Namespaces = from.Namespaces }},
 	{"exclude-namespaces", func(to, from *settings.Settings) { to.ExcludeNamespaces = from.ExcludeNamespaces }},
+	{"opt-in", func(to, from *settings.Settings) { to.OptIn = from.OptIn }},
 }
 
 // Overrides replace settings of the controller's. The zero value replaces none.
@@ -132,6 +138,6 @@ func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, err
 	}
 	told.overridden = r.Overrides.apply(&in)
 	told.CreationPolicy, told.DeletionPolicy = in.CreationPolicy, in.DeletionPolicy
-	told.DeletionDelay.Duration = in.DeletionDelay
+	told.DeletionDelay.Duration, told.OptIn = in.DeletionDelay, in.OptIn
 	return in, told, in.Validate()
 }

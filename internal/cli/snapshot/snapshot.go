@@ -10,6 +10,7 @@ import (
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -33,11 +34,8 @@ type Snapshot struct {
 	trusted map[state.Key]string
 }
 
-// Covers reports whether the installation covers a namespace.
-func (s *Snapshot) Covers(namespace string) bool { return s.planner.Settings.Covers(namespace) }
-
-// DeletionDelay is the delay where no annotation sets one.
-func (s *Snapshot) DeletionDelay() time.Duration { return s.planner.Settings.DeletionDelay }
+// InForce returns the settings that the plans are made under.
+func (s *Snapshot) InForce() *settings.Settings { return &s.planner.Settings }
 
 // Plan is the planner's plan, less what would only follow from something that
 // the user could not read.

@@ -1,0 +1,57 @@
+package chart
+
+import (
+	"strings"
+	"testing"
+
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/toolchain"
+)
+
+func TestWhenTheMutatingPolicyIsRendered(t *testing.T) {
+	t.Parallel()
+	// Only a cluster, or Argo CD on its behalf, tells Helm of kinds.
+	const fromACluster = ",admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
+	for _, tc := range []struct {
+		version, apis string
+		want          bool
+	}{
+		{"1.35.2", "", false},
+		{"1.36.0", "", true},
+		{"v1.37.1-gke.100", "", true},
+		{"1.37.0", fromACluster, false},
+		{"1.37.0", fromACluster + "," + mutatingPolicyAPI, true},
+	} {
+		text, err := offline(t, toolchain.Helm, "", "template", "servicepods", chartDir, "--kube-version="+tc.version, "--api-versions="+certManagerAPI+tc.apis)
+		must(t, err)
+		if got := parse(t, text)["MutatingAdmissionPolicy/servicepods-restrict"] != nil; got != tc.want {
+			t.Errorf("on %s with %q it is rendered: %t, want %t", tc.version, tc.apis, got, tc.want)
+		}
+	}
+}
+
+func TestASecondApplyChangesNothing(t *testing.T) {
+	t.Parallel()
+	c, err := cluster.Start(t.Context(), cluster.Options{NoControllerManager: true, NoNode: true})
+	must(t, err)
+	t.Cleanup(c.Stop)
+	kustomizations := []string{"default"}
+	if c.Version >= 36 {
+		kustomizations = append(kustomizations, "mutating-policy")
+	}
+	for _, name := range kustomizations {
+		var out cluster.Output
+		for range 2 {
+			out, err = c.Kubectl(t.Context(), "apply", "--kustomize", "../../config/"+name)
+			must(t, err)
+		}
+		if !strings.Contains(out.Stdout, "validatingadmissionpolicy") {
+			t.Fatalf("%s: kubectl printed %q", name, out.Stdout)
+		}
+		for line := range strings.Lines(out.Stdout) {
+			if !strings.HasSuffix(line, " unchanged\n") {
+				t.Errorf("%s: %s", name, line)
+			}
+		}
+	}
+}
