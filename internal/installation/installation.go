@@ -75,6 +75,17 @@ func (i *Installation) hasSwitch(flag string) bool {
 	return slices.Contains(container.Args, flag) || slices.Contains(container.Args, flag+"=true")
 }
 
+// WebhookPort returns the port on which the API server must reach the controller's pods.
+func (i *Installation) WebhookPort() int32 {
+	container, _ := i.container()
+	for _, port := range container.Ports {
+		if port.Name == "webhook" {
+			return port.ContainerPort
+		}
+	}
+	return 9443
+}
+
 // TLSSecret returns the name of the Secret with the serving certificate, if any is mounted.
 func (i *Installation) TLSSecret() string {
 	for _, volume := range i.Spec.Template.Spec.Volumes {

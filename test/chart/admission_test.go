@@ -11,7 +11,7 @@ import (
 func TestWhenTheMutatingPolicyIsRendered(t *testing.T) {
 	t.Parallel()
 	// Only a cluster, or Argo CD on its behalf, tells Helm of kinds.
-	const fromACluster = ",admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
+	const fromACluster = ",v1/Service"
 	for _, tc := range []struct {
 		version, apis string
 		want          bool

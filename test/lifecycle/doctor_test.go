@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +60,7 @@ func awaitHealthy(t *testing.T, r *release) (report string) {
 
 // Each step breaks one more thing, in an order that leaves the next check able to run.
 func TestDoctor(t *testing.T) {
-	r := newRelease(t).install(t)
+	r := newRelease(t).install(t, "webhook.port=10250")
 	replica := r.StartController(t, cluster.ControllerOptions{})
 	web, stuck := kit.Service("web", "app=web"), kit.Service("stuck", "app=stuck")
 	r.apps.Create(web, stuck, kit.Service("manual", ""), kit.Service("out", "app=out", kit.Label(kit.Enabled, "false")))
@@ -91,7 +92,7 @@ func TestDoctor(t *testing.T) {
 	replica.Kill()
 	r.apps.Delete(stuck)
 	r.apps.Create(kit.Service("late", "app=late"))
-	find("webhook", "Failed", "without our marks", "NetworkPolicy")
+	find("webhook", "Failed", "without our marks", "port 10250", "NetworkPolicy")
 	find("marks", "Failed", "marks: "+r.apps.Name+"/late The")
 	find("leader", "Failed", "stopped renewing")
 	r.home.Kubectl("", "delete", "lease", "servicepods")
@@ -111,6 +112,10 @@ func TestDoctor(t *testing.T) {
 	r.home.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named(fullname + "-services")})
 	find("guard", "Failed", "ValidatingAdmissionPolicyBinding "+fullname+"-services")
 	r.home.Kubectl("", "delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--selector=app.kubernetes.io/name=servicepods")
+	find("guard", "Failed", "ValidatingAdmissionPolicy "+fullname+"-services", "Apply the manifests again")
+	must(t, r.home.Client.Get(t.Context(), client.ObjectKeyFromObject(controller), controller))
+	expects := slices.Index(controller.Spec.Template.Spec.Containers[0].Args, "--expect-guard="+fullname)
+	must(t, r.home.Client.Patch(t.Context(), controller, jsonPatch(fmt.Sprintf(`[{"op":"remove","path":"/spec/template/spec/containers/0/args/%d"}]`, expects))))
 	find("guard", "Warning", "guard.enabled")
 
 	t.Log("The issuers break")

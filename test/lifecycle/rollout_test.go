@@ -172,7 +172,7 @@ func TestJoining(t *testing.T) {
 	t.Log("The command line knows")
 	wantOutput(t, r.User, "status -o json -n "+ns.Name, `"optIn": true`, "NamespaceExcluded", "has not joined")
 	wantOutput(t, r.User, "plan -n "+ns.Name, "No changes.", "in namespaces labelled "+kit.Enabled+"=true")
-	awaitFinding(t, r.User, "namespaces", "OK", "acts in "+r.apps.Name+" ")
+	awaitFinding(t, r.User, "namespaces", "OK", "acts in join-probe, "+r.apps.Name+" ")
 	awaitHealthy(t, r)
 	binary, err := r.Product()
 	must(t, err)
@@ -262,13 +262,15 @@ func TestPatterns(t *testing.T) {
 		wantOutput(t, r.User, "status -o json -n "+ns.Name, "NamespaceExcluded")
 		wantOutput(t, r.User, "plan -n "+ns.Name, "No changes.")
 	}
-	awaitFinding(t, r.User, "namespaces", "OK", "acts in "+r.apps.Name+", "+chosen.Name+" ")
+	awaitFinding(t, r.User, "namespaces", "OK", "acts in "+r.apps.Name+", "+chosen.Name+", pr-probe ")
 
 	t.Log("A write is needed in the namespaces that a pattern matches, and in no namespace of its name")
 	must(t, replica.Stop())
 	account := "system:serviceaccount:" + r.home.Name + ":" + fullname
 	r.revoke(t, "delete", "pods")
-	must(t, r.Grant(t.Context(), account, r.apps.Name, kit.Rule("pods", "delete")))
+	for _, name := range []string{r.apps.Name, "pr-probe"} { // the second is Adopt's
+		must(t, r.Grant(t.Context(), account, name, kit.Rule("pods", "delete")))
+	}
 	awaitFinding(t, r.User, "rights", "Failed", "delete pods in namespace "+chosen.Name)
 	must(t, r.Grant(t.Context(), account, chosen.Name, kit.Rule("pods", "delete")))
 	awaitFinding(t, r.User, "rights", "OK")

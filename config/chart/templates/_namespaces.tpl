@@ -13,7 +13,7 @@ Checks a list of names and patterns, and splits it into the JSON object
 {{- $names := list -}}
 {{- $prefixes := list -}}
 {{- $name := "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" -}}
-{{- range $entry := last . | default list | toStrings -}}
+{{- range $entry := last . | default list -}}
 {{- $prefix := trimSuffix "*" $entry -}}
 {{- if or (regexMatch `[*?\[\]^$|\\]` $prefix) (hasSuffix ".*" $entry) -}}
 {{- fail (printf "%s: %q is not supported: a pattern is the start of a name and one * at the end, such as pr-*" $value $entry) -}}

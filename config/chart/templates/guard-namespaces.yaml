@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
 # A Namespace's policies and label reach every Service in it.
 apiVersion: admissionregistration.k8s.io/v1

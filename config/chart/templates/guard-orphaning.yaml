@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
 # Orphaning strips the owner from our pod. Any controller whose selector matches
 # may then adopt it, and delete a real pod to keep its count.

@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
 # Keeps a right over Services from becoming a right over pods. The API server
 # evaluates it by itself, so it holds while servicepods is down.

@@ -1,6 +1,7 @@
-{{- /* A cluster lists the kinds that it serves. helm template knows of none, and there the version decides. */ -}}
+{{- include "servicepods.values" . -}}
+{{- /* Away from a cluster, the version decides. */ -}}
 {{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
-{{- if not (or $served (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy")) -}}
+{{- if not (or $served (include "servicepods.knowsCluster" .)) -}}
 {{- $served = semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version -}}
 {{- end -}}
 {{- if and (include "servicepods.guarded" .) $served -}}

@@ -1,3 +1,4 @@
+{{- include "servicepods.values" . -}}
 {{- $caBundle := include "servicepods.caBundle" . -}}
 {{- $liveSelectors := dict -}}
 {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "servicepods.fullname" .)).webhooks -}}

@@ -54,7 +54,8 @@ func (e *checker) probe(ctx context.Context, refusals map[string]error) installa
 			return installation.OK.Because("a dry-run Service in namespace %s came back with our marks", namespace)
 		}
 		return installation.Failed.Because("a dry-run Service in namespace %s came back without our marks", namespace).WithFix(
-			"If the checks above pass, let the API server reach the controller's pods on port 9443: look for a firewall or a NetworkPolicy.")
+			"If the checks above pass, let the API server reach the controller's pods on port %d: look for a firewall or a NetworkPolicy. "+
+				"docs/platforms.md has the values for a control plane that cannot.", e.installed.WebhookPort())
 	}
 	return installation.CheckError(fmt.Errorf("the dry-run Service was refused: %w", err))
 }
@@ -64,24 +65,20 @@ func (e *checker) guard(ctx context.Context) installation.Result {
 		return installation.Skipped.Because("under --dry-run nothing is refused")
 	}
 	var missing []string
-	expected := 0
-	for _, suffix := range []string{"-services", "-orphaning", "-namespaces", "-namespace-label"} {
-		for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
-			expected++
-			var object metav1.PartialObjectMetadata
-			object.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-			name := e.installed.Name + suffix
-			if err := e.client.Get(ctx, client.ObjectKey{Name: name}, &object); apierrors.IsNotFound(err) {
-				missing = append(missing, kind+" "+name)
-			} else if err != nil {
-				return installation.CheckError(err)
-			}
+	expected := installation.GuardObjects(e.installed.Name)
+	for _, part := range expected {
+		var object metav1.PartialObjectMetadata
+		object.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(string(part.Kind)))
+		if err := e.client.Get(ctx, client.ObjectKey{Name: part.Name}, &object); apierrors.IsNotFound(err) {
+			missing = append(missing, part.String())
+		} else if err != nil {
+			return installation.CheckError(err)
 		}
 	}
-	switch len(missing) {
-	case 0:
+	switch {
+	case len(missing) == 0:
 		return e.guardAgrees(ctx)
-	case expected:
+	case len(missing) == len(expected) && !e.installed.ExpectsGuard():
 		return installation.Warning.Because("the guard is off: whoever may write a Service can have pods deleted and created in its namespace").WithFix(
 			"Set the chart's guard.enabled to true.")
 	}

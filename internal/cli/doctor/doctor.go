@@ -97,5 +97,5 @@ func Examine(ctx context.Context, c client.Client, config *rest.Config, namespac
 }
 
 func (e *checker) logs() string {
-	return fmt.Sprintf("kubectl logs -n %s deployment/%s --all-pods", e.installed.Namespace, e.installed.Name)
+	return fmt.Sprintf("kubectl logs -n %s -l app.kubernetes.io/name=servicepods --prefix --tail=-1", e.installed.Namespace)
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"slices"
 	"strings"
 
 	"servicepods.io/servicepods/internal/installation"
@@ -22,6 +23,8 @@ const (
 	toReportLeader
 	// toServeMetrics is needed to authorize whoever scrapes secure metrics.
 	toServeMetrics
+	// toWatchGuard is needed to report a missing guard, if one is expected.
+	toWatchGuard
 )
 
 // essential reports whether Services and pods go untended without the right.
@@ -38,8 +41,17 @@ type need struct {
 	name string
 }
 
-// needs is every right of the controller's. A test compares it with the shipped roles.
-var needs = []need{
+// needsOf returns every right of the controller that has this name. A test
+// compares them with the shipped roles.
+func needsOf(name string) []need {
+	needs := slices.Clone(commonNeeds)
+	for _, object := range installation.GuardObjects(name) {
+		needs = append(needs, need{toWatchGuard, "list watch", "admissionregistration.k8s.io", object.Resource(), object.Name})
+	}
+	return needs
+}
+
+var commonNeeds = []need{
 	{toRead, "get list watch", "", "namespaces", ""},
 	{toRead, "get list watch", "", "services", ""},
 	{toRead, "get list watch", "", "pods", ""},

@@ -54,7 +54,7 @@ func shippedRights(t *testing.T) sets.Set[string] {
 
 func TestNeedsAreTheShippedRights(t *testing.T) {
 	checked := sets.New[string]()
-	for _, n := range needs {
+	for _, n := range needsOf("servicepods") {
 		kind := "ClusterRole"
 		if n.purpose == toLead || n.purpose == toReportLeader {
 			kind = "Role"

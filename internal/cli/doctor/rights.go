@@ -18,7 +18,7 @@ import (
 // rights asks the API server, since any role or authorizer may grant a right.
 func (e *checker) rights(ctx context.Context) installation.Result {
 	var essential, other []string
-	for _, n := range needs {
+	for _, n := range needsOf(e.installed.Name) {
 		if !e.requires(n.purpose) {
 			continue
 		}
@@ -40,11 +40,14 @@ func (e *checker) rights(ctx context.Context) installation.Result {
 	if len(essential)+len(other) == 0 {
 		return installation.OK.Because("ServiceAccount %s has every right that the controller needs", account)
 	}
+	// The needs for the guard differ in a name that is not shown.
+	slices.Sort(other)
+	lacking := slices.Concat(essential, slices.Compact(other))
 	status, effect := installation.Failed, ""
 	if len(essential) == 0 {
 		status, effect = installation.Warning, ", so events or metrics are lost"
 	}
-	return status.Because("ServiceAccount %s may not %s%s", account, strings.Join(slices.Concat(essential, other), "; "), effect).WithFix(
+	return status.Because("ServiceAccount %s may not %s%s", account, strings.Join(lacking, "; "), effect).WithFix(
 		"%s They grant these through the ClusterRole and the Role %s, and their bindings.", installation.Reapply, e.installed.Name)
 }
 
@@ -56,6 +59,8 @@ func (e *checker) requires(p purpose) bool {
 		return !e.settings.DryRun && e.installed.ElectsLeader()
 	case toServeMetrics:
 		return e.installed.SecuresMetrics()
+	case toWatchGuard:
+		return !e.settings.DryRun && e.installed.ExpectsGuard()
 	}
 	return true
 }

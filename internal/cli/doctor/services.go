@@ -23,6 +23,8 @@ const (
 type census struct {
 	enrolled        int
 	unmarked, stuck []*state.Service
+	// held counts those with our finalizer, in any namespace.
+	held tally
 	// For each covered namespace, behind names a Service that waits for a write of
 	// the controller's, and tended one that does not.
 	behind, tended map[string]string
@@ -36,6 +38,9 @@ func (e *checker) takeCensus(ctx context.Context) census {
 		return c
 	}
 	c.err = eachService(ctx, e.client, func(s *state.Service) {
+		if s.Marks.Finalizer {
+			c.held.add(s)
+		}
 		covered := e.coverage.covered.Has(s.Namespace)
 		switch {
 		case s.Terminating():
@@ -73,6 +78,9 @@ func (e *checker) marked(services census, refusals map[string]error) installatio
 	switch {
 	case services.err != nil:
 		return installation.CheckError(services.err)
+	case e.settings.DryRun && services.held.count > 0:
+		return installation.Failed.Because("Services with our finalizer, which a dry run never releases: %s", services.held).WithFix(
+			"Turn dryRun off, or run servicepods uninstall and install again.")
 	case e.settings.DryRun:
 		return installation.Skipped.Because("under --dry-run no Service is marked")
 	case unmarked.count > 0:
