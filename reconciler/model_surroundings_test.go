@@ -40,6 +40,12 @@ func (h *history) changePod() {
 	if old == nil {
 		return
 	}
+	// Few pods are ever scheduled, and each way to save one should be reached.
+	for _, name := range sortedKeys(h.pods) {
+		if h.pods[name].schedule() != nil && h.oneIn(2) {
+			old = h.pods[name]
+		}
+	}
 	p := *old
 	switch h.dice.IntN(10) {
 	case 0:

@@ -6,7 +6,7 @@ var (
 	podNames     = []string{"p1", "p2", "p3", "web-debug"}
 	labelSets    = []pairs{
 		{"app": "a"}, {"app": "a"}, {"app": "b"}, {"tier": "x"}, {"app": "a", "tier": "x"}, {"app": "b", "tier": "x"},
-		{"app": "a", keyMember: "db-0"}, nil,
+		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, nil,
 	}
 	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready "}
 	deletionPolicies = []string{"Created", "Unowned", "All", "ALL "}

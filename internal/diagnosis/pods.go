@@ -50,9 +50,10 @@ func (e examination) serving() Diagnosis {
 func (e examination) ofLivePods() Diagnosis {
 	var worst *state.Pod
 	var reason Reason
-	named := e.storedPod()
+	named, anyReached := e.storedPod(), e.reachesAny()
 	for pod := range e.pods() {
-		if pod.Finished {
+		// Beside a pod that has the port, one that lacks it is an old version on its way out.
+		if pod.Finished || anyReached && !e.reaches(pod) {
 			continue
 		}
 		r := e.reasonOf(pod)

@@ -19,6 +19,15 @@ func (e examination) reaches(pod *state.Pod) bool {
 	return slices.ContainsFunc(ports, func(p state.Port) bool { return declared.Has(p.NamedTarget()) })
 }
 
+func (e examination) reachesAny() bool {
+	for pod := range e.pods() {
+		if !pod.Finished && e.reaches(pod) {
+			return true
+		}
+	}
+	return false
+}
+
 // undeclaredPort describes the first port of the Service that leads to no pod, if any.
 func (e examination) undeclaredPort() string {
 	missing := sets.New[state.NamedPort]()

@@ -101,7 +101,7 @@ func TestOneInACrowdThatDiffersIsHeard(t *testing.T) {
 		}
 		ix.Remove(slice.Key())
 		ix.Put(other("z", "app=web", func(s *state.Service) { s.Ports = []state.Port{{Protocol: "TCP", Port: 81}} }))
-		if p := planner.Plan(ix, canary); p.Pod == nil || len(p.Pod.Spec.Containers[0].Ports) != 1 {
+		if p := planner.Plan(ix, canary); p.Pod == nil || len(p.Pod.Spec.Containers[0].Ports) != 2 {
 			t.Errorf("%s, then only a port: got %q, or a pod without it", name, p.NoPod.Text)
 		}
 	}

@@ -39,6 +39,8 @@ func yielded(s *state.Service) { s.Yielded = "it could not get a pod" }
 func TestWhatWithholdsOnlyAPlaceholder(t *testing.T) {
 	ifNoPods, ifNoneReady := creating(marks.IfNoPods), creating(marks.IfNoneReady)
 	global := func(s *state.Service) { s.Global = true }
+	headless := func(s *state.Service) { s.Headless = true }
+	database := func(s *state.Service) { s.Ports[0].NotHTTP = true }
 	replicationController := state.NewRecord(&corev1.ReplicationController{
 		ObjectMeta: inShop("web"), Spec: corev1.ReplicationControllerSpec{Replicas: new(int32(0)), Template: new(podsWith("app=web"))},
 	})
@@ -63,6 +65,15 @@ func TestWhatWithholdsOnlyAPlaceholder(t *testing.T) {
 		{"an owner, under IfNoPods", web(ownedBy("ConfigMap", "settings"), ifNoPods), nil, getsPod},
 		{"a global Service", web(global, ifNoneReady), nil, RemoteBackends},
 		{"a global neighbour", web(), records{other("api", "app=web", global)}, SelectedByOtherService},
+
+		{"a database alone", web(ifNoPods, database), nil, getsPod},
+		{"a database beside its workload", web(ifNoPods, database), records{deployment(0, appsv1.DeploymentStatus{})}, WorkloadExists},
+		{"and its unready pod", web(ifNoneReady, database), records{deployment(1, unready), pod()}, PodsNotReady},
+		{"a database as a neighbour", web(ifNoPods), records{deployment(0, appsv1.DeploymentStatus{}), other("db", "app=web", ifNoPods, database)}, getsPod},
+		{"a database whose placeholder others share", web(ifNoPods, database), append(twins(4, ifNoPods), deployment(0, appsv1.DeploymentStatus{})), getsPod},
+		{"a headless Service with no member", web(ifNoneReady, headless), nil, getsPod},
+		{"one with an unready member", web(ifNoneReady, headless), records{pod()}, PodsNotReady},
+		{"such a neighbour", web(ifNoneReady), records{pod(), other("peers", "app=web", ifNoneReady, headless)}, SelectedByOtherService},
 
 		{"a workload is refused pods", web(ifNoPods), records{deployment(1, replicaFailure("FailedCreate"))}, WorkloadBlocked},
 		{"it is refused a deletion", web(ifNoPods), records{deployment(1, replicaFailure("FailedDelete"))}, getsPod},

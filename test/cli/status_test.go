@@ -43,6 +43,7 @@ settings: {source: Controller, creationPolicy: IfNoWorkload, deletionPolicy: Uno
 scheduled: []
 services:
 - {namespace: NS, name: idle, selector: app=idle, backed: true, reason: Placeholder, message: a placeholder pod answers,
+   serving: false, diagnosis: {reason: NoPods, message: no pod or workload matches the selector, next: kubectl -n NS get pods --show-labels},
    creationPolicy: {value: IfNoPods, from: namespace}, deletionPolicy: {value: Unowned, from: flag}, deletionDelay: {value: 0s, from: flag},
    endpoints: [{address: IP, ports: "http:8080/TCP", ready: true, pod: POD, node: simulated}],
    pods: [{name: POD, state: Ready, owner: Service idle, createdFor: idle,

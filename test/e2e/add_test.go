@@ -84,7 +84,7 @@ func TestPlaceholderIsHarmless(t *testing.T) {
 	}
 	s := kit.Service("web", "app=web")
 	s.Spec.Ports = append(s.Spec.Ports,
-		corev1.ServicePort{Name: "low", Port: 443},
+		corev1.ServicePort{Name: "low", Port: 81},
 		corev1.ServicePort{Name: "named", Port: 9000, TargetPort: intstr.FromString("admin")})
 	ns.Create(s)
 	ns.AwaitBacked("web", backed, "Placeholder")
@@ -92,14 +92,18 @@ func TestPlaceholderIsHarmless(t *testing.T) {
 	pod := ns.AwaitOurPod("web")
 	container := pod.Spec.Containers[0]
 	assertEqual(t, "image", container.Image, "servicepods:0.1.0")
-	assertEqual(t, "volumes, which would hold a token", len(pod.Spec.Volumes), 0)
+	for _, volume := range pod.Spec.Volumes {
+		if volume.DownwardAPI == nil {
+			t.Errorf("volume %s could hold a token", volume.Name)
+		}
+	}
 	assertEqual(t, "safe-to-evict", pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "true")
 	for _, amounts := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
 		if amounts.Cpu().IsZero() || amounts.Memory().IsZero() || amounts.Memory().Value() > 128<<20 {
 			t.Errorf("resources %v, want small amounts of CPU and memory", amounts)
 		}
 	}
-	ports := []int32{8080, 443}
+	ports := []int32{8080, 81}
 	for _, port := range container.Ports {
 		if port.Name == "admin" {
 			ports = append(ports, port.ContainerPort)

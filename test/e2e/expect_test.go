@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -57,8 +56,8 @@ func restricted(selector string) marks { return marks{true, selector, "true"} }
 func untouched(ns *kit.Namespace, name string) error {
 	s := ns.Service(name)
 	_, annotated := s.Annotations[kit.OriginalSelector]
-	condition, pods := meta.FindStatusCondition(s.Status.Conditions, kit.Backed), kit.Names(ns.OurPods(name))
-	if annotated || marksOf(s) != (marks{}) || condition != nil || len(pods) > 0 {
+	condition, pods := s.Status.Conditions, kit.Names(ns.OurPods(name))
+	if annotated || marksOf(s) != (marks{}) || len(condition) > 0 || len(pods) > 0 {
 		return fmt.Errorf("%s has marks %+v, condition %v and pods %v", name, marksOf(s), condition, pods)
 	}
 	return nil

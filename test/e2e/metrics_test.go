@@ -62,12 +62,14 @@ func TestMetricsCount(t *testing.T) {
 		`servicepods_services{state="CreatedPod"}`:                 1,
 		`servicepods_services{state="CreationDisabled"}`:           1,
 		`servicepods_services{state="LeftOut"}`:                    1,
+		`servicepods_services_not_serving{reason="NoPods"}`:        2,
 	}
 	awaitChange(t, before, want)
 
 	deleteService(ns, "web")
 	delete(want, `servicepods_services{state="Placeholder"}`)
 	want[`servicepods_pods_deleted_total{reason="ServiceDeleted"}`] = 1
+	want[`servicepods_services_not_serving{reason="NoPods"}`] = 1
 	awaitChange(t, before, want)
 
 	chain, err := certutil.CertsFromFile(filepath.Join(env.Installation.CertDir, "tls.crt"))

@@ -69,9 +69,14 @@ func (ns *Namespace) AwaitSelector(service string) *corev1.Service {
 // reason ("" for any), and a message that contains each of parts.
 func (ns *Namespace) AwaitBacked(service string, status metav1.ConditionStatus, reason string, parts ...string) metav1.Condition {
 	ns.t.Helper()
+	return ns.awaitCondition(service, Backed, status, reason, parts)
+}
+
+func (ns *Namespace) awaitCondition(service, conditionType string, status metav1.ConditionStatus, reason string, parts []string) metav1.Condition {
+	ns.t.Helper()
 	var c *metav1.Condition
-	Eventually(ns.t, fmt.Sprintf("%s to have Backed=%s %s %q", service, status, reason, parts), func() error {
-		if c = meta.FindStatusCondition(ns.Service(service).Status.Conditions, Backed); c == nil {
+	Eventually(ns.t, fmt.Sprintf("%s to have %s=%s %s %q", service, conditionType, status, reason, parts), func() error {
+		if c = meta.FindStatusCondition(ns.Service(service).Status.Conditions, conditionType); c == nil {
 			return errors.New("no condition")
 		}
 		if c.Status != status || reason != "" && c.Reason != reason || !containsAll(c.Message, parts) {

@@ -21,6 +21,8 @@ const (
 	Restricted       = "servicepods.io/restricted"
 	SweepCutoff      = "servicepods.io/sweep-cutoff"
 	Backed           = "servicepods.io/Backed"
+	Serving          = "servicepods.io/Serving"
+	Diagnosis        = "servicepods.io/diagnosis"
 	CreatedFor       = "servicepods.io/created-for"
 	Enabled          = "servicepods.io/enabled"
 	CreationPolicy   = "servicepods.io/creation-policy"

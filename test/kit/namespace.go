@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -183,8 +182,8 @@ func (ns *Namespace) describe() string {
 	for _, s := range services.Items {
 		fmt.Fprintf(&b, "service %s selector=%q terminating=%t finalizers=%v annotations=%v\n",
 			s.Name, labels.Set(s.Spec.Selector), s.DeletionTimestamp != nil, s.Finalizers, s.Annotations)
-		if c := meta.FindStatusCondition(s.Status.Conditions, Backed); c != nil {
-			fmt.Fprintf(&b, "  Backed=%s %s: %s\n", c.Status, c.Reason, c.Message)
+		for _, c := range s.Status.Conditions {
+			fmt.Fprintf(&b, "  %s=%s %s: %s\n", c.Type, c.Status, c.Reason, c.Message)
 		}
 	}
 	for _, p := range pods.Items {

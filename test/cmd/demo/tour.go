@@ -58,5 +58,13 @@ func tour(ctx context.Context, t *terminal) error {
 	t.run(ctx, "kubectl delete service web api --timeout=2m")
 	t.watch(ctx, pods, lacks(digest), deploymentPod)
 	t.watch(ctx, "kubectl events --for=service/api", has(`api-debug`), has(`owned by ReplicaSet`))
+
+	t.heading("6. A Service that does not answer says why")
+	const typo, diagnosis = "kubectl expose deployment api --port=80 --selector=app=aip", `SelectorMismatch: .*app=aip; Deployment api has app=api`
+	t.run(ctx, typo+" --dry-run=server", has(`^Warning: .*`+diagnosis))
+	t.run(ctx, typo)
+	t.watch(ctx, "servicepods status", has(diagnosis))
+	t.run(ctx, "kubectl set selector service/api app=api")
+	t.run(ctx, "kubectl wait service/api --for=condition=servicepods.io/Serving --timeout=2m")
 	return t.err
 }

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+func condition(b Backing) *metav1.Condition {
+	return &metav1.Condition{Status: b.Status(), Reason: string(b.Reason), Message: b.Text}
+}
+
+func TestTheServingCondition(t *testing.T) {
+	crashLoop := Backing{false, Why{"CrashLooping", "pod pod keeps crashing"}}
+	wasCrashing := func(s *state.Service) {
+		s.Serving, s.Backed = condition(crashLoop), condition(Backing{false, Why{PodsNotReady, "none"}})
+	}
+	recovers := func(after time.Duration) podOption {
+		return func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(after)} }
+	}
+	idle := deployment(0, appsv1.DeploymentStatus{})
+	for _, tc := range []struct {
+		name            string
+		service         *state.Service
+		around          records
+		refused         Refusals
+		backed, serving string
+	}{
+		{"a real pod", web(), serving(pod(ready)), Refusals{}, "True ExistingPods", "True ExistingPods"},
+		{"our program", web(withImage), serving(podOf(web(withImage), ready)), Refusals{}, "True CreatedPod", "True CreatedPod"},
+		{"an external address", web(), records{externalSlice(true)}, Refusals{}, "True ExternalEndpoints", "True ExternalEndpoints"},
+		{"a placeholder", web(), serving(podOf(web(), ready)), Refusals{}, "True Placeholder", "False NoPods"},
+		{"under Never", web(creating(marks.Never)), nil, Refusals{}, "False CreationDisabled", "False NoPods"},
+		{"a ready pod that is no endpoint yet", web(), records{pod(ready)}, Refusals{}, "False PodsNotReady", "False Starting"},
+		{"no row fits", web(), records{externalSlice(false)}, Refusals{}, "False ExternalNotReady", "False ExternalNotReady"},
+		{"our program is refused", web(withImage), nil, Refusals{Create: "no"}, "False CreateFailed", "False CreateFailed"},
+		{"a StatefulSet has waited", web(), records{statefulSet("app=web", "app=web")}, Refusals{Pods: true}, "False WorkloadExists", "False PodsRefused"},
+		{"a crash loop pauses", web(wasCrashing), serving(pod(ready, recovers(time.Second))), Refusals{}, "False PodsNotReady", "False CrashLooping"},
+		{"it is over", web(wasCrashing), serving(pod(ready, recovers(0))), Refusals{}, "True ExistingPods", "True ExistingPods"},
+		{"a workload at zero", web(), records{idle}, Refusals{}, "False WorkloadExists", "False ScaledToZero"},
+	} {
+		got, _ := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused, deletion)
+		if backed, serving := fmt.Sprint(got.Backed.Status(), " ", got.Backed.Reason), fmt.Sprint(got.Serving.Status(), " ", got.Serving.Reason); backed != tc.backed || serving != tc.serving {
+			t.Errorf("%s: got %s and %s, want %s and %s", tc.name, backed, serving, tc.backed, tc.serving)
+		}
+	}
+}
+
+func TestARestrictedServicesConditionsNameNothing(t *testing.T) {
+	secret := func(p *state.Pod) {
+		p.Name, p.Health = "secret", &state.Health{Fault: state.PullFailed, Container: "secret", Cause: "secret", Detail: "secret"}
+	}
+	refused := state.NewRecord(&appsv1.Deployment{
+		ObjectMeta: inShop("secret"), Spec: appsv1.DeploymentSpec{Template: podsWith("app=web")}, Status: replicaFailure("FailedCreate"),
+	})
+	hidden := budget("app=web").(*state.Budget)
+	hidden.Name = "secret"
+	for _, record := range (records{pod(secret), pod(secret, labelled("app=wbe")), refused, hidden}) {
+		for _, policy := range []marks.CreationPolicy{marks.IfNoWorkload, marks.IfNoPods} {
+			open, _ := planner.Plan(index(record), web(creating(policy))).Conditions(Refusals{}, deletion)
+			closed, _ := planner.Plan(index(record), web(creating(policy), restricted)).Conditions(Refusals{}, deletion)
+			if !strings.Contains(fmt.Sprint(open), "secret") || strings.Contains(fmt.Sprint(closed), "secret") || open.Serving.Reason != closed.Serving.Reason {
+				t.Errorf("%s under %s: unrestricted, it says %v, and restricted %v", record.Key().Kind, policy, open, closed)
+			}
+		}
+	}
+}
+
+// Services are left as the controller would leave them, and only those that an event
+// wakes are planned again. There are enough providers for a label to become common.
+func TestEveryChangeOfANearMissWakesItsService(t *testing.T) {
+	dice, ix, changes := rand.New(rand.NewPCG(1, 1)), index(), 0
+	choose := func(from ...string) string { return from[dice.IntN(len(from))] }
+	labels := func() labelset.Set {
+		all := map[string]string{choose("app", "app", "run", "unit"): choose("web", "wbe", "webs", "api", "apy", "shop")}
+		if dice.IntN(3) > 0 {
+			all["tier"] = choose("front", "front", "front", "front", "frnt", "back")
+		}
+		return labelset.From(all)
+	}
+	desired := func(s *state.Service) Backing {
+		c, _ := planner.Plan(ix, s).Conditions(Refusals{}, deletion)
+		return c.Serving
+	}
+	for step := range 1500 {
+		name := fmt.Sprint("n", dice.IntN(10+step/15))
+		var woken []string
+		switch dice.IntN(6) {
+		case 0:
+			woken = planner.Put(ix, other(fmt.Sprint("n", dice.IntN(12)), labels().With(labelset.Set(choose("", "", "v=0", "v=0")))))
+		case 1, 2:
+			woken = planner.Remove(ix, state.Key{Kind: state.KindPod, Name: name})
+		default:
+			woken = planner.Put(ix, pod(named(name), labelled(labels().With(labelset.Set(choose("v=0", "id="+name, "id="+name, "id="+name))))))
+		}
+		for _, s := range slices.Collect(ix.Services()) {
+			if want := desired(s); want != Stored(s.Serving) {
+				if !slices.Contains(woken, s.Name) {
+					t.Fatalf("step %d: %s [%s] changes from %v to %v, and is not woken", step, s.Name, s.Selector, Stored(s.Serving), want)
+				}
+				written := *s
+				written.Serving = condition(want)
+				ix.Put(&written)
+				changes++
+			}
+		}
+	}
+	if changes < 250 {
+		t.Errorf("only %d conditions changed", changes)
+	}
+}
+
+// fleet is n Deployments, and n Services that select none of them. All share a label.
+func fleet(n int) *state.Index {
+	ix := index()
+	for i := range n {
+		ix.Put(state.NewRecord(&appsv1.Deployment{
+			ObjectMeta: inShop(fmt.Sprint("d", i)), Spec: appsv1.DeploymentSpec{Template: podsWith(labelset.Set(fmt.Sprint("release=shop,unit=deployed-", i)))},
+		}))
+		ix.Put(other(fmt.Sprint("s", i), labelset.Set(fmt.Sprint("release=shop,unit=planned-", i)), func(s *state.Service) {
+			s.Serving = condition(Backing{false, Why{Reason: "NoPods"}})
+		}))
+	}
+	return ix
+}
+
+func TestAnEventInAFleetWakesOnlyItsNearMisses(t *testing.T) {
+	ix := fleet(200)
+	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"))); !slices.Equal(got, []string{"s7"}) {
+		t.Errorf("a new pod wakes %v", got)
+	}
+	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"), ready)); len(got) > 0 {
+		t.Errorf("its status wakes %v", got)
+	}
+	if got := len(ix.ProvidersNear(ix.Service("s7"))); got != 1 {
+		t.Errorf("the search looks at %d providers", got)
+	}
+}
+
+func BenchmarkANearMissInAFleet(b *testing.B) {
+	for _, n := range []int{500, 5000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			ix, typo := fleet(n), pod(labelled("release=shop,unit=planed-7"))
+			for b.Loop() {
+				replan(ix, planner.Put(ix, typo))
+				replan(ix, planner.Remove(ix, typo.Key()))
+			}
+		})
+	}
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
+)
+
+func TestStatusSaysWhyAndWhatToRun(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	ns.Create(kit.Deployment("shop", "app=shop", 0), kit.Service("idle", "app=shop"), kit.Service("typo", "app=shpo"),
+		kit.Pod("api-1", "app=api", kit.Simulate(cluster.CrashLoop)), kit.Service("api", "app=api"))
+	ns.AwaitServing("idle", metav1.ConditionFalse, "ScaledToZero")
+	ns.AwaitServing("typo", metav1.ConditionFalse, "SelectorMismatch")
+	ns.AwaitServing("api", metav1.ConditionFalse, "CrashLooping")
+
+	kubectl := "kubectl -n " + ns.Name + " "
+	const scale = "scale deployment/shop --replicas=1"
+	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout, "Not serving: "+
+		"api: CrashLooping: pod api-1 keeps crashing in container app "+kubectl+"logs pod/api-1 -c app --previous "+
+		"idle: ScaledToZero: Deployment shop is scaled to zero "+kubectl+scale+" "+
+		"typo: SelectorMismatch: the selector has app=shpo; Deployment shop has app=shop "+kubectl+"edit service/typo")
+	contains(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout, "Serving: False Diagnosis: ScaledToZero: Deployment shop is scaled to zero Next: "+kubectl+scale)
+
+	// Someone who may not read Deployments is given the controller's diagnosis, not NoPods.
+	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
+	contains(t, run(t, narrow, 0, "", "status", "idle", "-n", ns.Name).Stdout, "Diagnosis: ScaledToZero")
+
+	ns.Kubectl("", strings.Fields(scale)...)
+	ns.AwaitServing("idle", metav1.ConditionTrue, "")
+	page := run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout
+	if contains(t, page, "Serving: True"); strings.Contains(page, "Diagnosis") {
+		t.Errorf("a Service that is serving has a diagnosis:\n%s", page)
+	}
+}
+
+func TestPlanWarnsOfANearMiss(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	ns.Create(kit.Deployment("blue", "app=shop,colour=blue", 1))
+	contains(t, plan(t, env.User, ns, manifests(t, kit.Service("shop", "app=shop,colour=bleu"))).stderr,
+		"/shop: SelectorMismatch: the selector has colour=bleu; Deployment blue has colour=blue")
+	contains(t, plan(t, env.User, ns, manifests(t, kit.Service("api", "app=aip"), kit.Deployment("api", "app=api", 1))).stderr,
+		"/api: SelectorMismatch: the selector has app=aip; Deployment api has app=api")
+
+	green := manifests(t, kit.Service("green", "app=shop,colour=green"), kit.Deployment("green", "app=shop,colour=green", 0), kit.Service("blue", "app=shop,colour=blue"))
+	if warnings := plan(t, env.User, ns, green).stderr; strings.Contains(warnings, "SelectorMismatch") {
+		t.Errorf("a false alarm: %s", warnings)
+	}
+}
