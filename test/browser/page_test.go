@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/chromedp"
 
 	"servicepods.io/servicepods/test/kit"
@@ -116,4 +117,47 @@ func TestPageWithoutScriptsRefreshes(t *testing.T) {
 	b.do(chromedp.Navigate("http://" + p.Address))
 	p.SetReason("ScaledToZero")
 	b.awaitText("The application is scaled to zero.")
+}
+
+// With a Basic challenge, the check itself makes the browser ask for a password.
+func TestPageTurnsIntoAnApplicationThatAsksForAPassword(t *testing.T) {
+	p, b := placeholder.Start(t, "shop/web"), newTab(t)
+	b.do(chromedp.Navigate("http://" + p.Address))
+	b.typePasswordWhenAsked("secret")
+	p.Kill()
+	serve(t, p.Address, func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "secret" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="shop"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		application(http.StatusOK)(w, r)
+	})
+	b.awaitText("the application at /")
+}
+
+// typePasswordWhenAsked has to pause every request in order to see a challenge.
+func (b tab) typePasswordWhenAsked(password string) {
+	paused, asked := chromedp.Events(b.ctx, fetch.RequestPaused), chromedp.Events(b.ctx, fetch.AuthRequired)
+	go func() {
+		for event, err := range paused {
+			if err != nil {
+				return
+			}
+			_, _ = chromedp.Call(b.ctx, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: event.RequestID})
+		}
+	}()
+	go func() {
+		for event, err := range asked {
+			if err != nil {
+				return
+			}
+			_, _ = chromedp.Call(b.ctx, fetch.ContinueWithAuth, fetch.ContinueWithAuthParams{
+				RequestID:             event.RequestID,
+				AuthChallengeResponse: &fetch.AuthChallengeResponse{Response: "ProvideCredentials", Username: "visitor", Password: password},
+			})
+		}
+	}()
+	_, err := chromedp.Call(b.ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
+	must(b.t, err)
 }
