@@ -12,13 +12,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/kit"
 )
-
-const serving = "servicepods.io/Serving"
 
 // pullThenCrashLoop takes one Deployment through both faults, behind one placeholder.
 func pullThenCrashLoop(t *testing.T) {
@@ -29,14 +26,14 @@ func pullThenCrashLoop(t *testing.T) {
 	deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	ns.Create(deployment, service)
 
-	awaitDiagnosis(t, ns, service, "ImagePullFailed", missing, "not found")
+	ns.AwaitServing(service.Name, metav1.ConditionFalse, "ImagePullFailed", missing, "not found")
 	if got := awaitAnswer(t, service, 80, http.StatusServiceUnavailable, "The application's image cannot be pulled."); strings.Contains(got.body, registry) {
 		t.Errorf("the placeholder names the image: %s", got.body)
 	}
 	before := ns.AwaitOurPod(service.Name)
 
 	ns.Kubectl("", "set", "image", "deployment/api", "app="+crashingImage)
-	awaitDiagnosis(t, ns, service, "CrashLooping", "container app", "code 3")
+	ns.AwaitServing(service.Name, metav1.ConditionFalse, "CrashLooping", "container app", "code 3")
 	diagnosed := time.Now()
 	awaitAnswer(t, service, 80, http.StatusServiceUnavailable, "The application keeps crashing.")
 	t.Logf("the placeholder followed the condition within %s", time.Since(diagnosed).Round(100*time.Millisecond))
@@ -46,7 +43,7 @@ func pullThenCrashLoop(t *testing.T) {
 		t.Errorf("the placeholder was %s, and is %s with %d restarts", before.UID, after.UID, restarts(after))
 	}
 	ns.Kubectl("", "set", "image", "deployment/api", "app="+appImage)
-	ns.Kubectl("", "wait", "service/api", "--for=condition="+serving, "--timeout=2m")
+	ns.Kubectl("", "wait", "service/api", "--for=condition="+kit.Serving, "--timeout=2m")
 	awaitAnswer(t, service, 80, http.StatusOK, "app")
 }
 
@@ -58,21 +55,8 @@ func initCrashLoop(t *testing.T) {
 	spec.InitContainers = []corev1.Container{{Name: "migrate", Image: crashingImage, SecurityContext: spec.Containers[0].SecurityContext}}
 	ns.Create(deployment, service)
 
-	awaitDiagnosis(t, ns, service, "CrashLooping", "container migrate", "code 3")
+	ns.AwaitServing(service.Name, metav1.ConditionFalse, "CrashLooping", "container migrate", "code 3")
 	checkSteady(t, ns, service)
-}
-
-func awaitDiagnosis(t *testing.T, ns *kit.Namespace, service *corev1.Service, reason string, parts ...string) {
-	t.Helper()
-	kit.Eventually(t, "the diagnosis "+reason, func() error {
-		got := meta.FindStatusCondition(ns.Service(service.Name).Status.Conditions, serving)
-		if got == nil || got.Status != metav1.ConditionFalse || got.Reason != reason ||
-			slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(got.Message, part) }) {
-			return fmt.Errorf("the condition is %v", got)
-		}
-		t.Logf("%s: %s", got.Reason, got.Message)
-		return nil
-	})
 }
 
 // checkSteady waits for two more restarts of the real pod, with a whole run and

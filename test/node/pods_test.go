@@ -115,7 +115,8 @@ func failedPull(t *testing.T) {
 	ns := newNamespace(t)
 	service := kit.Service("typo", "app=typo", kit.Annotation(kit.Image, missing))
 	ns.Create(service)
-	condition := ns.AwaitBacked(service.Name, metav1.ConditionFalse, "", missing, "not found")
+	ns.AwaitBacked(service.Name, metav1.ConditionFalse, "PodFailing", missing)
+	condition := ns.AwaitServing(service.Name, metav1.ConditionFalse, "ImagePullFailed", missing, "not found")
 	t.Logf("%s: %s", condition.Reason, condition.Message)
 
 	ns.Annotate(service, kit.Image, appImage)
