@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/toolchain"
 )
@@ -40,16 +42,23 @@ func TestASecondApplyChangesNothing(t *testing.T) {
 		kustomizations = append(kustomizations, "mutating-policy")
 	}
 	for _, name := range kustomizations {
-		var out cluster.Output
-		for range 2 {
-			out, err = c.Kubectl(t.Context(), "apply", "--kustomize", "../../config/"+name)
+		apply := func() (printed, budgetVersion string) {
+			out, err := c.Kubectl(t.Context(), "apply", "--kustomize", "../../config/"+name)
 			must(t, err)
+			budget, err := c.Clientset.PolicyV1().PodDisruptionBudgets("servicepods-system").Get(t.Context(), "servicepods", metav1.GetOptions{})
+			must(t, err)
+			return out.Stdout, budget.ResourceVersion
 		}
-		if !strings.Contains(out.Stdout, "validatingadmissionpolicy") {
-			t.Fatalf("%s: kubectl printed %q", name, out.Stdout)
+		_, before := apply()
+		printed, after := apply()
+		if !strings.Contains(printed, "validatingadmissionpolicy") {
+			t.Fatalf("%s: kubectl printed %q", name, printed)
 		}
-		for line := range strings.Lines(out.Stdout) {
-			if !strings.HasSuffix(line, " unchanged\n") {
+		for line := range strings.Lines(printed) {
+			// A budget's selector has the patch strategy "replace", so kubectl sends it
+			// every time, and says "configured" although nothing is stored.
+			sameBudget := strings.HasPrefix(line, "poddisruptionbudget") && before == after
+			if !strings.HasSuffix(line, " unchanged\n") && !sameBudget {
 				t.Errorf("%s: %s", name, line)
 			}
 		}

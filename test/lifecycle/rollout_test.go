@@ -172,7 +172,7 @@ func TestJoining(t *testing.T) {
 	t.Log("The command line knows")
 	wantOutput(t, r.User, "status -o json -n "+ns.Name, `"optIn": true`, "NamespaceExcluded", "has not joined")
 	wantOutput(t, r.User, "plan -n "+ns.Name, "No changes.", "in namespaces labelled "+kit.Enabled+"=true")
-	awaitFinding(t, r.User, "namespaces", "OK", "acts in join-probe, "+r.apps.Name+" ")
+	awaitFinding(t, r.User, "marks", "OK", "(0)")
 	awaitHealthy(t, r)
 	binary, err := r.Product()
 	must(t, err)
