@@ -56,7 +56,7 @@ func TestTheReferenceIsComplete(t *testing.T) {
 		"key":  {found(t, `= "(servicepods\.io/[\w-]+)"`, "internal/marks/*.go"), found(t, "`(servicepods\\.io/[\\w-]+)`", reference)},
 		"flag": {flags, found(t, "`--([a-z-]+)`", reference).Difference(sets.New("context", "namespace"))},
 		"metric": {
-			found(t, `"(servicepods_\w+)"`, "reconciler/*.go", "certs/*.go"),
+			found(t, `"(servicepods_\w+)"`, "reconciler/*.go", "certs/*.go", "internal/*/*.go"),
 			found(t, "`(servicepods_\\w+)`", reference),
 		},
 		"reason": {

@@ -35,6 +35,8 @@ const (
 	Yielded = "servicepods.io/Yielded"
 	// DeleteAfter annotates someone else's pod with a Schedule.
 	DeleteAfter = "servicepods.io/delete-after"
+	// Replicas annotates a workload that we have scaled to zero with the count that it had.
+	Replicas = "servicepods.io/replicas"
 	// CreatedFor annotates our pod with the name of its Service.
 	CreatedFor = "servicepods.io/created-for"
 	// Diagnosis annotates a placeholder with the reason of its Service's Serving
@@ -58,6 +60,8 @@ const (
 	// PodTemplate annotates a Service with the name of a PodTemplate to run in
 	// place of the placeholder.
 	PodTemplate = "servicepods.io/pod-template"
+	// WakeReplicas annotates a workload with the count that a connection scales it to.
+	WakeReplicas = "servicepods.io/wake-replicas"
 	// Keep annotates or labels someone else's pod that must never be deleted.
 	Keep = "servicepods.io/keep"
 )

@@ -16,6 +16,8 @@ const (
 	IfNoWorkload CreationPolicy = "IfNoWorkload"
 	IfNoPods     CreationPolicy = "IfNoPods"
 	IfNoneReady  CreationPolicy = "IfNoneReady"
+	// OnDemand is IfNoneReady with a placeholder that holds connections and wakes the workload.
+	OnDemand CreationPolicy = "OnDemand"
 )
 
 // DeletionPolicy says which pods go with a selector.
@@ -25,17 +27,19 @@ type DeletionPolicy string
 const (
 	Created DeletionPolicy = "Created"
 	Unowned DeletionPolicy = "Unowned"
-	All     DeletionPolicy = "All"
+	// ScaleDown is Unowned, and also scales to zero a workload that the Service gives up.
+	ScaleDown DeletionPolicy = "ScaleDown"
+	All       DeletionPolicy = "All"
 )
 
 // ParseCreationPolicy returns Never with its error.
 func ParseCreationPolicy(value string) (CreationPolicy, error) {
-	return parsePolicy(value, Never, IfNoWorkload, IfNoPods, IfNoneReady)
+	return parsePolicy(value, Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand)
 }
 
 // ParseDeletionPolicy returns Created with its error.
 func ParseDeletionPolicy(value string) (DeletionPolicy, error) {
-	return parsePolicy(value, Created, Unowned, All)
+	return parsePolicy(value, Created, Unowned, ScaleDown, All)
 }
 
 // parsePolicy falls back on the first of the valid values.

@@ -63,7 +63,7 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 		return selectsNothing
 	case policy == marks.Never:
 		return Why{CreationDisabled, "the creation policy is Never"}
-	case policy == marks.IfNoneReady:
+	case policy == marks.IfNoneReady, policy == marks.OnDemand:
 		return readyOrStuck(ix, service)
 	}
 	if hasMember(ix, service) {
@@ -109,7 +109,7 @@ var (
 	otherAddresses = Why{ExternalNotReady, "an EndpointSlice of another controller gives the Service an address"}
 )
 
-// readyOrStuck is noNeed under IfNoneReady.
+// readyOrStuck is noNeed under IfNoneReady and OnDemand.
 func readyOrStuck(ix *state.Index, service *state.Service) Why {
 	unschedulable := false
 	for pod := range ix.ForeignPods(service.Name, service.Selector) {

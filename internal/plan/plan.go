@@ -110,7 +110,7 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 		plan.Backed = backing(ix, service, Why{Terminating, "the Service is being deleted"})
 		plan.Diagnosis.Serving = plan.Backed.Ready && plan.Backed.Reason != Placeholder
 	default:
-		plan.Problems = problems(ix, service)
+		plan.Problems = slices.Concat(problems(ix, service), plan.Policies.unhonoured)
 		plan.Sweep = p.Sweep(ix, ix, service)
 		plan.Step = nextStep(service)
 		plan.Marks = marks.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}

@@ -16,6 +16,9 @@ type Policies struct {
 	DeletionFrom Origin
 	Delay        time.Duration
 	DelayFrom    Origin
+
+	// unhonoured describes each policy that acts as a milder one, since scaling is off.
+	unhonoured []string
 }
 
 // Origin is where a policy was set.
@@ -24,7 +27,7 @@ type Origin string
 // The origins, from the strongest to the weakest.
 const (
 	FromRestriction Origin = "restricted"
-	// FromOwner means that the Service has an owner, which turns an inherited Unowned into Created.
+	// FromOwner means that the Service has an owner, which turns an inherited Unowned or ScaleDown into Created.
 	FromOwner     Origin = "owner"
 	FromService   Origin = "service"
 	FromNamespace Origin = "namespace"
@@ -38,15 +41,25 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 	in.Deletion, in.DeletionFrom = inherit(own.Deletion, inherited.Deletion, p.Settings.DeletionPolicy)
 	delay, delayFrom := inherit(own.Delay, inherited.Delay, marks.Delay{Duration: p.Settings.DeletionDelay})
 	in.Delay, in.DelayFrom = delay.Duration, delayFrom
+	if in.Creation == marks.OnDemand && !p.Settings.Workloads.Scale {
+		in.Creation, in.unhonoured = marks.IfNoneReady, append(in.unhonoured, needsScaling(marks.OnDemand, marks.IfNoneReady))
+	}
+	if in.Deletion == marks.ScaleDown && !p.Settings.Workloads.Scale {
+		in.Deletion, in.unhonoured = marks.Unowned, append(in.unhonoured, needsScaling(marks.ScaleDown, marks.Unowned))
+	}
 	switch {
 	case service.Marks.Restricted:
 		in.Deletion, in.DeletionFrom = marks.Created, FromRestriction
 	case delay.Invalid:
 		in.Deletion, in.DeletionFrom = marks.Created, delayFrom
-	case service.Owner.Exists() && in.Deletion == marks.Unowned && in.DeletionFrom != FromService:
+	case service.Owner.Exists() && (in.Deletion == marks.Unowned || in.Deletion == marks.ScaleDown) && in.DeletionFrom != FromService:
 		in.Deletion, in.DeletionFrom = marks.Created, FromOwner
 	}
 	return in
+}
+
+func needsScaling[P ~string](policy, instead P) string {
+	return "the policy " + string(policy) + " needs the chart value workloads.enabled (--scale-workloads); using " + string(instead)
 }
 
 // namespacePolicy is the deletion policy of a Service that sets none.

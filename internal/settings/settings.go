@@ -4,6 +4,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -34,6 +35,8 @@ type Settings struct {
 	// CreateRate is in pods a second; 0 is no limit.
 	CreateRate float64
 	DryRun     bool
+
+	Workloads Workloads
 }
 
 // Default returns the settings of `servicepods run` with no flags.
@@ -45,15 +48,16 @@ func Default() Settings {
 		PlaceholderImage:  "servicepods:" + version.Version,
 		CreateDelay:       3 * time.Second,
 		CreateRate:        10,
+		Workloads:         defaultWorkloads,
 	}
 }
 
 // AddFlags binds every setting to a flag, with its current value as the default.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(parsed(&s.CreationPolicy, "policy", marks.ParseCreationPolicy), "creation-policy",
-		"When a Service gets a pod, unless it or its Namespace says otherwise: Never, IfNoWorkload, IfNoPods or IfNoneReady")
+		"When a Service gets a pod, unless it or its Namespace says otherwise: Never, IfNoWorkload, IfNoPods, IfNoneReady or OnDemand")
 	flags.Var(parsed(&s.DeletionPolicy, "policy", marks.ParseDeletionPolicy), "deletion-policy",
-		"Which pods go with a selector, unless the Service or its Namespace says otherwise: Created, Unowned or All")
+		"Which pods go with a selector, unless the Service or its Namespace says otherwise: Created, Unowned, ScaleDown or All")
 	flags.Var((*delayFlag)(&s.DeletionDelay), "deletion-delay",
 		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise: 10m, say")
 	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces: names, or patterns such as pr-* (default: all)")
@@ -66,6 +70,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"How long a Service must have needed a pod before it gets one, and a new selector must have stood before the old one's pods go")
 	flags.Float64Var(&s.CreateRate, "create-rate", s.CreateRate, "Pods to create each second at most (0: no limit)")
 	flags.BoolVar(&s.DryRun, "dry-run", s.DryRun, "Log what would be done; write and inject nothing")
+	s.Workloads.addFlags(flags)
 }
 
 // Validate refuses values that a flag's type lets through.
@@ -79,7 +84,7 @@ func (s *Settings) Validate() error {
 	if _, err := marks.ReadSource(map[string]string{marks.Image: s.PlaceholderImage}); err != nil || s.PlaceholderImage != strings.TrimSpace(s.PlaceholderImage) {
 		return fmt.Errorf("--placeholder-image=%q is not an image reference", s.PlaceholderImage)
 	}
-	return s.validateNamespaces()
+	return cmp.Or(s.validateNamespaces(), s.Workloads.validate())
 }
 
 // FromArgs reads the settings from the arguments of a `servicepods run`

@@ -83,6 +83,10 @@ func NewRecord(object runtime.Object) Record {
 // Equivalent reports whether no plan can tell two records apart. Most changes
 // to pods and workloads are of that sort.
 func Equivalent(a, b Record) bool {
+	if first, ok := a.(*Workload); ok {
+		second, alsoOK := b.(*Workload)
+		return alsoOK && reflect.DeepEqual(first.unversioned(), second.unversioned())
+	}
 	first, ok := a.(*Pod)
 	second, alsoOK := b.(*Pod)
 	if !ok || !alsoOK {

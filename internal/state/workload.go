@@ -32,6 +32,8 @@ type Workload struct {
 	labels labelset.Set
 
 	Progress
+	// Scale is nil for a workload that we never scale.
+	Scale *Scale
 }
 
 // Progress is how far a workload is from running. It holds no count, so most
@@ -76,7 +78,9 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 	for _, c := range d.Status.Conditions {
 		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
 	}
-	return newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+	w.Scale = newScale(d, d.Spec.Replicas, &d.Spec.Template.ObjectMeta)
+	return w
 }
 
 func newReplicaSet(s *appsv1.ReplicaSet) *Workload {
@@ -105,7 +109,9 @@ func newReplicationController(r *corev1.ReplicationController) *Workload {
 func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	podLabels := map[string]string{appsv1.StatefulSetPodNameLabel: s.Name} // see workloadSelector
 	maps.Copy(podLabels, s.Spec.Template.Labels)
-	return newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
+	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
+	w.Scale = newScale(s, s.Spec.Replicas, &s.Spec.Template.ObjectMeta)
+	return w
 }
 
 func newDaemonSet(d *appsv1.DaemonSet) *Workload {

@@ -1,0 +1,26 @@
+package marks
+
+import (
+	"fmt"
+	"strconv"
+
+	"servicepods.io/servicepods/internal/printable"
+)
+
+// ReadWakeReplicas returns 1 if the annotation is absent, and also with an error.
+func ReadWakeReplicas(annotations map[string]string) (int32, error) {
+	value, ok := annotations[WakeReplicas]
+	if !ok {
+		return 1, nil
+	}
+	count, valid := parseReplicas(value)
+	if !valid {
+		return 1, fmt.Errorf("%s: %s is not a whole number from 1 up; using 1", WakeReplicas, printable.Quote(value))
+	}
+	return count, nil
+}
+
+func parseReplicas(value string) (count int32, valid bool) {
+	parsed, err := strconv.ParseInt(normalize(value), 10, 32)
+	return int32(parsed), err == nil && parsed > 0
+}
