@@ -239,7 +239,7 @@ func TestPatterns(t *testing.T) {
 	for _, ns := range []*kit.Namespace{chosen, excluded, unlisted, r.home} {
 		covered := ns == chosen
 		r.awaitAdmission(t, ns, covered)
-		ns.Create(kit.Service("web", "app=web"), kit.Service("held", "", kit.Annotation(kit.Restricted, "true")))
+		ns.Create(kit.Service("web", "app=web"), kit.Service("held", "app=held", kit.Annotation(kit.Restricted, "true")))
 		tenant := client.NewDryRunClient(client.NewNamespacedClient(ns.User("tenant", kit.Rule("services"), kit.Rule("namespaces")).Client, ns.Name))
 		policy := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"`+kit.DeletionPolicy+`":"All"}}}`))
 		kit.Eventually(t, "each policy of the guard to go by the patterns in "+ns.Name, func() error {
