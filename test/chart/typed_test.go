@@ -33,6 +33,8 @@ func TestValuesAreTakenAsTyped(t *testing.T) {
 		{"--set-string=dryRun=true", "dryRun: true", "--dry-run"},
 		{"--set-string=webhook.port=443,health.port=9000,metrics.port=9001", "{webhook: {port: 443}, health: {port: 9000}, metrics: {port: 9001}}", "containerPort: 443"},
 		{"--set=namespaces={2024,true},excludeNamespaces={1234567}", "{namespaces: ['2024', 'true'], excludeNamespaces: ['1234567']}", "--namespaces=2024,true"},
+		{"--set=namespaces=team-a,excludeNamespaces=2024", "{namespaces: [team-a], excludeNamespaces: ['2024']}", "--namespaces=team-a"},
+		{"namespaces: team-a, team-b", "namespaces: [team-a, team-b]", "--namespaces=team-a,team-b"},
 		{"excludeNamespaces: [1234567]", "excludeNamespaces: ['1234567']", "--exclude-namespaces=1234567,ops"},
 		{`--set=podAnnotations.prometheus\.io/scrape=true,podAnnotations.port=8443`, "podAnnotations: {prometheus.io/scrape: 'true', port: '8443'}", `port: "8443"`},
 		{"{podLabels: {build: 1234567, weight: 1, enabled: false}, nodeSelector: {spot: true}}", "{podLabels: {build: '1234567', weight: '1', enabled: 'false'}, nodeSelector: {spot: 'true'}}", `weight: "1"`},

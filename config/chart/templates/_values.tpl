@@ -40,6 +40,10 @@ JSON array. A scalar is text, unless its path is listed here. Nulls are dropped.
 {{- $eitherWay := `^(createDelay|deletionDelay)$|^(placeholder\.)?resources\.` -}}
 {{- $path := first . -}}
 {{- $value := last . -}}
+{{- if and (has $path (list "namespaces" "excludeNamespaces")) (not (kindIs "slice" $value)) -}}
+  {{- /* Typed without braces, or as the controller's flag takes it. */ -}}
+  {{- $value = kindIs "string" $value | ternary (regexSplit " *, *" (toString $value) -1) (list $value) -}}
+{{- end -}}
 {{- if kindIs "map" $value -}}
   {{- $typed := dict -}}
   {{- range $key, $item := $value -}}
