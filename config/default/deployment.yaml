@@ -12,6 +12,8 @@ metadata:
 spec:
   replicas: 2
   strategy:
+    # The default. Left out, it would make every kubectl apply send a patch.
+    type: RollingUpdate
     rollingUpdate:
       maxUnavailable: 0
       maxSurge: 1

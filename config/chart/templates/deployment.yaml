@@ -16,6 +16,8 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    # The default. Left out, it would make every kubectl apply send a patch.
+    type: RollingUpdate
     rollingUpdate:
       {{- if .Values.hostNetwork }}
       # A node has room for one replica, so an extra one might never be scheduled.
