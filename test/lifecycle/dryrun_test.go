@@ -23,7 +23,7 @@ func TestALiveInstallationDoesNotBecomeADryRunInSilence(t *testing.T) {
 		`[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--dry-run"}]`)
 	replica = r.StartController(t, cluster.ControllerOptions{})
 	must(t, replica.AwaitLog(t.Context(), `"level":"error"`, "a dry run never releases", `"count":1`, r.apps.Name+"/web"))
-	//DOCTOR
+	awaitFinding(t, r.User, "marks", "Failed", "a dry run never releases", r.apps.Name+"/web")
 	must(t, replica.Stop())
 
 	t.Log("The way out works")
