@@ -157,10 +157,7 @@ func (r reporter) event(to target, kind eventKind, pod runtime.Object, note stri
 		r.recorder.Eventf(pod, nil, kind.severity, kind.reason, kind.action, "%s", printable.Line(note, noteLimit))
 		return
 	}
-	service := &corev1.ObjectReference{
-		APIVersion: "v1", Kind: string(state.KindService), Namespace: s.Namespace, Name: s.Name, UID: s.UID, ResourceVersion: s.ResourceVersion,
-	}
-	r.recorder.Eventf(service, pod, kind.severity, kind.reason, kind.action, "%s", printable.Line(note, noteLimit))
+	r.recorder.Eventf(s.Reference(), pod, kind.severity, kind.reason, kind.action, "%s", printable.Line(note, noteLimit))
 }
 
 func related(pod *state.Pod) runtime.Object { return podReference(pod.Namespace, pod.Name, pod.UID) }

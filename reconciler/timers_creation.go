@@ -54,8 +54,15 @@ func (c *creationTimer) start(p plan.Plan, delay time.Duration, now time.Time) {
 	if c.selector != p.Service.Selector {
 		c.selector, c.delayEnds = p.Service.Selector, now.Add(delay)
 	}
+	if p.Asleep() {
+		// The delay is for a workload that is yet to be created. Until the holder is up, connections are lost.
+		c.delayEnds = time.Time{}
+	}
 	if c.pod != p.Pod.Name {
 		c.attempts = attempts{pod: p.Pod.Name}
+		if p.NameIsProvisional() {
+			c.nameFreeAt = now.Add(cacheLag)
+		}
 	}
 	if c.suspectedBlock != p.SuspectedBlock {
 		c.suspectedBlock, c.blockLastsAt = p.SuspectedBlock, now.Add(blockLasts)

@@ -60,7 +60,8 @@ func TestTheReferenceIsComplete(t *testing.T) {
 			found(t, "`(servicepods_\\w+)`", reference),
 		},
 		"reason": {
-			found(t, `Reason += "(\w+)"`, "internal/plan/*.go", "internal/diagnosis/*.go").Union(found(t, `eventKind\{[\w.]+, "(\w+)"`, "reconciler/*.go")),
+			found(t, `Reason += "(\w+)"`, "internal/plan/*.go", "internal/diagnosis/*.go").Union(found(t, `eventKind\{[\w.]+, "(\w+)"`, "reconciler/*.go")).
+				Union(found(t, `eventReason = "(\w+)"`, "internal/wake/*.go")),
 			reasonsIn(found(t, "(?m)^\\| (`[A-Z][^|]*)\\|", reference)),
 		},
 	} {

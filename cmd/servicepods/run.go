@@ -25,6 +25,7 @@ import (
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/internal/version"
+	"servicepods.io/servicepods/internal/wake"
 	"servicepods.io/servicepods/reconciler"
 	"servicepods.io/servicepods/webhook"
 )
@@ -42,6 +43,7 @@ type runOptions struct {
 	leaderElect    bool
 	leaseNamespace string
 	guardName      string
+	wakeAddress    string
 }
 
 func newRunCommand() *cobra.Command {
@@ -73,6 +75,7 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "Address that serves /healthz and /readyz (0: off)")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address that serves /metrics (0: off)")
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over HTTPS, to callers whom the API server authorizes")
+	flags.StringVar(&o.wakeAddress, "wake-bind-address", ":8082", "Address that placeholders call to wake a workload; open only with --scale-workloads")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Reconcile only while holding the lease, so that several replicas can run")
 	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "Namespace of the lease (default: the pod's own)")
 	flags.StringVar(&o.guardName, "expect-guard", "", "Log and count what is missing of the guard whose policies' names start with this, such as servicepods (default: no check)")
@@ -112,6 +115,9 @@ func (o *runOptions) run(ctx context.Context, log logr.Logger) error {
 		// Readiness does not wait for the cache: the marks need none of it.
 		webhook.Register(mgr.GetWebhookServer(), planner, cluster)
 		errs = append(errs, mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()))
+	}
+	if o.settings.Workloads.Scale && !o.settings.DryRun {
+		errs = append(errs, wake.Setup(mgr, o.wakeAddress, planner, cluster))
 	}
 	if o.guardName != "" && !o.settings.DryRun {
 		errs = append(errs, guardwatch.Setup(mgr, o.guardName))

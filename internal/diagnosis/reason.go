@@ -20,6 +20,10 @@ const (
 	NotReady         Reason = "NotReady"
 	Starting         Reason = "Starting"
 	Finished         Reason = "Finished"
+
+	// The planner gives these two in place of ScaledToZero, under the policy OnDemand.
+	WakeAmbiguous Reason = "WakeAmbiguous"
+	WakeBlocked   Reason = "WakeBlocked"
 )
 
 var sentences = map[Reason]string{
@@ -35,6 +39,8 @@ var sentences = map[Reason]string{
 	NotReady:         "The application is running, and is not ready.",
 	Starting:         "The application is starting.",
 	Finished:         "The application has run to its end.",
+	WakeAmbiguous:    "The application is asleep, and it is not clear which workload to wake.",
+	WakeBlocked:      "The application is asleep, and cannot be woken.",
 }
 
 // Sentence explains the reason to anyone, and so names nothing. It takes any

@@ -36,7 +36,7 @@ type Refusals struct {
 	Advance string
 	// Workload means that SuspectedBlock has lasted long enough to be believed.
 	Workload bool
-	// Pods means the same of the diagnosis that a workload gets no pod.
+	// Pods means the same of the diagnosis, which then gives way to its IfItLasts.
 	Pods bool
 }
 
@@ -56,7 +56,7 @@ func (p Plan) Conditions(refused Refusals, now time.Time) (desired Conditions, w
 	}
 	switch {
 	case !p.Doubts(now):
-		desired.Serving = Serving(p.DiagnosisGiven(refused.Pods), desired.Backed, audience)
+		desired.Serving = Serving(p.diagnosisWith(refused), desired.Backed, audience)
 	case audience == WithoutNames:
 		desired.Serving = Serving(diagnosis.Diagnosis{Reason: diagnosis.CrashLooping}, desired.Backed, audience)
 	default:

@@ -34,10 +34,13 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		}
 		return podspec.FromTemplate(service, template), Why{}
 	default:
-		if why := cmp.Or(p.noPlaceholder(ix, service), intrusion(ix, service, labels, p.wantsPlaceholder)); why != (Why{}) {
+		if why := cmp.Or(p.noPlaceholder(ix, service), p.placeholderIntrusion(ix, service, labels)); why != (Why{}) {
 			return nil, why
 		}
 		others := slices.DeleteFunc(ix.ServicesByPorts(labels), func(other *state.Service) bool { return other.Name == service.Name })
+		if p.holds(ix, service) {
+			return podspec.Holder(service, others, &p.Settings, notServingSince(service)), Why{}
+		}
 		if why := p.nothingToAnswer(ix, service, others); why != (Why{}) {
 			return nil, why
 		}
@@ -142,7 +145,11 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	if namespaceOf(ix).Terminating {
 		return Why{NamespaceTerminating, "the namespace is being deleted"}
 	}
-	if why := intrusion(ix, service, labels, p.wantsPod); why != (Why{}) {
+	wants := p.wantsPod
+	if p.holds(ix, service) {
+		wants = p.wantsHolder
+	}
+	if why := intrusion(ix, service, labels, wants); why != (Why{}) {
 		return why
 	}
 	if budgets := slices.Collect(ix.Budgets(labels)); len(budgets) > 0 {

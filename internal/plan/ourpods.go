@@ -61,7 +61,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 		harm = p.harm(ix, service, pod.Labels)
 	}
 	if pod.Labels != labels && pod.Placeholder {
-		harm = cmp.Or(harm, intrusion(ix, service, pod.Labels, p.wantsPlaceholder))
+		harm = cmp.Or(harm, p.placeholderIntrusion(ix, service, pod.Labels))
 	}
 	switch {
 	case !current && harm != Why{}:

@@ -27,9 +27,18 @@ func (p *Planner) extraLabels() labelset.Set {
 	return labelset.From(p.Settings.PlaceholderOverrides.Labels)
 }
 
-// wantsPlaceholder is wantsPod for a placeholder.
+// wantsPlaceholder is wantsPod for a placeholder that is no holder. Under OnDemand,
+// one would answer connections that should wake the workload.
 func (p *Planner) wantsPlaceholder(ix *state.Index, service *state.Service) bool {
-	return p.wantsPod(ix, service) && p.noPlaceholder(ix, service) == Why{}
+	return p.wantsPod(ix, service) && p.noPlaceholder(ix, service) == Why{} && !p.holds(ix, service)
+}
+
+// placeholderIntrusion names a neighbour that would select the Service's placeholder, and does not want it.
+func (p *Planner) placeholderIntrusion(ix *state.Index, service *state.Service, labels labelset.Set) Why {
+	if p.holds(ix, service) {
+		return intrusion(ix, service, labels, p.wantsHolder)
+	}
+	return intrusion(ix, service, labels, p.wantsPlaceholder)
 }
 
 // noPlaceholder says why a Service whose policy asks for a pod must not have a

@@ -127,7 +127,7 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 			plan.Standing = standing(ix.Pod(plan.Pod.Name), plan)
 		}
 		plan.Backed = backing(ix, service, lack)
-		plan.Diagnosis = diagnose(ix, service, plan.Backed)
+		plan.Diagnosis = p.diagnose(ix, plan)
 	}
 	return plan
 }

@@ -10,21 +10,28 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// diagnose is given the Backed condition, which says whose endpoint is ready.
-func diagnose(ix *state.Index, service *state.Service, backed Backing) diagnosis.Diagnosis {
+// diagnose is given a plan that is complete but for the diagnosis.
+func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	ready := diagnosis.NoEndpoint
 	switch {
-	case hasExternalEndpoint(ix, service, func(e state.Endpoint) bool { return e.Ready }):
+	case hasExternalEndpoint(ix, plan.Service, func(e state.Endpoint) bool { return e.Ready }):
 		ready = diagnosis.ExternalEndpoint
-	case backed.byRealPod():
+	case plan.Backed.byRealPod():
 		ready = diagnosis.PodEndpoint
 	}
-	return diagnosis.Of(ix, service, ready)
+	plan.Diagnosis = diagnosis.Of(ix, plan.Service, ready)
+	if plan.Asleep() {
+		return p.diagnoseSleep(ix, plan)
+	}
+	return plan.Diagnosis
 }
 
-// DiagnosisGiven returns the diagnosis, given whether it has lasted.
-func (p Plan) DiagnosisGiven(lasted bool) diagnosis.Diagnosis {
-	if lasted && p.Diagnosis.IfItLasts != nil {
+// diagnosisWith adds what only the reconciler knows.
+func (p Plan) diagnosisWith(refused Refusals) diagnosis.Diagnosis {
+	switch {
+	case p.Asleep() && p.Create && refused.Create != "":
+		return wakeBlocked(refused.Create)
+	case refused.Pods && p.Diagnosis.IfItLasts != nil:
 		return *p.Diagnosis.IfItLasts
 	}
 	return p.Diagnosis

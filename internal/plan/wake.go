@@ -131,7 +131,7 @@ type neighbourView struct {
 	candidateSince time.Time
 }
 
-type demandView struct{ read, wantsPod, wantsPlaceholder bool }
+type demandView struct{ read, wantsPod, wantsPlaceholder, wantsHolder bool }
 
 func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
 	var view neighbourView
@@ -141,7 +141,7 @@ func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
 	}
 	byDemand, byPorts := ix.IsTypical(s)
 	if byDemand {
-		view.selector, view.demand = s.Selector, demandView{true, p.wantsPod(ix, s), p.wantsPlaceholder(ix, s)}
+		view.selector, view.demand = s.Selector, demandView{true, p.wantsPod(ix, s), p.wantsPlaceholder(ix, s), p.wantsHolder(ix, s)}
 	}
 	if byPorts {
 		view.selector, view.ports = s.Selector, s.Ports

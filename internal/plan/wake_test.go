@@ -28,7 +28,7 @@ func TestWhichServicesAnEventWakes(t *testing.T) {
 		{"a pod changes in no way that we read", records{pod()}, pod(newVersion), ""},
 		{"a pod is relabelled", records{pod(labelled("app=db"))}, pod(labelled("app=x")), "db"},
 		{"a pod of ours that nobody selects", nil, podOf(other("gone", "app=x")), "gone"},
-		{"a Service's marks change", nil, other("main", "app=web", restricted), "main"},
+		{"a Service's marks change", nil, other("main", "app=web", unmarked), "main"},
 		{"a Service's ports change", nil, other("main", "app=web", withPort), "canary main"},
 		{"a Service stops wanting a pod", nil, other("main", "app=web", creating(marks.Never)), "canary main"},
 		{"a new Service selects a template's labels", records{page("tier=x")}, other("new", "tier=x"), "new sorry"},

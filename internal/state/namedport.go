@@ -20,23 +20,26 @@ func newNamedPort(name string, protocol corev1.Protocol) NamedPort {
 // NamedTarget is for a port whose target is a name.
 func (p Port) NamedTarget() NamedPort { return newNamedPort(p.Target.StrVal, p.Protocol) }
 
-// namedPorts joins a pod's NamedPorts with spaces, so that replicas can share them.
-// Like Kubernetes, it looks in the containers and the sidecars.
-func namedPorts(spec *corev1.PodSpec) string {
-	var names []string
-	add := func(ports []corev1.ContainerPort) {
-		for _, port := range ports {
-			if port.Name != "" {
-				names = append(names, string(newNamedPort(port.Name, port.Protocol)))
-			}
-		}
-	}
+// ServingPorts returns those that a Service can name: the containers', then the sidecars'.
+func ServingPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
+	var ports []corev1.ContainerPort
 	for _, container := range spec.Containers {
-		add(container.Ports)
+		ports = append(ports, container.Ports...)
 	}
 	for _, container := range spec.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			add(container.Ports)
+			ports = append(ports, container.Ports...)
+		}
+	}
+	return ports
+}
+
+// namedPorts joins a pod's NamedPorts with spaces, so that replicas can share them.
+func namedPorts(spec *corev1.PodSpec) string {
+	var names []string
+	for _, port := range ServingPorts(spec) {
+		if port.Name != "" {
+			names = append(names, string(newNamedPort(port.Name, port.Protocol)))
 		}
 	}
 	return strings.Join(names, " ")

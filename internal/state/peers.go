@@ -27,12 +27,14 @@ type peers struct {
 type demand struct {
 	creation                                     marks.CreationPolicy
 	optedOut, owned, controlled, global, yielded bool
-	headless, externalAddress, externalReady     bool
+	headless, restricted, runsProgram            bool
+	externalAddress, externalReady               bool
 }
 
 func (ix *Index) demandOf(s *Service) demand {
 	d := demand{
 		creation: s.Choices.Creation, optedOut: s.Choices.OptedOut, headless: s.Headless,
+		restricted: s.Marks.Restricted, runsProgram: s.Source.Kind() != marks.Placeholder,
 		owned: s.Owner.Exists(), controlled: s.Controlled, global: s.Global, yielded: s.Yielded != "",
 	}
 	for _, slice := range ix.slicesByService[s.Name] {

@@ -140,5 +140,12 @@ func CompareAge(a, b *Service) int {
 
 var farFuture = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+// Reference is for an event. The recorder merges those about one version.
+func (s *Service) Reference() *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: "v1", Kind: string(KindService), Namespace: s.Namespace, Name: s.Name, UID: s.UID, ResourceVersion: s.ResourceVersion,
+	}
+}
+
 // Key implements Record.
 func (s *Service) Key() Key { return Key{KindService, s.Namespace, s.Name} }
