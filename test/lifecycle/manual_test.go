@@ -42,27 +42,25 @@ func TestTheManualsWayIn(t *testing.T) {
 		must(t, err)
 	})
 	bin := programsOnAPath(t)
-	step := func(n int, want string) {
+	step := func(n, exitCode int, want string) {
 		t.Helper()
 		out, err := r.Exec(t.Context(), "", "sh", "-ec", `cd ../..; PATH="$0:$PATH"; `+steps[n-1][1], bin)
-		t.Log(out.Stdout)
-		must(t, err)
-		if !strings.Contains(out.Stdout, want) {
-			t.Errorf("step %d did not print %q", n, want)
+		if out.ExitCode != exitCode || !strings.Contains(out.Stdout, want) {
+			t.Fatalf("step %d: want exit code %d and %q, got %v\n%s", n, exitCode, want, err, out.Stdout)
 		}
 	}
 
-	step(1, "web")
-	step(2, "servicepods.io/enabled=true")
+	step(1, 1, "Would enroll 2 Services, delete 0 pods, create 1")
+	step(2, 0, "servicepods.io/enabled=true")
 	r.Installation, err = r.Adopt(t.Context(), r.home.Name, "servicepods")
 	must(t, err)
 	r.StartController(t, cluster.ControllerOptions{})
 	wantNoTraces(t, team)
 
-	step(3, "labeled")
+	step(3, 0, "labeled")
 	team.AwaitOurPod("web")
 	team.AwaitSelector("db")
-	step(4, "came back with our marks")
+	step(4, 0, "team-a")
 	team.AssertKept(bare)
 	wantNoTraces(t, other)
 
