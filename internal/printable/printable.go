@@ -23,6 +23,15 @@ func Line(text string, limit int) string {
 	}, text), limit)
 }
 
+// Message is Line for a wrapped error, which has its context first and its cause
+// last. It leaves out the middle.
+func Message(text string, limit int) string {
+	if len(text) <= limit {
+		return Line(text, limit)
+	}
+	return Line(text, limit/2) + Line(strings.ToValidUTF8(text[len(text)-limit/2:], ""), limit/2)
+}
+
 // Quote returns the start of a value that may be as long as an annotation, in
 // quotes and with control characters escaped.
 func Quote(value string) string {

@@ -3,6 +3,7 @@ package printable
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestLine(t *testing.T) {
@@ -26,5 +27,12 @@ func TestQuoteIsShortAndEscaped(t *testing.T) {
 	got := Quote("\n" + strings.Repeat("x", 1<<18))
 	if want := `"\n` + strings.Repeat("x", 60) + `..."`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMessageKeepsItsCause(t *testing.T) {
+	got := Message("pulling\n"+strings.Repeat("é", 1000)+": not\x1b found", 64)
+	if len(got) > 64 || !utf8.ValidString(got) || !strings.HasPrefix(got, "pulling é") || !strings.HasSuffix(got, "é: not  found") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -65,7 +65,7 @@ var waitingFaults = map[string]Fault{
 // healthOf returns nil for a pod that runs and has not crashed, which most are.
 func healthOf(status *corev1.PodStatus) *Health {
 	if i := slices.IndexFunc(status.Conditions, isUnschedulable); i >= 0 {
-		return &Health{Fault: NotScheduled, Cause: printable.Line(status.Conditions[i].Message, MessageLimit)}
+		return &Health{Fault: NotScheduled, Cause: printable.Message(status.Conditions[i].Message, MessageLimit)}
 	}
 	var worst Health
 	var recoversAt time.Time
@@ -103,7 +103,7 @@ func containerHealth(c *corev1.ContainerStatus, isInit bool) Health {
 		health.Fault = cmp.Or(waitingFaults[state.Waiting.Reason], NotStarted)
 	}
 
-	message := printable.Line(ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{}).Message, MessageLimit)
+	message := printable.Message(ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{}).Message, MessageLimit)
 	switch health.Fault {
 	case PullFailed:
 		health.Cause, health.Detail = printable.Line(c.Image, MessageLimit), message
