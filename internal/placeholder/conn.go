@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -62,7 +61,8 @@ func (c *conn) sniff(timeout time.Duration) (protocol, error) {
 			return protocolOther, err
 		case string(start) == http2.ClientPreface:
 			return protocolHTTP2, nil
-		case strings.HasPrefix(http2.ClientPreface, string(start)):
+		case string(start) == http2.ClientPreface[:n]:
+			// It may yet be the preface.
 		case len(start) > len("GET / HTTP/1.0"):
 			return protocolHTTP1, nil
 		case bytes.ContainsFunc(start, func(r rune) bool { return r < ' ' }):
