@@ -78,6 +78,7 @@ func TestValuesReachTheController(t *testing.T) {
 	t.Parallel()
 	want := settings.Settings{
 		PlaceholderImage: "registry.test:5000/team/sp:v2",
+		Workloads:        settings.Default().Workloads,
 		CreationPolicy:   "IfNoneReady", DeletionPolicy: "All", DeletionDelay: 90 * time.Minute, CreateDelay: 90 * time.Second, CreateRate: 0.5, DryRun: true,
 		ExcludeNamespaces: []string{"legacy", "007", "ops"}, Namespaces: []string{"shop", "true"},
 		PlaceholderOverrides: settings.Overrides{

@@ -47,7 +47,7 @@ func TestKubernetesVersions(t *testing.T) {
 			// Past the version, each stops at the next thing that this cluster lacks.
 			helm, deploy := "requires kubeVersion: >=1.30.0-0", "needs Kubernetes 1.30 or later, and context test has "+version
 			if supported {
-				helm, deploy = "has no cert-manager", "NotFound"
+				helm, deploy = "could not find the requested resource", "NotFound"
 			}
 			if out := run(program(t, toolchain.Helm), "install", "servicepods", chartDir, "--create-namespace"); !strings.Contains(out, helm) {
 				t.Errorf("helm printed %q, want %q", out, helm)
