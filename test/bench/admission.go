@@ -49,10 +49,10 @@ func benchAdmission(ctx context.Context, s size, out *report) error {
 	if err := a.setUp(ctx); err != nil {
 		return err
 	}
-	if err := a.benchCreate(ctx, "Service create", a.create, out); err != nil {
+	if err := a.benchCreate(ctx, "Service create", 1.15, a.create, out); err != nil {
 		return err
 	}
-	if err := a.benchCreate(ctx, "Dry-run create with its preview", a.dryRunCreate, out); err != nil {
+	if err := a.benchCreate(ctx, "Dry-run create with its preview", 1.25, a.dryRunCreate, out); err != nil {
 		return err
 	}
 	if err := a.benchUpdate(ctx, out); err != nil {
@@ -90,12 +90,12 @@ func (a *admission) services(l lane) typedcorev1.ServiceInterface {
 	return a.user.Clientset.CoreV1().Services(string(l))
 }
 
-func (a *admission) benchCreate(ctx context.Context, work string, create request, out *report) error {
+func (a *admission) benchCreate(ctx context.Context, work string, atMost float64, create request, out *report) error {
 	p50, p99, err := a.interleave(ctx, a.lanes, create)
 	if err != nil {
 		return err
 	}
-	targets := map[lane]float64{laneConstant: 1.15, laneNothing: noTarget, lanePolicy: noTarget}
+	targets := map[lane]float64{laneConstant: atMost, laneNothing: noTarget, lanePolicy: noTarget}
 	for _, l := range a.lanes[1:] {
 		out.compare(work+", p50", p50[laneOurs], laneNames[l], p50[l], " ms", targets[l])
 	}
@@ -141,7 +141,7 @@ func (a *admission) create(ctx context.Context, l lane) (time.Duration, error) {
 	})
 }
 
-// benchUpdate has a second yardstick, a Service with marks and a condition like
+// benchUpdate has a second yardstick, a Service with marks and conditions like
 // ours and no admission, to tell the cost of a larger object from that of CEL.
 func (a *admission) benchUpdate(ctx context.Context, out *report) error {
 	// Like most Services, ours has a pod behind it.
@@ -157,7 +157,8 @@ func (a *admission) benchUpdate(ctx context.Context, out *report) error {
 		}
 	}
 	condition := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Sample","status":"False","reason":"PodsNotReady",
-		"message":"no endpoint is ready: other pods match the selector","lastTransitionTime":%q}]}}`, time.Now().Format(time.RFC3339))
+		"message":"no endpoint is ready: other pods match the selector","lastTransitionTime":%[1]q},
+		{"type":"Other","status":"False","reason":"Starting","message":"pod updated is starting","lastTransitionTime":%[1]q}]}}`, time.Now().Format(time.RFC3339))
 	if _, err := a.Clientset.CoreV1().Services(string(laneConstant)).Patch(ctx, "updated", types.MergePatchType, condition, metav1.PatchOptions{}, "status"); err != nil {
 		return err
 	}

@@ -31,13 +31,13 @@ func (r *rig) benchBursts(ctx context.Context, kinds parents, n int, out *report
 			}
 		}
 	}
-	work, theirs := fmt.Sprintf("%d at once → %[1]d pods", n), kinds[replicaSet].name
-	out.compare(work, all[ours].seconds, theirs, all[replicaSet].seconds, " s", 1.5)
-	out.compare(work, all[ours].seconds, kinds[byHand].name, all[byHand].seconds, " s", noTarget)
-	out.compare("Writes to etcd for each", all[ours].writes, theirs, all[replicaSet].writes, "", noTarget)
+	work, theirs := fmt.Sprintf("%d at once → %[1]d pods", n), kinds[byHand].name
+	out.compare(work, all[ours].seconds, theirs, all[byHand].seconds, " s", 1.3)
+	out.compare(work, all[ours].seconds, kinds[replicaSet].name, all[replicaSet].seconds, " s", noTarget)
+	out.compare("Writes to etcd for each", all[ours].writes, theirs, all[byHand].writes, "", noTarget)
 	for _, program := range slices.Sorted(maps.Keys(all[ours].cpu)) {
 		if program != toolchain.CertManager {
-			out.compare("CPU of "+string(program)+" for each", all[ours].cpu[program], theirs, all[replicaSet].cpu[program], " ms", noTarget)
+			out.compare("CPU of "+string(program)+" for each", all[ours].cpu[program], theirs, all[byHand].cpu[program], " ms", noTarget)
 		}
 	}
 	return r.profile(ctx, "burst", func() error {

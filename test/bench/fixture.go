@@ -29,8 +29,8 @@ import (
 //go:embed pod.yaml
 var podYAML []byte
 
-// fixture is a cluster in use: every Service has a ReplicaSet, its ready pods and
-// an EndpointSlice.
+// fixture is a cluster in use: every Service has a Deployment, its ReplicaSet, their
+// ready pods and an EndpointSlice.
 type fixture struct {
 	services, perNamespace, podsEach int
 	// pod has been through the API server, for its defaults and managed fields.
@@ -70,7 +70,7 @@ func (f *fixture) load(ctx context.Context, r *rig) error {
 		return err
 	}
 	return inParallel(ctx, f.services, func(ctx context.Context, i int) error {
-		objects := []client.Object{f.replicaSet(i), f.slice(appName(i), i*f.podsEach, f.podsEach)}
+		objects := []client.Object{f.deployment(i), f.replicaSet(i), f.slice(appName(i), i*f.podsEach, f.podsEach)}
 		for member := range f.podsEach {
 			objects = append(objects, f.newPod(i*f.podsEach+member, true))
 		}
@@ -129,6 +129,9 @@ func (f *fixture) newPod(n int, ready bool) *corev1.Pod {
 	meta := f.meta(service, f.podName(n))
 	meta.UID, meta.Annotations, meta.ManagedFields = fixedUID(1, n), pod.Annotations, pod.ManagedFields
 	meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: replicaSetName(service), UID: fixedUID(2, service), Controller: new(true)}}
+	if n%3 == 0 { // labels of its own, as a StatefulSet gives
+		meta.Labels[appsv1.StatefulSetPodNameLabel], meta.Labels[appsv1.PodIndexLabel] = meta.Name, fmt.Sprint(n%f.podsEach)
+	}
 	pod.ObjectMeta, pod.Spec.NodeName = meta, nodeName(n)
 	pod.Status.PodIP, pod.Status.PodIPs = podIP(n), []corev1.PodIP{{IP: podIP(n)}}
 	for i, condition := range pod.Status.Conditions {
@@ -139,9 +142,17 @@ func (f *fixture) newPod(n int, ready bool) *corev1.Pod {
 	return pod
 }
 
+func (f *fixture) deployment(service int) *appsv1.Deployment {
+	meta, set := f.meta(service, appName(service)), f.replicaSet(service).Spec
+	meta.UID = fixedUID(3, service)
+	delete(set.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: set.Replicas, Selector: set.Selector, Template: set.Template}}
+}
+
 func (f *fixture) replicaSet(service int) *appsv1.ReplicaSet {
 	meta := f.meta(service, replicaSetName(service))
 	meta.UID = fixedUID(2, service)
+	meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: appName(service), UID: fixedUID(3, service), Controller: new(true)}}
 	return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
 		Replicas: new(int32(f.podsEach)),
 		Selector: &metav1.LabelSelector{MatchLabels: kit.Labels(selector(service))},

@@ -85,11 +85,10 @@ func (r *rig) benchOneByOne(ctx context.Context, kinds parents, n int, out *repo
 	}
 	fromAnswer := func(l life) time.Duration { return l.podExists - l.stored }
 	fromRequest := func(l life) time.Duration { return l.podExists }
-	row("Create answered → pod exists", replicaSet, 1.25, fromAnswer)
+	row("Create sent → pod exists", byHand, 1.1, fromRequest)
+	row("Create sent → pod exists", replicaSet, noTarget, fromRequest)
 	row("Create answered → pod exists", byHand, noTarget, fromAnswer)
-	row("Create sent → pod exists", replicaSet, 1.25, fromRequest)
-	row("Create sent → pod exists", byHand, noTarget, fromRequest)
-	row("Delete sent → pod and parent gone", replicaSet, 1, func(l life) time.Duration { return l.gone })
+	row("Delete sent → pod and parent gone", replicaSet, 0.6, func(l life) time.Duration { return l.gone })
 	return nil
 }
 

@@ -52,6 +52,7 @@ var (
 var benchmarks = map[string]func(context.Context, size, *report) error{
 	"admission": benchAdmission,
 	"lifecycle": benchLifecycle,
+	"writes":    benchStatusWrites,
 	"scale":     benchScale,
 	"dense":     benchDense,
 	"fairness":  benchFairness,

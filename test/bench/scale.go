@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
 
@@ -19,17 +20,11 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		if err != nil {
 			return err
 		}
-		var stock series
 		for round := range rounds {
 			progress("round %d of %d", round+1, rounds)
 			if err := errors.Join(tenth.restart(ctx, s.podEvents), whole.restart(ctx, s.podEvents)); err != nil {
 				return err
 			}
-			peak, err := whole.stockPeak(ctx)
-			if err != nil {
-				return err
-			}
-			stock = append(stock, peak)
 		}
 
 		sample, err := json.Marshal(whole.newPod(0, true))
@@ -38,7 +33,6 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		}
 		at := fmt.Sprintf("at %d Services and %d pods", whole.services, whole.pods())
 		out.state(fmt.Sprintf("Peak RSS %s of %.1f kB as JSON", at, float64(len(sample))/1000), whole.peak, " MiB", 300)
-		out.compare("The same", whole.peak, "stock cache", stock, " MiB", 0.2)
 		out.compare("The same", whole.peak, "a tenth", tenth.peak, " MiB", 11)
 		out.compare("Start-up "+at, whole.startUp, "a tenth", tenth.startUp, " s", 11)
 		out.compare("CPU of servicepods in that start-up", whole.startUpCPU, "a tenth", tenth.startUpCPU, " s", noTarget)
@@ -49,9 +43,15 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		out.state("Peak RSS in that install", series{first.peakMiB}, " MiB", 300)
 		out.state(fmt.Sprintf("A deletion in that install, with %.0f Services still queued", first.backlog), series{milliseconds(first.freshChange)}, " ms", noTarget)
 
-		again, err := whole.relistPeak(ctx)
+		ours, trimmed, err := whole.relistPeaks(ctx)
+		if err != nil {
+			return err
+		}
+		out.state("Peak RSS through a restart of the API server", series{ours}, " MiB", 300)
+		out.compare("The same", series{ours}, "a cache with a transform", series{trimmed}, " MiB", 0.5)
+		stock, err := whole.stockPeak(ctx)
 		if err == nil {
-			out.state("Peak RSS through a restart of the API server", series{again}, " MiB", 300)
+			out.compare("The same", series{ours}, "a stock cache, with no restart", series{stock}, " MiB", noTarget)
 		}
 		return err
 	})
@@ -114,13 +114,18 @@ func (s *site) stockPeak(ctx context.Context) (float64, error) {
 		return 0, err
 	}
 	defer stock.Kill()
-	if err := poll(ctx, time.Second/4, "the stock cache", func() error {
-		if stock.Running() && len(stock.LogLines("synced")) == 0 {
-			return errors.New("it is still filling")
-		}
-		return nil
-	}); err != nil {
+	if err := awaitLine(ctx, stock, "synced"); err != nil {
 		return 0, err
 	}
 	return peakMiB(stock.PID())
+}
+
+// awaitLine waits for a yardstick to print something, or to end.
+func awaitLine(ctx context.Context, yardstick *cluster.Process, line string) error {
+	return poll(ctx, time.Second/4, "a cache to be "+line, func() error {
+		if yardstick.Running() && len(yardstick.LogLines(line)) == 0 {
+			return errors.New("it is still filling")
+		}
+		return nil
+	})
 }

@@ -187,33 +187,38 @@ func (s *site) flipPod(ctx context.Context) error {
 	return s.store(ctx, s.newPod(pod, ready))
 }
 
-// relistPeak returns the peak RSS of a controller that has had to read the whole
-// cluster a second time, as it does when the API server restarts.
-func (s *site) relistPeak(ctx context.Context) (float64, error) {
+// relistPeaks returns the peak RSS of a controller, and of a cache with a transform,
+// that have had to read the whole cluster a second time, as when the API server restarts.
+func (s *site) relistPeaks(ctx context.Context) (ours, trimmed float64, err error) {
 	controller, err := s.startController(ctx, cluster.ControllerOptions{})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer controller.Kill()
-	if err := s.awaitSettled(ctx, controller); err != nil {
-		return 0, err
+	cache, err := s.runYardstick("trimmed-cache", s.Kubeconfig)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer cache.Kill()
+	if err := errors.Join(s.awaitSettled(ctx, controller), awaitLine(ctx, cache, "synced")); err != nil {
+		return 0, 0, err
 	}
 	before, err := controller.Metrics(ctx)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	// The new API server has no event for this change, so only a list can bring it.
 	s.Processes()[toolchain.APIServer].Kill()
 	if err := errors.Join(s.flipPod(ctx), s.RestartAPIServer(ctx)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	if err := awaitMetrics(ctx, controller, "the pods to be listed again", func(m cluster.Metrics) bool {
-		return m.Sum(reconciles) > before.Sum(reconciles)
-	}); err != nil {
-		return 0, err
+	if err := errors.Join(
+		awaitMetrics(ctx, controller, "the pods to be listed again", func(m cluster.Metrics) bool { return m.Sum(reconciles) > before.Sum(reconciles) }),
+		awaitLine(ctx, cache, "changed"), awaitIdleCPU(ctx, controller.PID()), awaitIdleCPU(ctx, cache.PID()),
+	); err != nil {
+		return 0, 0, err
 	}
-	if err := awaitIdleCPU(ctx, controller.PID()); err != nil {
-		return 0, err
-	}
-	return peakMiB(controller.PID())
+	ours, ourErr := peakMiB(controller.PID())
+	trimmed, err = peakMiB(cache.PID())
+	return ours, trimmed, errors.Join(ourErr, err)
 }

@@ -11,13 +11,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // yardsticks are what this program is when it runs itself as a child. Like
@@ -25,6 +19,7 @@ import (
 var yardsticks = map[string]func(context.Context, []string) error{
 	"constant-webhook": serveConstantPatch,
 	"stock-cache":      fillStockCache,
+	"trimmed-cache":    fillTrimmedCache,
 }
 
 const constantPatch = `[{"op":"add","path":"/metadata/finalizers","value":["bench.servicepods.io/mark"]},` +
@@ -59,32 +54,4 @@ func serveConstantPatch(ctx context.Context, args []string) error {
 		return err
 	}
 	return nil
-}
-
-// fillStockCache takes a kubeconfig, and caches the kinds that servicepods
-// watches the way a controller does by default.
-func fillStockCache(ctx context.Context, args []string) error {
-	config, err := clientcmd.BuildConfigFromFlags("", args[0])
-	if err != nil {
-		return err
-	}
-	config.QPS = -1
-	stock, err := cache.New(config, cache.Options{})
-	if err != nil {
-		return err
-	}
-	for _, kind := range []client.Object{
-		&corev1.Namespace{}, &corev1.Service{}, &corev1.Pod{}, &corev1.PodTemplate{}, &discoveryv1.EndpointSlice{},
-		&appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{},
-	} {
-		if _, err := stock.GetInformer(ctx, kind); err != nil {
-			return err
-		}
-	}
-	go func() {
-		if stock.WaitForCacheSync(ctx) {
-			fmt.Println("synced")
-		}
-	}()
-	return stock.Start(ctx)
 }
