@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -58,10 +57,8 @@ func newRunCommand() *cobra.Command {
 			if err := o.settings.Validate(); err != nil {
 				return err
 			}
-			// The heap is nearly all long-lived records, and the default would
-			// let it grow to twice their size between collections.
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(50)
+				go paceCollections(cmd.Context())
 			}
 			return o.run(cmd.Context(), setUpLogging(&o.logging))
 		},

@@ -37,7 +37,7 @@ type Subject struct {
 
 // mendOrder lists the faults of pods and workloads, from the one to mend first. It is the order
 // in which a pod meets them, so in a rollout the new pods' fault comes before the old ones'.
-var mendOrder = []Reason{PodsRefused, Unschedulable, ImagePullFailed, CrashLooping, ConfigError, PortMismatch, Starting, NotReady}
+var mendOrder = []Reason{PodsRefused, Unschedulable, ImagePullFailed, CrashLooping, ConfigError, PortMismatch, Starting}
 
 // compareUrgency puts the fault to mend first before the others.
 func compareUrgency(a, b Reason) int {

@@ -113,7 +113,7 @@ func TestTheFaultToMendFirstIsNamed(t *testing.T) {
 	// The names run against the order, so that they cannot be what decides.
 	faults := objects{
 		refused("no"), pod("g", unschedulable), pod("f", waiting("ErrImagePull", "")), pod("e", backingOff(1, "Error")),
-		pod("d", waiting("CreateContainerConfigError", "")), pod("c", pending), pod("b"), pod("a", evicted),
+		pod("d", waiting("CreateContainerConfigError", "")), pod("b", pending), pod("c"), pod("a", evicted),
 	}
 	for i, want := range []Reason{PodsRefused, Unschedulable, ImagePullFailed, CrashLooping, ConfigError, Starting, NotReady, Finished} {
 		if got := diagnose(front(), faults[i:]).Reason; got != want {
@@ -128,6 +128,7 @@ func TestRetriesAndReplicasChangeNothing(t *testing.T) {
 		{"another exit code", saying(CrashLooping, crash), objects{pod("b", exited(137, "Error"))}, "CrashLooping: " + crash},
 		{"another replica", saying(CrashLooping, crash), objects{pod("a", exited(1, "Error")), pod("b", backingOff(1, "Error"))}, "CrashLooping: " + crash},
 		{"the pull backs off", saying(ImagePullFailed, pull), objects{pod("b", waiting("ImagePullBackOff", "Back-off"))}, "ImagePullFailed: " + pull},
+		{"replicas start one by one", saying(Starting, "pod b is starting"), objects{pod("a", pending), pod("b")}, "NotReady: pod b is running, and is not ready"},
 		{"the pod is replaced", saying(CrashLooping, crash), objects{pod("c", exited(2, "Error"))}, "CrashLooping: pod c keeps crashing in container app: exit code 2"},
 		{"the next object is missing", saying(ConfigError, "pod b cannot start container app: one"), objects{pod("b", waiting("CreateContainerConfigError", "two"))}, "ConfigError: pod b cannot start container app: two"},
 	})

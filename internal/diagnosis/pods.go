@@ -57,7 +57,7 @@ func (e examination) ofLivePods() Diagnosis {
 			continue
 		}
 		r := e.reasonOf(pod)
-		if worst == nil || cmp.Or(compareUrgency(r, reason), compareNames(pod.Name, worst.Name, named)) < 0 {
+		if worst == nil || cmp.Or(compareUrgency(stage(r), stage(reason)), compareNames(pod.Name, worst.Name, named)) < 0 {
 			worst, reason = pod, r
 		}
 	}
@@ -65,6 +65,15 @@ func (e examination) ofLivePods() Diagnosis {
 		return Diagnosis{}
 	}
 	return e.describe(worst, reason)
+}
+
+// stage ranks NotReady with Starting. Neither need be a fault, and the condition then
+// follows one pod on its way up, not each replica in turn.
+func stage(r Reason) Reason {
+	if r == NotReady {
+		return Starting
+	}
+	return r
 }
 
 func (e examination) reasonOf(pod *state.Pod) Reason {

@@ -55,15 +55,15 @@ type Pod struct {
 	Ready         bool
 	Unschedulable bool
 
-	// shared keeps one copy of the text of Namespace, Labels and Owner alive for
-	// all the replicas of a workload.
-	shared unique.Handle[replicaFields]
+	// These keep one copy of the text of Namespace, Owner and Labels alive for all
+	// the replicas of a workload.
+	shared       unique.Handle[replicaFields]
+	sharedLabels unique.Handle[labelset.Set]
 }
 
 // replicaFields is what the replicas of a workload have in common.
 type replicaFields struct {
 	namespace  string
-	labels     labelset.Set
 	owner      Owner
 	namedPorts string
 }
@@ -99,20 +99,25 @@ func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 // NewPod returns the record of a pod. Unless it MayBeOurs, the watches
 // decode only some of its fields: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(replicaFields{p.Namespace, labelset.From(p.Labels), ownerOf(p), namedPorts(&p.Spec)})
+	shared := unique.Make(replicaFields{p.Namespace, ownerOf(p), namedPorts(&p.Spec)})
 	record := &Pod{
 		shared:          shared,
 		Namespace:       shared.Value().namespace,
 		Name:            p.Name,
 		UID:             p.UID,
 		ResourceVersion: p.ResourceVersion,
-		Labels:          shared.Value().labels,
+		Labels:          labelset.From(p.Labels),
 		Owner:           shared.Value().owner,
 		Created:         p.CreationTimestamp.Time,
 		Keep:            marks.ReadKeep(p.Labels, p.Annotations),
 		WorkloadLabel:   slices.ContainsFunc(workloadLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }),
 		Terminating:     p.DeletionTimestamp != nil,
 		Finished:        p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
+	}
+	// A member's labels are its own, and a handle would take half as much again.
+	if !slices.ContainsFunc(memberLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }) {
+		record.sharedLabels = unique.Make(record.Labels)
+		record.Labels = record.sharedLabels.Value()
 	}
 	_, record.Mirror = p.Annotations[corev1.MirrorPodAnnotationKey]
 	for _, c := range p.Status.Conditions {
@@ -136,6 +141,9 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	return record
 }
+
+// memberLabels tell apart the pods of a StatefulSet or of an indexed Job.
+var memberLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation}
 
 var workloadLabels = []string{
 	appsv1.ControllerRevisionHashLabelKey, appsv1.DefaultDeploymentUniqueLabelKey,
