@@ -63,17 +63,45 @@ func (r *reconciler) confirmSweep(ctx context.Context, due writes) (writes, erro
 			return due, err
 		}
 	}
+	if due.sweep.Scales {
+		if err := r.listWorkloads(ctx, due.service, live); err != nil {
+			return due, err
+		}
+	}
 	due.sweep = r.planner.Sweep(live, &state.Index{}, due.service)
-	if len(due.sweep.Doomed())+len(due.sweep.Spare) == 0 {
+	// Where workloads are scaled, the Namespace's policy matters even if there is no pod.
+	if len(due.sweep.Doomed())+len(due.sweep.Spare) == 0 && !r.planner.Settings.Workloads.Scale {
 		return due, nil
 	}
 	err := r.confirmNamespace(ctx, due.namespace)
-	if err != nil || len(due.sweep.Doomed()) == 0 {
+	if err != nil || !due.sweep.TakesAway() {
 		return due, err
 	}
 
 	// Other Services can only spare more pods, so they are read only if some would go.
 	return r.sweepBesideLiveServices(ctx, due, live)
+}
+
+// listWorkloads adds the workloads, and all the pods of those that would be scaled
+// down. No request can select by a template's labels, and the cache may still show
+// at zero a workload that has just been restored.
+func (r *reconciler) listWorkloads(ctx context.Context, service *state.Service, live *state.Index) error {
+	for _, kind := range []listwatch.Resource{listwatch.Deployments(r.apps, service.Namespace), listwatch.StatefulSets(r.apps, service.Namespace)} {
+		if _, err := kind.List(ctx, "", live.Put); err != nil {
+			return err
+		}
+	}
+	for _, one := range r.planner.Sweep(live, &state.Index{}, service).Workloads.GivenUp() {
+		if err := r.listPodsOf(ctx, one.Workload, live); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) listPodsOf(ctx context.Context, workload *state.Workload, live *state.Index) error {
+	_, err := listwatch.Pods(r.client, workload.Namespace).List(ctx, workload.PodSelector(), live.Put)
+	return err
 }
 
 func (r *reconciler) confirmService(ctx context.Context, cached *state.Service) error {

@@ -29,6 +29,15 @@ var (
 	podWriteFailures = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "servicepods_pod_write_failures_total", Help: "Attempts to create, annotate or delete a pod that failed.",
 	}, []string{"verb"})
+	workloadsScaled = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "servicepods_workloads_scaled_total", Help: "Workloads scaled to zero or, for SelectedAgain, restored, by reason.",
+	}, []string{"reason"})
+	workloadsSpared = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "servicepods_workloads_spared_total", Help: "Workloads that matched a retired selector under ScaleDown and were not scaled, by reason.",
+	}, []string{"reason"})
+	workloadWriteFailures = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "servicepods_workload_write_failures_total", Help: "Attempts of the reconciler to scale or annotate a workload that failed.",
+	})
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
 	})
@@ -60,6 +69,8 @@ var rights = []struct{ verb, resource string }{
 	{"get", "namespaces"},
 	{"get", "services"}, {"list", "services"}, {"patch", "services"}, {"patch", "services/status"},
 	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"}, {verbPatch, "pods"},
+	{"get", "deployments"}, {"list", "deployments"}, {verbPatch, "deployments"},
+	{"get", "statefulsets"}, {"list", "statefulsets"}, {verbPatch, "statefulsets"},
 }
 
 // countMissingRight goes by the API server's words, since a quota or a webhook answers 403 too.
@@ -99,6 +110,7 @@ func registerMetrics(services *trackedServices) error {
 	var errs []error
 	for _, c := range []prometheus.Collector{
 		podsCreated, podsDeleted, podsSpared, podWriteFailures, lateEnrollments, forbiddenRequests, watchFailing, collector{services},
+		workloadsScaled, workloadsSpared, workloadWriteFailures,
 	} {
 		errs = append(errs, metrics.Registry.Register(c))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -18,15 +19,22 @@ type reconciler struct {
 	planner  *plan.Planner
 	cluster  *state.Cluster
 	client   corev1client.CoreV1Interface
+	apps     appsv1client.AppsV1Interface
 	report   reporter
 	clock    clock.Clock
 	pacer    *pacer
 	services trackedServices
 }
 
-func newReconciler(planner *plan.Planner, cluster *state.Cluster, client corev1client.CoreV1Interface, recorder events.EventRecorder, clock clock.Clock) *reconciler {
+// apiClient is the part of a clientset that a reconcile uses.
+type apiClient interface {
+	CoreV1() corev1client.CoreV1Interface
+	AppsV1() appsv1client.AppsV1Interface
+}
+
+func newReconciler(planner *plan.Planner, cluster *state.Cluster, client apiClient, recorder events.EventRecorder, clock clock.Clock) *reconciler {
 	return &reconciler{
-		planner: planner, cluster: cluster, client: client, report: reporter{recorder}, clock: clock,
+		planner: planner, cluster: cluster, client: client.CoreV1(), apps: client.AppsV1(), report: reporter{recorder}, clock: clock,
 		pacer: newPacer(planner.Settings.CreateRate),
 	}
 }
@@ -36,8 +44,11 @@ var errSuperseded = errors.New("the Service has changed")
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if request.Name == plan.ScheduledPods {
+	switch request.Name {
+	case plan.ScheduledPods:
 		return r.reconcileSchedules(ctx, request)
+	case plan.MarkedWorkloads:
+		return r.reconcileMarked(ctx, request)
 	}
 	seen := r.observe(request)
 	if seen.Service == nil {
@@ -79,7 +90,7 @@ type observation struct {
 
 // target is the Service that a write is made for, at the version that was judged.
 type target struct {
-	// service is nil for a scheduled pod, which may have outlived its Service.
+	// service is nil for a scheduled pod or a marked workload, which may have outlived its Service.
 	service   *state.Service
 	namespace *state.Namespace
 }

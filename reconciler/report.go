@@ -89,6 +89,7 @@ func (r reporter) stepTaken(ctx context.Context, due writes) {
 		}
 		r.event(due.target, eventPodsSpared, related(first.Pod), fmt.Sprintf("Kept %s (%s), %s: %s", plan.CountPods(len(group)), first.Reason, text, names))
 	}
+	r.workloadsSpared(ctx, due)
 }
 
 // creationRefused is given the error of each attempt, and returns the text for the condition.
@@ -145,7 +146,7 @@ func (r reporter) contested(ctx context.Context, to target, what string) {
 		"Something keeps deleting or changing %s. Each repair now waits twice as long as the last, up to %s", what, repeatedRepairs.limit))
 }
 
-// event records an event on the Service, or on the pod if there is none. The recorder
+// event records an event on the Service, or on the pod or workload if there is none. The recorder
 // merges events whatever their notes say, so the Service's version and the related
 // pod keep them apart.
 func (r reporter) event(to target, kind eventKind, pod runtime.Object, note string) {

@@ -121,6 +121,7 @@ func logDryRun(ctx context.Context, p plan.Plan, said *reported) {
 	for _, verdict := range p.Sweep.Schedule {
 		logger.Info("Dry run: would schedule the deletion of pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
 	}
+	logWouldUpdate(ctx, p.Sweep.Workloads.GivenUp())
 	if p.Step != plan.Stay {
 		logger.Info("Dry run: would update the Service's marks", "step", p.Step, "selector", p.Service.Selector)
 	}

@@ -41,7 +41,7 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 		return fmt.Errorf("creating a client: %w", err)
 	}
 
-	r := newReconciler(planner, cluster, client.CoreV1(), mgr.GetEventRecorder(name), clock.RealClock{})
+	r := newReconciler(planner, cluster, client, mgr.GetEventRecorder(name), clock.RealClock{})
 	queue := newQueue()
 	c, err := controller.New(name, mgr, controller.Options{
 		Reconciler:              r,

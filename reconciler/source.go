@@ -59,6 +59,9 @@ func (r *reconciler) inherit(urgent, later func(reconcile.Request)) {
 		if ix.HasScheduledPods() {
 			urgent(requestFor(namespace, plan.ScheduledPods))
 		}
+		if ix.HasMarkedWorkloads() {
+			urgent(requestFor(namespace, plan.MarkedWorkloads))
+		}
 		for name := range ix.NamesWithPods() {
 			if ix.Service(name) == nil {
 				later(requestFor(namespace, name))

@@ -34,6 +34,8 @@ type timers struct {
 
 	// schedules is used in place of all the others for plan.ScheduledPods.
 	schedules scheduleTimer
+	// marked is the same for plan.MarkedWorkloads.
+	marked markedTimer
 }
 
 // hasReplaced keeps a reconcile from repeating a write that the cache has not seen.

@@ -38,7 +38,7 @@ type cleanup struct {
 	selector             labelset.Set
 }
 
-// refusedPods backs off from the pods whose deletion or annotation was refused.
+// refusedPods backs off from the pods and workloads to which a write was refused.
 type refusedPods struct {
 	refused sets.Set[types.UID]
 	retry   backoff
@@ -94,9 +94,15 @@ func (d *deletionTimer) due(p plan.Plan, due writes, now time.Time) writes {
 
 	due.refused, due.retryRefused = d.refused, !now.Before(d.retry.until)
 	due.sweepBegan = d.sweepAt
-	left := slices.Concat(due.withdraw, p.Sweep.Delete, p.Sweep.Unscheduled(d.sweepAt))
+	var left []types.UID
+	for _, verdict := range slices.Concat(due.withdraw, p.Sweep.Delete, p.Sweep.Unscheduled(d.sweepAt)) {
+		left = append(left, verdict.Pod.UID)
+	}
+	for _, one := range p.Sweep.WorkloadWrites(d.sweepAt) {
+		left = append(left, one.Workload.Scale.UID)
+	}
 	// Once a user takes a way out, such as keep, nothing is left and nothing is held.
-	onlyRefusedLeft := len(left) > 0 && !slices.ContainsFunc(left, func(v plan.Verdict) bool { return !d.refused.Has(v.Pod.UID) })
+	onlyRefusedLeft := len(left) > 0 && d.refused.HasAll(left...)
 	until, sweepHeld := p.Sweep.HeldUntil(p.Service, now)
 	switch {
 	case onlyRefusedLeft && !due.retryRefused:
@@ -129,7 +135,7 @@ func (d *deletionTimer) record(due writes, done result, now time.Time) {
 	switch {
 	case done.marked, done.cutoffStored:
 		d.stalled = backoff{}
-	case done.marksRefused, due.checkpointed && len(done.pods.accepted)+len(done.pods.refused) == 0:
+	case done.marksRefused, due.checkpointed && done.pods.answered == 0:
 		d.stalled.extend(stalledRetries, now)
 	}
 	if done.marksRefused && done.pods.allAccepted && due.step == plan.Advance {

@@ -28,9 +28,11 @@ type writes struct {
 	sweepBegan time.Time
 	// cancel lists the pods whose scheduled deletion is called off.
 	cancel []plan.Verdict
+	// scalings lists the writes to marked workloads. A sweep has its own.
+	scalings plan.Scalings
 	// deletionsHeld means that other deletions must wait, and the step with them.
 	deletionsHeld bool
-	// refused holds the pods whose deletion was refused before. They go last, and
+	// refused holds the pods and workloads to which a write was refused before. They go last, and
 	// only with retryRefused.
 	refused      sets.Set[types.UID]
 	retryRefused bool

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,10 +51,12 @@ func (w writes) podWrites() []podWrite {
 	return all
 }
 
-// podResults is what became of a reconcile's podWrites.
+// podResults is what became of a reconcile's writes to pods and workloads.
 type podResults struct {
 	accepted []plan.Verdict
 	refused  []types.UID
+	// answered counts the writes that were accepted or refused.
+	answered int
 	// refusal describes the first of refused.
 	refusal string
 	// conflicted means that a pod changed after it was judged.
@@ -71,13 +74,22 @@ func (r podResults) incomplete() bool {
 	return len(r.refused) > 0 || r.conflicted || r.outOfTime || r.backingOff
 }
 
+// request is one write to a pod or to a workload.
+type request struct {
+	uid  types.UID
+	send func() error
+	// refused counts a refusal. It reports the first of a reconcile, and describes it.
+	refused func(err error, first bool) string
+}
+
+// writePods makes the writes to pods, and those to the workloads that run them.
 func (r *reconciler) writePods(ctx context.Context, due writes) podResults {
 	var done podResults
-	// Refused pods go last, so that they cannot use up the time of every reconcile.
-	var first, retries []podWrite
-	for _, w := range due.podWrites() {
+	// Refused ones go last, so that they cannot use up the time of every reconcile.
+	var first, retries []request
+	for _, w := range append(r.podRequests(ctx, due, &done.accepted), r.workloadRequests(ctx, due)...) {
 		switch {
-		case !due.refused.Has(w.Pod.UID):
+		case !due.refused.Has(w.uid):
 			first = append(first, w)
 		case due.retryRefused:
 			retries = append(retries, w)
@@ -91,23 +103,45 @@ func (r *reconciler) writePods(ctx context.Context, due writes) podResults {
 			done.outOfTime = true
 			break
 		}
-		err := r.writePod(ctx, due, w)
-		switch {
+		switch err := w.send(); {
 		case err == nil:
-			done.accepted = append(done.accepted, w.Verdict)
+			done.answered++
 		case apierrors.IsNotFound(err):
 		case apierrors.IsConflict(err):
 			done.conflicted = true
 		default:
-			countFailedPodWrite(w.action.verb(), err)
-			if len(done.refused) == 0 {
-				done.refusal = r.report.podWriteRefused(ctx, due.target, w, err)
-			}
-			done.refused = append(done.refused, w.Pod.UID)
+			done.answered++
+			done.refusal = cmp.Or(done.refusal, w.refused(err, len(done.refused) == 0))
+			done.refused = append(done.refused, w.uid)
 		}
 	}
 	done.allAccepted = !done.incomplete() && !due.deletionsHeld
 	return done
+}
+
+// podRequests returns requests that add to accepted as they succeed.
+func (r *reconciler) podRequests(ctx context.Context, due writes, accepted *[]plan.Verdict) []request {
+	var all []request
+	for _, w := range due.podWrites() {
+		all = append(all, request{
+			uid: w.Pod.UID,
+			send: func() error {
+				err := r.writePod(ctx, due, w)
+				if err == nil {
+					*accepted = append(*accepted, w.Verdict)
+				}
+				return err
+			},
+			refused: func(err error, first bool) string {
+				countFailedPodWrite(w.action.verb(), err)
+				if !first {
+					return ""
+				}
+				return r.report.podWriteRefused(ctx, due.target, w, err)
+			},
+		})
+	}
+	return all
 }
 
 func (a podAction) verb() string {

@@ -84,7 +84,7 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	if w.dryRun {
 		mood = plan.DryRun
 	}
-	if mood == plan.Real && !p.DeletesPods() {
+	if mood == plan.Real && !p.DeletesPods() && !p.ScalesWorkloads() {
 		return nil
 	}
 	clauses := p.Summary(audience, mood)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -42,12 +43,12 @@ func Resources(client kubernetes.Interface, namespace string) []Resource {
 		Pods(client.CoreV1(), namespace),
 		resource(state.KindTemplate, &corev1.PodTemplate{}, client.CoreV1().PodTemplates(namespace)),
 		resource(state.KindSlice, &discoveryv1.EndpointSlice{}, client.DiscoveryV1().EndpointSlices(namespace)),
-		resource(state.KindDeployment, &appsv1.Deployment{}, client.AppsV1().Deployments(namespace)),
+		Deployments(client.AppsV1(), namespace),
 		resource(state.KindReplicationController, &corev1.ReplicationController{}, client.CoreV1().ReplicationControllers(namespace)),
 		resource(state.KindJob, &batchv1.Job{}, client.BatchV1().Jobs(namespace)),
 		resource(state.KindCronJob, &batchv1.CronJob{}, client.BatchV1().CronJobs(namespace)),
 		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
-		resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.AppsV1().StatefulSets(namespace)),
+		StatefulSets(client.AppsV1(), namespace),
 		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),
 		resource(state.KindBudget, &policyv1.PodDisruptionBudget{}, client.PolicyV1().PodDisruptionBudgets(namespace)),
 	}
@@ -61,6 +62,16 @@ func Services(client corev1client.CoreV1Interface, namespace string) Resource {
 // Pods returns the pods of a namespace.
 func Pods(client corev1client.CoreV1Interface, namespace string) Resource {
 	return resource(state.KindPod, &corev1.Pod{}, client.Pods(namespace))
+}
+
+// Deployments returns the Deployments of a namespace.
+func Deployments(client appsv1client.AppsV1Interface, namespace string) Resource {
+	return resource(state.KindDeployment, &appsv1.Deployment{}, client.Deployments(namespace))
+}
+
+// StatefulSets returns the StatefulSets of a namespace.
+func StatefulSets(client appsv1client.AppsV1Interface, namespace string) Resource {
+	return resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.StatefulSets(namespace))
 }
 
 // typedClient is what client-go's generated clients have in common.

@@ -7,6 +7,18 @@ import (
 	"servicepods.io/servicepods/internal/printable"
 )
 
+// FieldManager is our name in an object's managedFields.
+const FieldManager = "servicepods"
+
+// ReadReplicas returns a count of 0 if the annotation is absent or cannot be read.
+func ReadReplicas(annotations map[string]string) (count int32, annotated bool) {
+	value, annotated := annotations[Replicas]
+	if count, valid := parseReplicas(value); valid {
+		return count, true
+	}
+	return 0, annotated
+}
+
 // ReadWakeReplicas returns 1 if the annotation is absent, and also with an error.
 func ReadWakeReplicas(annotations map[string]string) (int32, error) {
 	value, ok := annotations[WakeReplicas]

@@ -10,28 +10,44 @@ import (
 	"servicepods.io/servicepods/internal/labelset"
 )
 
-// Schedule is the value of DeleteAfter: when a pod is to be deleted, and what
-// must still be true of it then. Its JSON form is stored on pods.
+// Schedule is the value of DeleteAfter: when a pod is to be deleted or a workload
+// scaled to zero, and what must still be true of it then. Its JSON form is stored on them.
 type Schedule struct {
 	Time time.Time `json:"time"`
 	// Service is the name of the one that retired Selector. It may be gone.
 	Service  string       `json:"service"`
 	Selector labelset.Set `json:"selector"`
-	// Pod makes a copy or a restore of the pod inert, since that has another UID.
-	Pod   types.UID `json:"podUID"`
-	Owner types.UID `json:"ownerUID,omitempty"`
+	// Pod or Workload makes a copy or a restore of the object inert, since that has another UID.
+	Pod      types.UID `json:"podUID,omitempty"`
+	Workload types.UID `json:"workloadUID,omitempty"`
+	Owner    types.UID `json:"ownerUID,omitempty"`
 	// NamespacePolicy is the deletion policy that the namespace had, by annotation or flag.
 	NamespacePolicy DeletionPolicy `json:"namespacePolicy"`
 }
 
 // ReadSchedule returns nil if the pod has no annotation that can be read and names its UID.
 func ReadSchedule(annotations map[string]string, pod types.UID) *Schedule {
+	if s := readSchedule(annotations); s != nil && pod != "" && s.Pod == pod {
+		return s
+	}
+	return nil
+}
+
+// ReadWorkloadSchedule is ReadSchedule for a workload.
+func ReadWorkloadSchedule(annotations map[string]string, workload types.UID) *Schedule {
+	if s := readSchedule(annotations); s != nil && workload != "" && s.Workload == workload {
+		return s
+	}
+	return nil
+}
+
+func readSchedule(annotations map[string]string) *Schedule {
 	text, annotated := annotations[DeleteAfter]
 	if !annotated {
 		return nil
 	}
 	var s Schedule
-	if json.Unmarshal([]byte(text), &s) != nil || s.Pod == "" || s.Pod != pod || s.Time.IsZero() {
+	if json.Unmarshal([]byte(text), &s) != nil || s.Time.IsZero() {
 		return nil
 	}
 	selector, err := labelset.Parse(string(s.Selector))

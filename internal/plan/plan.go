@@ -34,8 +34,11 @@ type Plan struct {
 	// Problems describes the invalid values that bear on the Service.
 	Problems []string
 
-	// Sweep deals with other people's pods.
+	// Sweep deals with other people's pods and workloads.
 	Sweep Sweep
+	// Restores lists the workloads that the Service brings back. It is for previews:
+	// the writes are planned by Marked.
+	Restores Scalings
 	// Withdraw lists the pods of ours that must go.
 	Withdraw []Verdict
 	// Step changes the marks to Marks. It must wait until the deletions are accepted.
@@ -112,6 +115,7 @@ func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
 	default:
 		plan.Problems = slices.Concat(problems(ix, service), plan.Policies.unhonoured)
 		plan.Sweep = p.Sweep(ix, ix, service)
+		plan.Restores = p.restoredBy(ix, service)
 		plan.Step = nextStep(service)
 		plan.Marks = marks.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}
 		plan.Pod, plan.NoPod = p.wantedPod(ix, service)

@@ -90,12 +90,29 @@ const (
 	OwnerChanged     Reason = "OwnerChanged"
 )
 
+// Why else a workload is scaled, spared or written to.
+const (
+	SelectedAgain       Reason = "SelectedAgain"
+	TemplateNotSelected Reason = "TemplateNotSelected"
+	WouldLoseClaims     Reason = "WouldLoseClaims"
+	AlreadyAtZero       Reason = "AlreadyAtZero"
+	ScaledByOthers      Reason = "ScaledByOthers"
+	PolicyChanged       Reason = "PolicyChanged"
+	ReplicasOwned       Reason = "ReplicasOwned"
+	// WorkloadScaledDown is why such a workload's pods go.
+	WorkloadScaledDown Reason = "WorkloadScaledDown"
+)
+
 var (
-	serviceDeleted    = Why{ServiceDeleted, "the Service was deleted"}
-	selectorChanged   = Why{SelectorChanged, "the selector changed"}
-	selectsNothing    = Why{NoSelector, "the Service selects nothing"}
-	namespaceExcluded = Why{NamespaceExcluded, "the installation does not cover the namespace"}
-	namespaceOptedOut = Why{OptedOut, "the namespace has opted out"}
-	policyCreated     = Why{PolicyCreated, "spared by deletion policy Created"}
-	orphaned          = Why{Orphaned, "orphaned by --cascade=orphan"}
+	stillSelected        = Why{StillSelected, "selected by the new selector"}
+	createdAfterDeletion = Why{CreatedLater, "created after the Service was deleted"}
+	noLongerSelected     = Why{NoLongerSelected, "no longer selected by the retired selector"}
+	scaledByOthers       = Why{ScaledByOthers, "scaled up by someone else"}
+	serviceDeleted       = Why{ServiceDeleted, "the Service was deleted"}
+	selectorChanged      = Why{SelectorChanged, "the selector changed"}
+	selectsNothing       = Why{NoSelector, "the Service selects nothing"}
+	namespaceExcluded    = Why{NamespaceExcluded, "the installation does not cover the namespace"}
+	namespaceOptedOut    = Why{OptedOut, "the namespace has opted out"}
+	policyCreated        = Why{PolicyCreated, "spared by deletion policy Created"}
+	orphaned             = Why{Orphaned, "orphaned by --cascade=orphan"}
 )

@@ -19,11 +19,15 @@ const ScheduledPods = "(scheduled pods)"
 
 // ScheduleFor returns the annotation for one of the pods in Schedule.
 func (s Sweep) ScheduleFor(pod *state.Pod, service *state.Service, now time.Time) marks.Schedule {
-	retired := slices.IndexFunc(s.Selectors, func(selector labelset.Set) bool { return selector.Selects(pod.Labels) })
+	schedule := s.schedule(service.Name, pod.Labels, now)
+	schedule.Pod, schedule.Owner = pod.UID, pod.Owner.UID
+	return schedule
+}
+
+func (s Sweep) schedule(service string, labels labelset.Set, now time.Time) marks.Schedule {
 	return marks.Schedule{
 		Time:    now.Add(s.Delay + time.Second - 1).Truncate(time.Second).UTC(),
-		Service: service.Name, Selector: s.Selectors[retired],
-		Pod: pod.UID, Owner: pod.Owner.UID, NamespacePolicy: s.namespacePolicy,
+		Service: service, Selector: selectorOf(s.Selectors, labels), NamespacePolicy: s.namespacePolicy,
 	}
 }
 
@@ -62,7 +66,7 @@ func (p *Planner) Schedules(ix, services *state.Index) Schedules {
 		case claimant != nil:
 			s.Cancel, s.Claimants = append(s.Cancel, Verdict{pod, selectedBy(claimant)}), append(s.Claimants, claimant)
 		default:
-			s.Pending = append(s.Pending, Verdict{pod, Why{DelayElapsed, "no Service has selected it since Service " + pod.Schedule.Service + " gave it up"}})
+			s.Pending = append(s.Pending, Verdict{pod, delayElapsed(pod.Schedule.Service)})
 		}
 	}
 	byName(s.Pending)
@@ -72,6 +76,10 @@ func (p *Planner) Schedules(ix, services *state.Index) Schedules {
 	return s
 }
 
+func delayElapsed(service string) Why {
+	return Why{DelayElapsed, "no Service has selected it since Service " + service + " gave it up"}
+}
+
 // podReprieve says why a pod's Schedule no longer holds, leaving Services aside.
 func podReprieve(pod *state.Pod, namespacePolicy marks.DeletionPolicy) Why {
 	stored := pod.Schedule
@@ -79,14 +87,14 @@ func podReprieve(pod *state.Pod, namespacePolicy marks.DeletionPolicy) Why {
 	policyChanged := namespacePolicy != stored.NamespacePolicy
 	switch {
 	case !stored.Selector.Selects(pod.Labels):
-		return Why{NoLongerSelected, "no longer selected by the retired selector"}
+		return noLongerSelected
 	case pod.Keep.Exists():
 		return keptBy(pod.Keep)
 	case pod.Owner.UID != stored.Owner:
 		return Why{OwnerChanged, "given another owner, or none"}
 	case policyChanged && namespacePolicy == marks.Created:
 		return policyCreated
-	case policyChanged && namespacePolicy == marks.Unowned:
+	case policyChanged && namespacePolicy != marks.All:
 		return workloadsPod(pod)
 	}
 	return Why{}

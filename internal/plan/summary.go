@@ -20,12 +20,12 @@ const (
 )
 
 // Mood says whether a summary is of a real request or of a dry run.
-type Mood struct{ delete, create string }
+type Mood struct{ delete, create, scale string }
 
 // The moods.
 var (
-	Real   = Mood{"deletes", "creates"}
-	DryRun = Mood{"would delete", "would create"}
+	Real   = Mood{"deletes", "creates", "scales"}
+	DryRun = Mood{"would delete", "would create", "would scale"}
 )
 
 // listed bounds the pods, and the reasons, that a summary spells out.
@@ -41,7 +41,7 @@ func (p Plan) Deletions() []Verdict {
 
 // Summary returns short clauses for what the plan does to pods, such as "would
 // delete 2 pods (web-1, web-2)" and "keeps 3 owned by ReplicaSet web-7d9".
-// Their number is bounded, and zero if the plan touches no pod.
+// Their number is bounded, and zero if the plan concerns no pod and no workload.
 func (p Plan) Summary(audience Audience, mood Mood) []string {
 	var clauses []string
 	deletes := func(verdicts []Verdict, when string) {
@@ -56,6 +56,7 @@ func (p Plan) Summary(audience Audience, mood Mood) []string {
 	deletes(slices.DeleteFunc(p.Deletions(), p.Settles), "")
 	deletes(slices.DeleteFunc(p.Deletions(), func(v Verdict) bool { return !p.Settles(v) }), " once the new selector has stood for "+p.Sweep.Settle.String())
 	deletes(p.Sweep.Schedule, " after a delay of "+p.Sweep.Delay.String())
+	clauses = append(clauses, p.workloadClauses(audience, mood)...)
 
 	spared := slices.Clone(p.Sweep.Spare)
 	for i := range spared {

@@ -9,7 +9,7 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// Sweep is what a selector change or a deletion does to other people's pods.
+// Sweep is what a selector change or a deletion does to other people's pods and workloads.
 type Sweep struct {
 	// Selectors are the ones that the Service is giving up.
 	Selectors []labelset.Set
@@ -17,6 +17,12 @@ type Sweep struct {
 	// Schedule takes the place of Delete where there is a Delay.
 	Schedule []Verdict
 	Spare    []Verdict
+
+	// Scales means that the policy is ScaleDown, and so that Workloads is planned.
+	Scales    bool
+	Workloads Scalings
+	// Stopped lists the pods that we leave to a workload which goes to zero.
+	Stopped []Verdict
 
 	// Settle is how long a new selector must have stood before the sweep. In that
 	// time a typo can be mended, and the same apply can relabel the pods.
@@ -29,15 +35,18 @@ type Sweep struct {
 // Doomed returns the pods that go, now or after the Delay.
 func (s Sweep) Doomed() []Verdict { return slices.Concat(s.Delete, s.Schedule) }
 
+// TakesAway reports whether a pod or a workload goes, now or after the Delay.
+func (s Sweep) TakesAway() bool { return len(s.Doomed())+len(s.Workloads.GivenUp()) > 0 }
+
 // Settles reports whether a deletion waits for Sweep.Settle. Only a placeholder has
 // nothing to lose by a typo.
 func (p Plan) Settles(v Verdict) bool {
 	return p.Sweep.Settle > 0 && v.Reason == SelectorChanged && !v.Pod.Placeholder
 }
 
-// Sweep plans the sweep of an enrolled Service. It reads the Namespace and the pods
-// of the retired selectors from ix, and the other Services from services. Those
-// are all that a caller needs to read afresh to confirm it.
+// Sweep plans the sweep of an enrolled Service. From ix it reads the Namespace, the pods
+// and workloads of the retired selectors, and those workloads' pods. It reads the other
+// Services from services. Those are all that a caller needs to read afresh to confirm it.
 func (p *Planner) Sweep(ix, services *state.Index, service *state.Service) Sweep {
 	cause, policies := selectorChanged, p.policies(ix, service)
 	sweep := Sweep{Selectors: retiredSelectors(service), Delay: policies.Delay, namespacePolicy: p.namespacePolicy(ix)}
@@ -65,6 +74,12 @@ func (p *Planner) Sweep(ix, services *state.Index, service *state.Service) Sweep
 	byName(sweep.Delete)
 	byName(sweep.Schedule)
 	byName(sweep.Spare)
+	// A namespace that is being deleted takes its workloads with it.
+	sweep.Scales = policies.Deletion == marks.ScaleDown && !namespaceOf(ix).Terminating
+	if sweep.Scales {
+		sweep.Workloads = sweepWorkloads(ix, services, service, sweep, cause)
+		sweep.stopPods()
+	}
 	return sweep
 }
 
@@ -88,7 +103,7 @@ func spare(services *state.Index, service *state.Service, policies Policies, pod
 	cutoff, hasCutoff := storedCutoff(service)
 	switch {
 	case !service.Terminating() && service.Selector.Selects(pod.Labels):
-		return Why{StillSelected, "selected by the new selector"}
+		return stillSelected
 	case service.Orphaning:
 		return orphaned
 	case pod.Keep.Exists():
@@ -97,7 +112,7 @@ func spare(services *state.Index, service *state.Service, policies Policies, pod
 		// By name, since the pod may have been made again.
 		return Why{OwnsService, "that owns the Service"}
 	case service.Terminating() && pod.Created.After(service.Deleted):
-		return Why{CreatedLater, "created after the Service was deleted"}
+		return createdAfterDeletion
 	case policies.DeletionFrom == FromRestriction:
 		return Why{Restricted, "out of a restricted Service's reach"}
 	case policies.DeletionFrom == FromOwner:

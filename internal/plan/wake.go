@@ -48,6 +48,9 @@ func (p *Planner) wake(ix *state.Index, change func(), old, updated state.Record
 		if bearsOnSchedules(ix, record) {
 			names = append(names, ScheduledPods)
 		}
+		if p.bearsOnMarked(ix, record) {
+			names = append(names, MarkedWorkloads)
+		}
 	}
 	names = unique(names)
 	diagnosed := nearMissers(ix, old, updated)

@@ -7,9 +7,11 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -24,21 +26,41 @@ type Change struct {
 // Write changes the very version of the workload that was judged, so whoever has
 // scaled it since wins. The workload must have a Scale.
 func Write(ctx context.Context, client appsv1client.AppsV1Interface, workload *state.Workload, change Change) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations,omitempty"`
-		} `json:"metadata"`
-		Spec struct {
-			Replicas *int32 `json:"replicas"`
-		} `json:"spec,omitzero"`
+	p := patch{Metadata: metadata{ResourceVersion: workload.Scale.ResourceVersion, Annotations: change.Annotations}}
+	p.Spec.Replicas = change.Replicas
+	return send(ctx, client, workload, p)
+}
+
+// Read returns the live version of a Deployment or a StatefulSet.
+func Read(ctx context.Context, client appsv1client.AppsV1Interface, workload *state.Workload) (*state.Workload, error) {
+	live, err := get(ctx, client, workload)
+	if err != nil {
+		return nil, err
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations, patch.Spec.Replicas = workload.Scale.ResourceVersion, change.Annotations, change.Replicas
-	body, err := json.Marshal(patch)
+	record, _ := state.NewRecord(live).(*state.Workload)
+	return record, nil
+}
+
+// patch is a merge patch.
+type patch struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
+		Replicas *int32 `json:"replicas"`
+	} `json:"spec,omitzero"`
+}
+
+type metadata struct {
+	ResourceVersion string                      `json:"resourceVersion"`
+	Annotations     map[string]*string          `json:"annotations,omitempty"`
+	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
+}
+
+func send(ctx context.Context, client appsv1client.AppsV1Interface, workload *state.Workload, p patch) error {
+	body, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	options := metav1.PatchOptions{FieldManager: "servicepods"}
+	options := metav1.PatchOptions{FieldManager: marks.FieldManager}
 	if workload.Kind == state.KindStatefulSet {
 		_, err = client.StatefulSets(workload.Namespace).Patch(ctx, workload.Name, types.MergePatchType, body, options)
 	} else {
@@ -48,4 +70,21 @@ func Write(ctx context.Context, client appsv1client.AppsV1Interface, workload *s
 		return fmt.Errorf("updating %s: %w", workload, err)
 	}
 	return nil
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+func get(ctx context.Context, client appsv1client.AppsV1Interface, workload *state.Workload) (live object, err error) {
+	if workload.Kind == state.KindStatefulSet {
+		live, err = client.StatefulSets(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+	} else {
+		live, err = client.Deployments(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", workload, err)
+	}
+	return live, nil
 }

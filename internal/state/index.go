@@ -30,6 +30,7 @@ type Index struct {
 	slicesByService   buckets[*Slice]
 	workloads         byLabels[*Workload]
 	adopters          byMatcher[*Workload]
+	markedWorkloads   map[Key]*Workload
 	budgets           byMatcher[*Budget]
 
 	// These two find near misses: see ProvidersNear.
@@ -115,6 +116,12 @@ func (ix *Index) link(record Record) {
 	case *Workload:
 		ix.workloads.add(r.labels, r)
 		ix.adopters.add(&r.Selector, r)
+		if marked := r.Marked(); marked != nil {
+			if ix.markedWorkloads == nil {
+				ix.markedWorkloads = map[Key]*Workload{}
+			}
+			ix.markedWorkloads[r.Key()] = marked
+		}
 	case *Budget:
 		ix.budgets.add(&r.Selector, r)
 	}
@@ -140,6 +147,7 @@ func (ix *Index) unlink(record Record) {
 	case *Workload:
 		ix.workloads.remove(r.labels, r)
 		ix.adopters.remove(&r.Selector, r)
+		delete(ix.markedWorkloads, r.Key())
 	case *Budget:
 		ix.budgets.remove(&r.Selector, r)
 	}

@@ -50,8 +50,17 @@ func (ix *Index) ServicesSelecting(podLabels labelset.Set) iter.Seq[*Service] {
 // FirstServiceSelecting returns the first Service by name that selects a pod with
 // these labels and passes the test, or nil.
 func (ix *Index) FirstServiceSelecting(podLabels labelset.Set, test func(*Service) bool) *Service {
+	return firstService(ix.peersByPod.selecting(podLabels), test)
+}
+
+// FirstServiceSelectingPodsOf is FirstServiceSelecting for the pods that a workload would create.
+func (ix *Index) FirstServiceSelectingPodsOf(w *Workload, test func(*Service) bool) *Service {
+	return firstService(ix.peersByWorkload.selecting(w.labels), test)
+}
+
+func firstService(groups iter.Seq[*peers], test func(*Service) bool) *Service {
 	var first *Service
-	for p := range ix.peersByPod.selecting(podLabels) {
+	for p := range groups {
 		i := slices.IndexFunc(p.byName, test)
 		if i >= 0 && (first == nil || p.byName[i].Name < first.Name) {
 			first = p.byName[i]
@@ -148,6 +157,17 @@ func (ix *Index) RealPods(selector labelset.Set) iter.Seq[*Pod] {
 		}
 		for pod := range ix.ourPods.selectedBy(selector) {
 			if !pod.Placeholder && !pod.LeftBehind() && !yield(pod) {
+				return
+			}
+		}
+	}
+}
+
+// PodsOf yields the pods that a workload Runs.
+func (ix *Index) PodsOf(w *Workload) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for pod := range ix.foreignPods.matchedBy(w.Selector) {
+			if w.Runs(pod) && !yield(pod) {
 				return
 			}
 		}

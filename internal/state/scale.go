@@ -1,6 +1,11 @@
 package state
 
 import (
+	"cmp"
+	"iter"
+	"maps"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -14,6 +19,7 @@ import (
 type Scale struct {
 	UID             types.UID
 	ResourceVersion string
+	Created         time.Time
 	Replicas        int32
 	// Template holds the labels of its pod template, and none that a controller adds.
 	Template labelset.Set
@@ -21,27 +27,96 @@ type Scale struct {
 	// annotation is not followed, if it is invalid.
 	WakeReplicas int32
 	WakeProblem  string
+
+	// Keep is the mark on the workload or on its template.
+	Keep marks.KeepMark
+	// LosesClaims means that a scale-down deletes its pods' volume claims.
+	LosesClaims bool
+	// HasFormer means that it has the annotation marks.Replicas. Former is the count
+	// in it, or 0 if that cannot be read.
+	HasFormer bool
+	Former    int32
+	// Schedule is nil unless a scale-down of this very workload is pending.
+	Schedule *marks.Schedule
+	// OwnsReplicas means that spec.replicas belongs to our field manager.
+	OwnsReplicas bool
 }
 
-func newScale(object metav1.Object, replicas *int32, template *metav1.ObjectMeta) *Scale {
-	if metav1.GetControllerOfNoCopy(object) != nil || object.GetDeletionTimestamp() != nil {
-		return nil
+func (w *Workload) readScale(object metav1.Object, replicas *int32, template *metav1.ObjectMeta) {
+	if object.GetDeletionTimestamp() != nil {
+		return
 	}
 	scale := &Scale{
 		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 		Replicas: ptr.Deref(replicas, 1), Template: labelset.From(template.Labels),
+		Created: object.GetCreationTimestamp().Time, OwnsReplicas: weOwn(object, "replicas"),
+		Keep: cmp.Or(marks.ReadKeep(object.GetLabels(), object.GetAnnotations()), marks.ReadKeep(template.Labels, template.Annotations)),
+	}
+	scale.Former, scale.HasFormer = marks.ReadReplicas(object.GetAnnotations())
+	// A Deployment's annotations are copied to its ReplicaSet, and `kubectl rollout undo`
+	// copies them back. That schedule names the right UID, but may have been called off.
+	if weOwn(object, marks.DeleteAfter) {
+		scale.Schedule = marks.ReadWorkloadSchedule(object.GetAnnotations(), scale.UID)
 	}
 	var err error
 	if scale.WakeReplicas, err = marks.ReadWakeReplicas(object.GetAnnotations()); err != nil {
 		scale.WakeProblem = err.Error()
 	}
-	return scale
+	switch {
+	case !w.Owner.Exists():
+		w.Scale = scale
+	case scale.Schedule != nil:
+		w.adopted = scale
+	}
+}
+
+// IsScaledDown reports whether the workload is at zero, with a count to come back to.
+func (w *Workload) IsScaledDown() bool {
+	return w.Scale != nil && w.Scale.Replicas == 0 && w.Scale.Former > 0
+}
+
+// Marked returns the workload if it has something of ours, and otherwise nil. The
+// result has a Scale even if it has gained a controller, so that its Schedule can be removed.
+func (w *Workload) Marked() *Workload {
+	switch s := w.Scale; {
+	case w.adopted != nil:
+		marked := *w
+		marked.Scale, marked.adopted = w.adopted, nil
+		return &marked
+	case s != nil && (s.HasFormer || s.Schedule != nil || s.OwnsReplicas):
+		return w
+	}
+	return nil
+}
+
+// MarkedWorkloads yields what Marked returns of each workload.
+func (ix *Index) MarkedWorkloads() iter.Seq[*Workload] { return maps.Values(ix.markedWorkloads) }
+
+// HasMarkedWorkloads reports whether any workload has something of ours.
+func (ix *Index) HasMarkedWorkloads() bool { return len(ix.markedWorkloads) > 0 }
+
+// Runs reports whether a pod is a Deployment's or a StatefulSet's. Where the selectors
+// of two Deployments overlap, a pod counts for both.
+func (w *Workload) Runs(pod *Pod) bool {
+	owned := w.Kind == KindDeployment && pod.Owner.Kind == string(KindReplicaSet) || pod.Owner.Kind == string(w.Kind) && pod.Owner.Name == w.Name
+	return owned && w.Selector.matches(pod.Labels)
+}
+
+// PodSelector is a label selector with which to list the pods that the workload Runs.
+func (w *Workload) PodSelector() string {
+	switch m := w.Selector; {
+	case m.expressions != nil:
+		return m.expressions.String()
+	case len(m.oneOf) == 1:
+		return string(m.oneOf[0])
+	}
+	return ""
 }
 
 // unversioned returns the workload without what each write to it changes.
 func (w *Workload) unversioned() *Workload {
 	if w.Scale == nil {
-		return w
+		return w // one that is adopted keeps its version, for the moment until its Schedule goes
 	}
 	workload, scale := *w, *w.Scale
 	scale.ResourceVersion, workload.Scale = "", &scale

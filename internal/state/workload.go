@@ -34,6 +34,8 @@ type Workload struct {
 	Progress
 	// Scale is nil for a workload that we never scale.
 	Scale *Scale
+	// adopted takes its place in one that has gained a controller while it had a Schedule.
+	adopted *Scale
 }
 
 // Progress is how far a workload is from running. It holds no count, so most
@@ -68,7 +70,7 @@ func progressOf(desired, existing, ready int32) Progress {
 // kinds that have one, and is also set when a deletion fails.
 func (p *Progress) readCondition(conditionType string, status corev1.ConditionStatus, reason, message string) {
 	if conditionType == string(appsv1.ReplicaSetReplicaFailure) && status == corev1.ConditionTrue && reason != "FailedDelete" {
-		p.Refused, p.Refusal = true, printable.Line(message, MessageLimit)
+		p.Refused, p.Refusal = true, printable.Message(message, MessageLimit)
 	}
 }
 
@@ -79,7 +81,7 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
 	}
 	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
-	w.Scale = newScale(d, d.Spec.Replicas, &d.Spec.Template.ObjectMeta)
+	w.readScale(d, d.Spec.Replicas, &d.Spec.Template.ObjectMeta)
 	return w
 }
 
@@ -110,7 +112,10 @@ func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	podLabels := map[string]string{appsv1.StatefulSetPodNameLabel: s.Name} // see workloadSelector
 	maps.Copy(podLabels, s.Spec.Template.Labels)
 	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
-	w.Scale = newScale(s, s.Spec.Replicas, &s.Spec.Template.ObjectMeta)
+	w.readScale(s, s.Spec.Replicas, &s.Spec.Template.ObjectMeta)
+	if retention := s.Spec.PersistentVolumeClaimRetentionPolicy; w.Scale != nil && retention != nil {
+		w.Scale.LosesClaims = retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(s.Spec.VolumeClaimTemplates) > 0
+	}
 	return w
 }
 
@@ -155,6 +160,11 @@ func workloadSelector(selector labelset.Set) labelset.Set {
 		labels[appsv1.StatefulSetPodNameLabel] = member[:strings.LastIndex(member, "-")]
 	}
 	return labelset.From(labels)
+}
+
+// Provides reports whether a Service's selector would select the workload's pods, or a member.
+func (w *Workload) Provides(selector labelset.Set) bool {
+	return workloadSelector(selector).Selects(w.labels)
 }
 
 // IsGenerated is true of a Deployment's ReplicaSet and of a CronJob's Job.

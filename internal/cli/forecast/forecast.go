@@ -25,18 +25,23 @@ type Forecast struct {
 	Actions []Action `json:"actions"`
 	// Deletable is what a later deletion would do, and is no change.
 	Deletable []Deletable `json:"deletable"`
+	// Scalable is the same for workloads.
+	Scalable []Scalable `json:"scalable,omitempty"`
 
 	// proposed means that it is about a change, not about the cluster as it is.
 	proposed       bool
 	manyNamespaces bool
 }
 
-// Action is one thing that would happen to a Service or to one of its pods.
+// Action is one thing that would happen to a Service or to one of its pods or workloads.
 type Action struct {
 	Namespace string `json:"namespace"`
 	Service   string `json:"service"`
 	Verb      Verb   `json:"action"`
 	Pod       string `json:"pod,omitempty"`
+	// Workload is as kubectl takes it, and Replicas the count that is stored or restored.
+	Workload string `json:"workload,omitempty"`
+	Replicas int32  `json:"replicas,omitempty"`
 	// Labels are those of the pod to create. Its name depends on what the API
 	// server has yet to choose.
 	Labels labelset.Set `json:"labels,omitempty"`
@@ -47,7 +52,7 @@ type Action struct {
 	Message     string      `json:"message"`
 }
 
-// Verb is one of the constants below, or a plan.Step.
+// Verb is one of the constants below, a plan.Step or a plan.ScaleAction.
 type Verb string
 
 // The verbs that are not steps.
@@ -106,6 +111,11 @@ func Now(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (Fo
 				f.Deletable = append(f.Deletable, d)
 			}
 		}
+		for _, s := range w.scalables() {
+			if slices.ContainsFunc(s.ScaledBy, include) {
+				f.Scalable = append(f.Scalable, s)
+			}
+		}
 	})
 	return f, nil
 }
@@ -147,6 +157,14 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 		already := sets.New[string]()
 		for _, d := range before.deletables() {
 			already.Insert(d.Pod)
+		}
+		for _, s := range before.scalables() {
+			already.Insert(s.Workload)
+		}
+		for _, s := range after.scalables() {
+			if !already.Has(s.Workload) || w.named.HasAny(s.ScaledBy...) {
+				f.Scalable = append(f.Scalable, s)
+			}
 		}
 		for _, d := range after.deletables() {
 			if !already.Has(d.Pod) || w.named.HasAny(d.Services...) {

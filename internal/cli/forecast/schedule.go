@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -50,14 +51,15 @@ func (w *world) reviewSchedules() {
 	}
 }
 
-// overtaken reports whether another Service does more to the action's pod.
+// overtaken reports whether another Service does more to the action's pod or workload.
 func (w *world) overtaken(a Action) bool {
-	by, scheduled := w.scheduled[a.Pod]
+	by, scheduled := w.scheduled[cmp.Or(a.Pod, a.Workload)]
+	gone := w.deleted.Has(a.Pod) || w.scaled.Has(a.Workload)
 	switch a.Verb {
 	case Keep:
-		return w.deleted.Has(a.Pod) || scheduled
-	case Schedule:
-		return w.deleted.Has(a.Pod) || by.service != a.Service
+		return gone || scheduled
+	case Schedule, Verb(plan.ScheduleScaleDown):
+		return gone || by.service != a.Service
 	default:
 		return false
 	}

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -23,12 +24,16 @@ func (f Forecast) WriteText(w io.Writer, wide bool) error {
 		actions = f.abridged()
 	}
 	if len(actions) > 0 {
+		subject := "POD"
+		if slices.ContainsFunc(actions, func(a Action) bool { return a.Workload != "" }) {
+			subject = "POD OR WORKLOAD"
+		}
 		table := output.NewTable(w, []output.Column{
-			{Name: "NAMESPACE", Hidden: !f.manyNamespaces}, {Name: "SERVICE"}, {Name: "ACTION"}, {Name: "POD"},
+			{Name: "NAMESPACE", Hidden: !f.manyNamespaces}, {Name: "SERVICE"}, {Name: "ACTION"}, {Name: subject},
 			{Name: "REASON", Hidden: !wide}, {Name: "DETAIL"},
 		}...)
 		for _, a := range actions {
-			table.Row(a.Namespace, a.Service, string(a.Verb), a.Pod, string(a.Reason), a.Message)
+			table.Row(a.Namespace, a.Service, string(a.Verb), cmp.Or(a.Pod, a.Workload), string(a.Reason), a.Message)
 		}
 		if err := table.Flush(); err != nil {
 			return err
@@ -38,7 +43,10 @@ func (f Forecast) WriteText(w io.Writer, wide bool) error {
 	if _, err := fmt.Fprintln(w, f.summary()); err != nil {
 		return err
 	}
-	return f.writeDeletable(w, wide)
+	if err := f.writeDeletable(w, wide); err != nil {
+		return err
+	}
+	return f.writeScalable(w)
 }
 
 // abridged leaves out the Services that nobody asked about and nothing happens
@@ -77,24 +85,33 @@ func (f Forecast) changedServices() sets.Set[string] {
 }
 
 func (f Forecast) summary() string {
-	count := map[Verb]int{}
+	count, workloads := map[Verb]int{}, map[Verb]int{}
 	for _, a := range f.Actions {
-		count[a.Verb]++
+		if a.Workload != "" {
+			workloads[a.Verb]++
+		} else {
+			count[a.Verb]++
+		}
 	}
-	text := "No changes."
-	if f.Changes {
-		text = describeChanges(count)
+	text := describeScalings(workloads)
+	switch {
+	case !f.Changes:
+		text = "No changes."
+	case count[Delete]+count[Schedule]+count[Cancel]+count[Create]+count[Verb(plan.Enroll)] > 0:
+		text = strings.TrimSpace(describeChanges(count) + " " + text)
+	case text == "":
+		text = "Would change only the marks on Services, and no pod."
 	}
 	if count[Pending] > 0 {
 		text += " Already scheduled for deletion: " + plan.CountPods(count[Pending]) + "."
+	}
+	if workloads[Pending] > 0 {
+		text += " Already scheduled for a scale-down: " + plan.CountWorkloads(workloads[Pending]) + "."
 	}
 	return text
 }
 
 func describeChanges(count map[Verb]int) string {
-	if count[Delete]+count[Schedule]+count[Cancel]+count[Create]+count[Verb(plan.Enroll)] == 0 {
-		return "Would change only the marks on Services, and no pod."
-	}
 	clauses := []string{"delete " + plan.CountPods(count[Delete]), fmt.Sprintf("create %d", count[Create])}
 	if count[Schedule] > 0 {
 		clauses = append(clauses, fmt.Sprintf("schedule %d for deletion", count[Schedule]))

@@ -19,8 +19,10 @@ type world struct {
 	namespace string
 	ix        *state.Index
 	// imagined holds the pods that stand for those a workload has yet to create.
-	imagined  sets.Set[*state.Pod]
-	deleted   sets.Set[string]
+	imagined sets.Set[*state.Pod]
+	deleted  sets.Set[string]
+	// scaled holds workloads, and scheduled both pods and workloads, as an Action names them.
+	scaled    sets.Set[string]
 	scheduled map[string]scheduling
 	outcomes  map[string]outcome
 }
@@ -38,7 +40,8 @@ func (o outcome) changes() []Action {
 func newWorld(seen *snapshot.Snapshot, namespace string, ix *state.Index) *world {
 	return &world{
 		seen: seen, namespace: namespace, ix: ix.Clone(),
-		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), scheduled: map[string]scheduling{}, outcomes: map[string]outcome{},
+		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), scaled: sets.New[string](),
+		scheduled: map[string]scheduling{}, outcomes: map[string]outcome{},
 	}
 }
 
@@ -54,6 +57,7 @@ func (w *world) settle() map[string]outcome {
 		}
 	}
 	w.reviewSchedules()
+	w.reviewMarked()
 	for _, name := range slices.Collect(w.ix.NamesWithPods()) {
 		if w.ix.Service(name) == nil {
 			w.deletePods(name, plan.Strays(w.ix, name))
@@ -80,6 +84,7 @@ func (w *world) carryOut(p plan.Plan) {
 	}
 	w.deletePods(service.Name, p.Deletions())
 	w.schedulePods(service.Name, p.Sweep)
+	w.sweepWorkloads(p.Sweep)
 	for _, v := range p.Sweep.Spare {
 		// Without a step, the pods were spared earlier and are no news.
 		if p.Step != plan.Stay && !w.imagined.Has(v.Pod) {

@@ -22,9 +22,10 @@ const textLimit = 1024
 
 // Report is the result of `servicepods status`. Its JSON form is a promise.
 type Report struct {
-	Settings  snapshot.Settings `json:"settings"`
-	Services  []Service         `json:"services"`
-	Scheduled []ScheduledPod    `json:"scheduled"`
+	Settings   snapshot.Settings `json:"settings"`
+	Services   []Service         `json:"services"`
+	Scheduled  []ScheduledPod    `json:"scheduled"`
+	ScaledDown []ScaledDown      `json:"scaledDown,omitempty"`
 
 	scope snapshot.Scope
 }
@@ -50,6 +51,8 @@ type Service struct {
 	// Endpoints and Pods are nil unless the Service was asked for by name.
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
 	Pods      []Pod      `json:"pods,omitzero"`
+	// Workloads is nil unless, besides, the deletion policy is ScaleDown.
+	Workloads []Workload `json:"workloads,omitzero"`
 
 	source  string
 	delayed bool
@@ -126,7 +129,8 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			status := newService(seen, seen.Plan(ix, service))
 			if scope.Name != "" {
 				status.Endpoints = endpoints(ix, service)
-				status.Pods = pods(ix, seen.Plan(ix, seen.AsEnrolled(ix, service).AsDeleted(service.Orphaning)))
+				deletion := seen.Plan(ix, seen.AsEnrolled(ix, service).AsDeleted(service.Orphaning))
+				status.Pods, status.Workloads = pods(ix, deletion), workloads(deletion.Sweep)
 			}
 			report.Services = append(report.Services, status)
 		}
@@ -136,12 +140,16 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 				report.Scheduled = append(report.Scheduled, pod)
 			}
 		}
+		report.ScaledDown = append(report.ScaledDown, scaledDown(seen, ix, inScope)...)
 	})
-	if scope.Name != "" && len(report.Services)+len(report.Scheduled) == 0 {
+	if scope.Name != "" && report.IsEmpty() {
 		return Report{}, fmt.Errorf("there is no Service %s %s", scope.Name, scope)
 	}
 	return report, nil
 }
+
+// IsEmpty reports whether there is nothing to show.
+func (r Report) IsEmpty() bool { return len(r.Services)+len(r.Scheduled)+len(r.ScaledDown) == 0 }
 
 func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 	service := p.Service
@@ -200,6 +208,12 @@ func pods(ix *state.Index, deletion plan.Plan) []Pod {
 	}
 	for _, v := range deletion.Sweep.Schedule {
 		fates[v.Pod] = &Fate{Deleted: true, Delay: deletion.Sweep.Delay.String(), Reason: v.Reason, Message: v.Text}
+	}
+	for _, v := range deletion.Sweep.Stopped {
+		fates[v.Pod] = &Fate{Deleted: true, Reason: v.Reason, Message: v.Text}
+		if deletion.Sweep.Delay > 0 {
+			fates[v.Pod].Delay = deletion.Sweep.Delay.String()
+		}
 	}
 	for _, v := range deletion.Sweep.Spare {
 		fates[v.Pod] = &Fate{Reason: v.Reason, Message: v.Text}

@@ -11,12 +11,16 @@ import (
 )
 
 // WriteText implements output.Result: a row for each Service, or a page for the
-// one that was named, and then the pods whose deletion is scheduled.
+// one that was named, and then the pods whose deletion is scheduled and the workloads
+// that are scaled down.
 func (r Report) WriteText(w io.Writer, wide bool) error {
 	if err := r.writeServices(w, wide); err != nil {
 		return err
 	}
-	return r.writeScheduled(w, wide)
+	if err := r.writeScheduled(w, wide); err != nil {
+		return err
+	}
+	return r.writeScaledDown(w)
 }
 
 func (r Report) writeServices(w io.Writer, wide bool) error {
@@ -99,7 +103,10 @@ func (s Service) writePage(w io.Writer) error {
 	if err := s.writeEndpoints(w); err != nil {
 		return err
 	}
-	return s.writePods(w)
+	if err := s.writePods(w); err != nil {
+		return err
+	}
+	return s.writeWorkloads(w)
 }
 
 func (s Service) writeEndpoints(w io.Writer) error {

@@ -24,6 +24,10 @@ func (u *Uninstaller) DryRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	workloads, err := u.findWorkloads(ctx)
+	if err != nil {
+		return err
+	}
 	u.reportLookalikes()
 	l := &listing{uninstaller: u}
 	if err := l.admission(ctx, webhookKind); err != nil {
@@ -36,6 +40,7 @@ func (u *Uninstaller) DryRun(ctx context.Context) error {
 		return err
 	}
 	l.leftovers(found)
+	l.workloads(workloads)
 	if u.Installation != nil {
 		if err := u.options.RemoveCertificates(ctx, listingClient{client.NewDryRunClient(u.client), l}, u.Installation); err != nil {
 			return err

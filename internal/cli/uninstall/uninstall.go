@@ -82,7 +82,10 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 	if err := u.deleteAdmission(ctx, policyKinds...); err != nil {
 		return err
 	}
-	if err := u.cleanUp(ctx); err != nil || u.Installation == nil {
+	if err := u.cleanUp(ctx); err != nil {
+		return err
+	}
+	if err := u.leaveWorkloads(ctx); err != nil || u.Installation == nil {
 		return err
 	}
 	return u.options.RemoveCertificates(ctx, u.client, u.Installation)

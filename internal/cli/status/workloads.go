@@ -1,0 +1,111 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"servicepods.io/servicepods/internal/cli/output"
+	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// ScaledDown is a workload that we have scaled to zero, or will once its deletion delay is over.
+type ScaledDown struct {
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	// Replicas is the count that comes back when a Service selects it.
+	Replicas int32 `json:"replicas"`
+	// DeleteAfter and Service, which gave it up and may be gone, are set during the delay.
+	DeleteAfter time.Time `json:"deleteAfter,omitzero"`
+	Service     string    `json:"service,omitempty"`
+}
+
+// Workload is what deleting a Service would do to a workload that it selects.
+type Workload struct {
+	Name       string `json:"name"`
+	ScaledDown bool   `json:"scaledDown"`
+	// Delay is set if it is scaled down only that long after the Service is deleted.
+	Delay   string      `json:"delay,omitempty"`
+	Reason  plan.Reason `json:"reason"`
+	Message string      `json:"message"`
+}
+
+// scaledDown lists a namespace's. inScope is asked about the Service that gave each
+// up, whose name is empty once the delay is over, and about those that select it.
+func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key) bool) []ScaledDown {
+	var all []ScaledDown
+	add := func(w *state.Workload, shown ScaledDown) {
+		selector := ix.FirstServiceSelecting(w.Scale.Template, func(s *state.Service) bool { return inScope(s.Key()) })
+		if selector != nil || inScope(state.Key{Kind: state.KindService, Namespace: w.Namespace, Name: shown.Service}) {
+			shown.Namespace, shown.Workload = w.Namespace, snapshot.WorkloadName(w)
+			all = append(all, shown)
+		}
+	}
+	for _, one := range seen.Marked(ix).With(plan.ScaleDown) {
+		add(one.Workload, ScaledDown{Replicas: one.Workload.Scale.Replicas, DeleteAfter: one.Workload.Scale.Schedule.Time.UTC(), Service: one.Service})
+	}
+	for w := range ix.MarkedWorkloads() {
+		if w.IsScaledDown() {
+			add(w, ScaledDown{Replicas: w.Scale.Former})
+		}
+	}
+	slices.SortFunc(all, func(a, b ScaledDown) int { return cmp.Compare(a.Workload, b.Workload) })
+	return all
+}
+
+// workloads lists a Service's, given the sweep of its deletion.
+func workloads(sweep plan.Sweep) []Workload {
+	var all []Workload
+	for _, one := range sweep.Workloads {
+		shown := Workload{Name: snapshot.WorkloadName(one.Workload), ScaledDown: one.Action != plan.SpareWorkload, Reason: one.Reason, Message: one.Text}
+		if one.Action == plan.ScheduleScaleDown {
+			shown.Delay = sweep.Delay.String()
+		}
+		all = append(all, shown)
+	}
+	return all
+}
+
+func (s Service) writeWorkloads(w io.Writer) error {
+	if len(s.Workloads) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	table := output.NewTable(w, []output.Column{{Name: "WORKLOAD"}, {Name: "IF THE SERVICE IS DELETED"}}...)
+	for _, workload := range s.Workloads {
+		switch {
+		case workload.Delay != "":
+			table.Row(workload.Name, "scaled to zero after "+workload.Delay)
+		case workload.ScaledDown:
+			table.Row(workload.Name, "scaled to zero")
+		default:
+			table.Row(workload.Name, "not scaled: "+workload.Message)
+		}
+	}
+	return table.Flush()
+}
+
+func (r Report) writeScaledDown(w io.Writer) error {
+	if len(r.ScaledDown) == 0 {
+		return nil
+	}
+	if len(r.Services)+len(r.Scheduled) > 0 {
+		fmt.Fprintln(w)
+	}
+	table := output.NewTable(w, []output.Column{
+		{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "WORKLOAD"}, {Name: "SCALED TO ZERO"}, {Name: "COMES BACK TO"},
+	}...)
+	for _, s := range r.ScaledDown {
+		when := "already"
+		if !s.DeleteAfter.IsZero() {
+			when = "at " + s.DeleteAfter.Format(time.RFC3339)
+		}
+		table.Row(s.Namespace, s.Workload, when, strconv.Itoa(int(s.Replicas)))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,115 @@
+package uninstall
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// removeWorkloadSchedule is a merge patch, which a request for metadata alone can carry.
+var removeWorkloadSchedule = client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, marks.DeleteAfter))
+
+// markedWorkloads are the Deployments and StatefulSets that uninstalling concerns.
+type markedWorkloads struct {
+	atZero, scheduled []*state.Workload
+	// unread names the kinds that the user may not list.
+	unread []string
+}
+
+func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error) {
+	var found markedWorkloads
+	note := func(object metav1.Object, record state.Record) {
+		w, _ := record.(*state.Workload)
+		if w.IsScaledDown() {
+			found.atZero = append(found.atZero, w)
+		}
+		if _, annotated := object.GetAnnotations()[marks.DeleteAfter]; annotated {
+			found.scheduled = append(found.scheduled, w)
+		}
+	}
+	deployments := installation.EachPage(ctx, u.client, &appsv1.DeploymentList{}, func(page *appsv1.DeploymentList) {
+		for i := range page.Items {
+			note(&page.Items[i], state.NewRecord(&page.Items[i]))
+		}
+	})
+	statefulSets := installation.EachPage(ctx, u.client, &appsv1.StatefulSetList{}, func(page *appsv1.StatefulSetList) {
+		for i := range page.Items {
+			note(&page.Items[i], state.NewRecord(&page.Items[i]))
+		}
+	})
+	for _, listed := range []struct {
+		kind state.Kind
+		err  error
+	}{{state.KindDeployment, deployments}, {state.KindStatefulSet, statefulSets}} {
+		switch {
+		case listed.err == nil:
+		case !apierrors.IsForbidden(listed.err):
+			return found, fmt.Errorf("looking for %ss that were scaled down: %w", listed.kind, listed.err)
+		case u.scalesWorkloads():
+			found.unread = append(found.unread, string(listed.kind))
+		}
+	}
+	return found, nil
+}
+
+// scalesWorkloads is false of an installation whose uninstall hook has no rights over workloads.
+func (u *Uninstaller) scalesWorkloads() bool {
+	if u.Installation == nil {
+		return false
+	}
+	settings, err := u.Installation.Settings()
+	return err == nil && settings.Workloads.Scale
+}
+
+// leaveWorkloads calls off the scheduled scale-downs, and names the workloads that stay
+// at zero. With no controller a schedule does nothing, so a refusal is only reported.
+func (u *Uninstaller) leaveWorkloads(ctx context.Context) error {
+	found, err := u.findWorkloads(ctx)
+	if err != nil {
+		return err
+	}
+	for _, failure := range u.removeAll(ctx, "Scheduled scale-downs cancelled", removalsOf(found.scheduled, u.unscheduleWorkload)) {
+		u.report("Remove the annotation %s before installing again, from %s", marks.DeleteAfter, failure)
+	}
+	for _, w := range found.atZero {
+		u.report("Left at zero: %s", describeAtZero(w))
+	}
+	for _, kind := range found.unread {
+		u.report("You may not list %ss. Those with the annotation %s stay at zero", kind, marks.Replicas)
+	}
+	return ctx.Err()
+}
+
+func (u *Uninstaller) unscheduleWorkload(w *state.Workload) removal {
+	return removal{fullName(w), func(ctx context.Context) error {
+		return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: string(w.Kind)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
+		}, removeWorkloadSchedule)
+	}}
+}
+
+func (l *listing) workloads(found markedWorkloads) {
+	for _, w := range found.scheduled {
+		l.would("cancel the scheduled scale-down of %s", fullName(w))
+	}
+	for _, w := range found.atZero {
+		l.uninstaller.report("Would leave at zero: %s", describeAtZero(w))
+	}
+	l.unread = append(l.unread, found.unread...)
+}
+
+func fullName(w *state.Workload) string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
+
+func describeAtZero(w *state.Workload) string {
+	return fmt.Sprintf("%s. To bring it back: kubectl -n %s scale %s/%s --replicas=%d", fullName(w), w.Namespace, strings.ToLower(string(w.Kind)), w.Name, w.Scale.Former)
+}
