@@ -58,7 +58,7 @@ func (r *request) tiesPods() bool {
 // submit takes a request through admission, and stores what is admitted.
 func (h *history) submit(r request) {
 	saysDone := !r.setsSelector() && r.new.annotations.has(keyOriginal) && r.new.annotations[keyOriginal] == r.new.selects().String()
-	mutable := !r.status && !h.excluded && h.namespace.enabled != "false"
+	mutable := !r.status && !h.excluded && !h.namespaceOut()
 	if mutable && h.mutatingPolicy && r.by == servicesOnly && r.tiesPods() {
 		r.new.annotations = r.new.annotations.with(keyRestricted, "true")
 	}
@@ -84,7 +84,7 @@ func (h *history) submit(r request) {
 	r.remember(saysDone, enrolls)
 	// A stated limit: where the namespace has opted out, an edited export is admitted
 	// with its stale annotation, which counts if the namespace opts in before it is removed.
-	if written := r.new.annotations[keyOriginal]; h.namespace.enabled == "false" && written != "" && written != r.oldAnnotations()[keyOriginal] {
+	if written := r.new.annotations[keyOriginal]; h.namespaceOut() && written != "" && written != r.oldAnnotations()[keyOriginal] {
 		r.new.actedOn = parsePairs(written)
 	}
 	h.noteSelector(&r.new)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -165,7 +166,7 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 }
 
 // applyPatch serves for a merge patch too, where that has no list.
-func applyPatch[T corev1.Service | corev1.Pod](object *T, patch []byte) *T {
+func applyPatch[T corev1.Service | corev1.Pod | appsv1.Deployment | appsv1.StatefulSet](object *T, patch []byte) *T {
 	original, err := json.Marshal(object)
 	if err != nil {
 		panic(err)
@@ -189,6 +190,7 @@ func (h *history) noteMarks(before, after *service) {
 		return
 	}
 	h.judgeSurvivors(before)
+	h.judgeRunningWorkloads(before)
 	switch {
 	case !after.annotations.has(keyOriginal):
 		after.actedOn = nil
@@ -219,6 +221,7 @@ func (c podClient) List(_ context.Context, options metav1.ListOptions) (*corev1.
 	if c.running.read.pods == nil {
 		c.running.read.pods = maps.Clone(c.pods)
 	}
+	c.running.read.podLists = append(c.running.read.podLists, maps.Clone(c.pods))
 	list := &corev1.PodList{}
 	for _, p := range c.pods {
 		if selector.Matches(labels.Set(p.labels)) {

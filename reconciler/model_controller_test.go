@@ -24,7 +24,7 @@ var (
 	}
 	kinds = append([]state.Kind{state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate, state.KindBudget}, workloadKinds...)
 
-	queueKeys = append([]string{plan.ScheduledPods}, serviceNames...)
+	queueKeys = append([]string{plan.ScheduledPods, plan.MarkedWorkloads}, serviceNames...)
 )
 
 // controller is the leading replica: the real reconciler and cache, with a queue
@@ -172,7 +172,7 @@ func (h *history) reconcile(p *pass) {
 	delete(h.queue, p.service)
 	delete(h.delayed, p.service)
 	h.noteReasons(p.service)
-	p.began, p.read = h.now, liveReads{atStart: maps.Clone(h.pods), got: map[string]*service{}}
+	p.began, p.read = h.now, liveReads{atStart: maps.Clone(h.pods), got: map[string]*service{}, workloads: maps.Clone(h.workloads)}
 	result, err := h.reconciler.Reconcile(quiet, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespaceName, Name: p.service}})
 	switch {
 	case err != nil:

@@ -82,6 +82,7 @@ var operations = slices.Concat(
 	weigh(9, (*history).changePod),
 	weigh(2, (*history).changeNamespace),
 	weigh(2, (*history).changeWorkload),
+	weigh(3, (*history).editWorkload),
 	weigh(1, (*history).changeBudget),
 	weigh(2, (*history).changeTemplate),
 	weigh(1, (*history).changeExternalSlice),
@@ -104,6 +105,7 @@ var calmOperations = slices.Concat(
 	weigh(1, (*history).createPod),
 	weigh(4, (*history).changePod),
 	weigh(2, (*history).changeWorkload),
+	weigh(2, (*history).editWorkload),
 	weigh(1, (*history).changeBudget),
 	weigh(1, (*history).changeTemplate),
 	weigh(1, (*history).changeExternalSlice),
@@ -161,11 +163,16 @@ func (s script) shrink(v violation) script {
 func (h *history) install() {
 	w := world{
 		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
-		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "All", "All", "Created"),
+		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "ScaleDown", "All", "All", "Created"),
 		delayFlag:    pick(h, 0, 0, 0, 2*time.Second, time.Minute),
 		createDelay:  pick(h, 0, 0, time.Second),
 		extraLabels:  pick(h, nil, nil, nil, nil, nil, pairs{"tier": "x"}),
 		excluded:     h.oneIn(50),
+		scales:       !h.oneIn(4),
+		optIn:        h.oneIn(8),
+	}
+	if w.optIn {
+		w.namespace.enabled = pick(h, "true", "true", "true", "")
 	}
 	if h.oneIn(20) {
 		w.namespace.annotations = pairs{pick(h, keyCreation, keyDeletion): "Sometimes"}
@@ -183,7 +190,7 @@ func (h *history) installWith(w world, createRate float64) {
 	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: w}
 	h.planner = &plan.Planner{Settings: settings.Settings{
 		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), DeletionDelay: h.delayFlag,
-		CreateDelay: h.createDelay, CreateRate: createRate,
+		CreateDelay: h.createDelay, CreateRate: createRate, OptIn: h.optIn, Workloads: settings.Workloads{Scale: h.scales},
 		PlaceholderImage: placeholderImage, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
 	}}
 	if h.excluded {
@@ -280,6 +287,7 @@ func (h *history) rest() {
 func (h *history) noteReasons(name string) {
 	var p plan.Plan
 	var schedules plan.Schedules
+	var marked plan.Scalings
 	h.cache.View(namespaceName, func(ix *state.Index) {
 		if v := ix.Service(name); v != nil {
 			p = h.planner.Plan(ix, v)
@@ -287,11 +295,17 @@ func (h *history) noteReasons(name string) {
 		if name == plan.ScheduledPods {
 			schedules = h.planner.Schedules(ix, ix)
 		}
+		if name == plan.MarkedWorkloads {
+			marked = h.planner.Marked(ix, ix)
+		}
 	})
 	for _, why := range []plan.Why{p.LeftOut, p.NoPod, p.Backed.Why} {
 		h.counts.reasons[why.Reason] = true
 	}
-	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare, schedules.Pending, schedules.Cancel) {
+	for _, one := range slices.Concat(p.Sweep.Workloads, marked) {
+		h.counts.reasons[one.Reason] = true
+	}
+	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare, p.Sweep.Stopped, schedules.Pending, schedules.Cancel) {
 		h.counts.reasons[verdict.Reason] = true
 	}
 }

@@ -13,6 +13,8 @@ type violation string
 
 const (
 	wrongDeletion  violation = "wrong deletion"
+	wrongScaling   violation = "wrong scaling"
+	lostCount      violation = "lost count"
 	survivor       violation = "survivor"
 	duplicate      violation = "duplicate"
 	stuckFinalizer violation = "stuck finalizer"
@@ -30,6 +32,10 @@ type liveReads struct {
 	services     map[string]*service
 	byCheckpoint bool
 	pods         map[string]*pod
+	// podLists holds the pods at each list, of which pods is the first.
+	podLists []map[string]*pod
+	// workloads holds each as it was when it was read, or else when the reconcile began.
+	workloads map[string]*workload
 	// atStart holds the pods as they were when the reconcile began.
 	atStart map[string]*pod
 }
@@ -138,6 +144,7 @@ func (h *history) judgeCreation(request *corev1.Pod) {
 }
 
 func (h *history) judgeRest() {
+	h.judgeWorkloadsAtRest()
 	for _, name := range sortedKeys(h.pods) {
 		if p := h.pods[name]; p.schedule() != nil && p.foreignTo("") && !p.terminating {
 			h.fail(survivor, "pod %s has outlived its schedule", name)

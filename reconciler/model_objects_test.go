@@ -124,6 +124,9 @@ func (s *slice) object(name string) *discoveryv1.EndpointSlice {
 
 func (w *workload) object() runtime.Object {
 	pods := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.labels}}
+	if w.templateKept {
+		pods.Annotations = pairs{keyHelm: "keep"}
+	}
 	selector := &metav1.LabelSelector{MatchLabels: w.labels}
 	count := func(from stage) int32 {
 		if w.stage >= from {
@@ -140,7 +143,7 @@ func (w *workload) object() runtime.Object {
 	switch w.kind {
 	case "Deployment":
 		return &appsv1.Deployment{
-			ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: &desired, Selector: selector, Template: pods},
+			ObjectMeta: w.metadata(), Spec: appsv1.DeploymentSpec{Replicas: new(w.replicas), Selector: selector, Template: pods},
 			Status: appsv1.DeploymentStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: failure}}},
 		}
 	case "ReplicationController":
@@ -151,10 +154,12 @@ func (w *workload) object() runtime.Object {
 			},
 		}
 	case "StatefulSet":
-		return &appsv1.StatefulSet{
-			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: &desired, Selector: selector, Template: pods},
+		set := &appsv1.StatefulSet{
+			ObjectMeta: w.metadata(), Spec: appsv1.StatefulSetSpec{Replicas: new(w.replicas), Selector: selector, Template: pods},
 			Status: appsv1.StatefulSetStatus{Replicas: existing, ReadyReplicas: ready},
 		}
+		w.addClaims(&set.Spec)
+		return set
 	case "DaemonSet":
 		return &appsv1.DaemonSet{
 			ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods},

@@ -9,7 +9,7 @@ import (
 
 // open may start a history from a state that chance alone would seldom reach.
 func (h *history) open() {
-	switch h.dice.IntN(8) {
+	switch h.dice.IntN(9) {
 	case 0:
 		h.openWithTwins()
 	case 1:
@@ -18,6 +18,8 @@ func (h *history) open() {
 		h.openWithScheduledPods()
 	case 3:
 		h.openInASweep()
+	case 4, 5:
+		h.openWithWorkloads()
 	}
 }
 

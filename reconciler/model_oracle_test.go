@@ -58,7 +58,11 @@ func (s *service) selects() pairs {
 }
 
 func (w *world) optedOut(s *service) bool {
-	return w.excluded || s.enabled == "false" || w.namespace.enabled == "false"
+	return w.excluded || s.enabled == "false" || w.namespaceOut()
+}
+
+func (w *world) namespaceOut() bool {
+	return w.namespace.enabled == "false" || w.optIn && w.namespace.enabled != "true"
 }
 
 func (w *world) leftOut(s *service) bool { return w.optedOut(s) || len(s.selects()) == 0 }
@@ -80,9 +84,9 @@ func (w *world) creationPolicy(s *service) string {
 }
 
 func (w *world) deletionPolicy(s *service) string {
-	policy := w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "All")
+	policy := w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "ScaleDown", "All")
 	_, validDelay := w.delay(s)
-	if isSet(s.annotations, keyRestricted) || !validDelay || policy == "Unowned" && s.owner != (owner{}) && !s.annotations.has(keyDeletion) {
+	if isSet(s.annotations, keyRestricted) || !validDelay || policy != "All" && s.owner != (owner{}) && !s.annotations.has(keyDeletion) {
 		return "Created"
 	}
 	return policy
@@ -127,7 +131,7 @@ func (w *world) fate(s *service, p *pod) fate {
 	switch {
 	case w.optedOut(s), !s.concerns(p),
 		policy == "Created",
-		policy == "Unowned" && p.isAWorkloads(),
+		policy != "All" && p.isAWorkloads(),
 		p.kept(),
 		s.owner.kind == "Pod" && s.owner.name == p.name,
 		s.deleted == 0 && matches(s.selects(), p.labels),

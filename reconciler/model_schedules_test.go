@@ -22,12 +22,12 @@ func (w *world) delay(s *service) (time.Duration, bool) {
 }
 
 func (w *world) namespacePolicy() string {
-	return w.policy(&service{}, keyDeletion, w.deletionFlag, "Created", "Unowned", "All")
+	return w.policy(&service{}, keyDeletion, w.deletionFlag, "Created", "Unowned", "ScaleDown", "All")
 }
 
 type schedule struct {
-	Time                                        time.Time
-	Selector, PodUID, OwnerUID, NamespacePolicy string
+	Time                                                     time.Time
+	Selector, PodUID, WorkloadUID, OwnerUID, NamespacePolicy string
 }
 
 // schedule returns nil unless the pod has an annotation that was written for it.
@@ -44,9 +44,9 @@ func (w *world) reprieve(p *pod) string {
 	s := p.schedule()
 	policy := w.namespacePolicy()
 	switch {
-	case w.excluded || w.namespace.enabled == "false":
+	case w.excluded || w.namespaceOut():
 		return "whose namespace has left"
-	case policy != s.NamespacePolicy && (policy == "Created" || policy == "Unowned" && p.isAWorkloads()):
+	case policy != s.NamespacePolicy && (policy == "Created" || policy != "All" && p.isAWorkloads()):
 		return "whose namespace has turned to a milder policy"
 	case !matches(parsePairs(s.Selector), p.labels), p.kept(), p.owner.uid != s.OwnerUID:
 		return "which has changed"
@@ -75,7 +75,7 @@ func (h *history) judgeAnnotation(before, after *pod) {
 	if !after.annotations.has(keyDeleteAfter) {
 		h.counts.cancellations++
 		// A Service that was read by itself may have gone since.
-		claimed := world{services: h.running.read.got, deletionFlag: confirmed.deletionFlag, namespace: confirmed.namespace}
+		claimed := world{services: h.running.read.got, deletionFlag: confirmed.deletionFlag, optIn: h.optIn, namespace: confirmed.namespace}
 		if before.schedule() == nil || cmp.Or(h.reprieve(before), confirmed.reprieve(before), claimed.reprieve(before)) == "" {
 			h.fail(survivor, "the deletion of pod %s was cancelled for no reason", before.name)
 		}

@@ -83,6 +83,8 @@ func (h *history) changePod() {
 func (h *history) changeNamespace() {
 	n := h.namespace
 	switch {
+	case h.optIn && h.namespaceOut() && h.oneIn(2):
+		n.enabled = "true"
 	case n.enabled == "false" && h.oneIn(2), h.oneIn(4):
 		n.enabled = pick(h, enabledValues...)
 	case h.oneIn(12):
@@ -94,7 +96,7 @@ func (h *history) changeNamespace() {
 	default:
 		n.annotations = h.setOrRemove(n.annotations, keyDeletion, deletionPolicies...)
 	}
-	if h.namespace.enabled == "false" && n.enabled != "false" {
+	if next := (world{optIn: h.optIn, namespace: n}); h.namespaceOut() && !next.namespaceOut() {
 		for name, v := range h.services {
 			approved := *v
 			approved.untrusted = false
@@ -113,15 +115,18 @@ func (h *history) changeWorkload() {
 	if w.kind != "CronJob" {
 		w.stage = pick(h, idle, hasNoPods, refusedPods, hasUnreadyPods, up)
 	}
+	w.uid, w.created = h.newUID(), h.second()
+	if w.stage != idle {
+		w.replicas = pick[int32](h, 1, 3)
+	}
 	if h.workloads[w.kind] != nil && h.oneIn(3) {
 		h.logf("the %s is deleted", w.kind)
 		delete(h.workloads, w.kind)
 		h.retract(state.Kind(w.kind), w.name)
 		return
 	}
-	h.logf("someone applies workload %+v", *w)
-	h.workloads[w.kind] = w
-	h.publish(w.object())
+	h.logf("someone creates or replaces %v", w)
+	h.putWorkload(*w)
 }
 
 func (h *history) changeBudget() {

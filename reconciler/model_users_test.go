@@ -9,7 +9,7 @@ var (
 		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, nil,
 	}
 	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready "}
-	deletionPolicies = []string{"Created", "Unowned", "All", "ALL "}
+	deletionPolicies = []string{"Created", "Unowned", "ScaleDown", "scaledown ", "All", "ALL "}
 	delays           = []string{"0", "2s", "1m"}
 	enabledValues    = []string{"false", "false", "", "", "true", "False"}
 	templateNames    = []string{"page", "page", "other"}

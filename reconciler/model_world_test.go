@@ -19,6 +19,8 @@ type world struct {
 	// extraLabels are the placeholder's, by --placeholder-overrides.
 	extraLabels pairs
 	excluded    bool
+	// scales and optIn are --scale-workloads and --opt-in.
+	scales, optIn bool
 
 	namespace namespace
 	services  map[string]*service
@@ -161,6 +163,23 @@ type workload struct {
 	// labels are its template's, and its selector.
 	labels pairs
 	stage  stage
+
+	// The rest matters only to a Deployment or a StatefulSet.
+	uid                       string
+	version, created          int
+	replicas                  int32
+	annotations               pairs
+	owner                     owner
+	templateKept, losesClaims bool
+	// These two are the controller's entry in managedFields.
+	weOwnReplicas, weOwnSchedule bool
+	// owed is the oracle's memory of the count that the controller has taken away.
+	owed int32
+}
+
+func (w *workload) String() string {
+	return fmt.Sprintf("%s [%s] replicas=%d stage=%d owner=%q annotations=[%s]", w.kind, w.labels.String(), w.replicas, w.stage, w.owner.kind, w.annotations.String()) +
+		when(w.templateKept, " kept") + when(w.losesClaims, " loses claims")
 }
 
 // stage is how far a workload is from running.

@@ -156,7 +156,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	interceptors, confinement := slices.Clone(p.interceptors), p.confinement
 	p.mu.Unlock()
 
-	if confinement != "" && (req.Verb == "list" || req.Verb == "watch") && req.Namespace == "" && req.Resource != "namespaces" {
+	if confinement != "" && (req.Verb == "list" || req.Verb == "watch") && req.Namespace == "" && req.Resource != "namespaces" && !strings.HasPrefix(req.Resource, "validatingadmissionpolic") {
 		query := r.URL.Query()
 		query.Set("fieldSelector", strings.TrimPrefix(query.Get("fieldSelector")+",metadata.namespace="+confinement, ","))
 		r.URL.RawQuery = query.Encode()

@@ -142,14 +142,11 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 		}
 		report.ScaledDown = append(report.ScaledDown, scaledDown(seen, ix, inScope)...)
 	})
-	if scope.Name != "" && report.IsEmpty() {
+	if scope.Name != "" && len(report.Services)+len(report.Scheduled)+len(report.ScaledDown) == 0 {
 		return Report{}, fmt.Errorf("there is no Service %s %s", scope.Name, scope)
 	}
 	return report, nil
 }
-
-// IsEmpty reports whether there is nothing to show.
-func (r Report) IsEmpty() bool { return len(r.Services)+len(r.Scheduled)+len(r.ScaledDown) == 0 }
 
 func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 	service := p.Service
