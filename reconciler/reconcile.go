@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
@@ -24,6 +25,8 @@ type reconciler struct {
 	clock    clock.Clock
 	pacer    *pacer
 	services trackedServices
+	// creating holds the namespaces in which a pod has just been created.
+	creating *utilcache.Expiring
 }
 
 // apiClient is the part of a clientset that a reconcile uses.
@@ -35,7 +38,7 @@ type apiClient interface {
 func newReconciler(planner *plan.Planner, cluster *state.Cluster, client apiClient, recorder events.EventRecorder, clock clock.Clock) *reconciler {
 	return &reconciler{
 		planner: planner, cluster: cluster, client: client.CoreV1(), apps: client.AppsV1(), report: reporter{recorder}, clock: clock,
-		pacer: newPacer(planner.Settings.CreateRate),
+		pacer: newPacer(planner.Settings.CreateRate), creating: utilcache.NewExpiringWithClock(clock),
 	}
 }
 
@@ -86,6 +89,8 @@ type observation struct {
 	plan.Plan
 	namespace *state.Namespace
 	slices    []*state.Slice
+	// creating means that a pod has just been created in the namespace.
+	creating bool
 }
 
 // target is the Service that a write is made for, at the version that was judged.
@@ -114,5 +119,6 @@ func (r *reconciler) observe(request reconcile.Request) observation {
 		}
 		seen = observation{Plan: r.planner.Plan(ix, service), namespace: ix.Namespace(), slices: slices.Collect(ix.Slices(service.Name))}
 	})
+	_, seen.creating = r.creating.Get(request.Namespace)
 	return seen
 }

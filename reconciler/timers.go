@@ -30,7 +30,7 @@ type timers struct {
 	deletion  deletionTimer
 	diagnosis diagnosisTimer
 	marks     repair[marks.Marks]
-	condition repair[plan.Conditions]
+	condition conditionTimer
 
 	// schedules is used in place of all the others for plan.ScheduledPods.
 	schedules scheduleTimer
@@ -61,9 +61,7 @@ func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
 		t.marks.noteNeeded(p.Marks, now)
 	}
 	condition, outdated := p.Conditions(t.refusals(), now)
-	if outdated {
-		t.condition.noteNeeded(condition, now)
-	}
+	t.condition.start(p, condition, outdated, now)
 	t.diagnosis.noteNeeded(p, condition.Diagnosis(), now)
 }
 
@@ -119,7 +117,7 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 		due.step, due.marks = p.Step, p.Marks
 	}
 
-	switch at := t.condition.notBefore(condition); {
+	switch at := t.condition.dueAt(condition, seen.creating, now); {
 	case !outdated:
 	case now.Before(at):
 		due.requeue.noLaterThan(at)
@@ -140,7 +138,7 @@ func (t *timers) record(due writes, done result, now time.Time) (reconcile.Resul
 		t.marks.noteWritten(due.marks, now)
 	}
 	if due.checkpointed {
-		t.condition = repair[plan.Conditions]{} // it is we who overwrote it
+		t.condition = conditionTimer{} // it is we who overwrote it
 	}
 	if done.conditionSent {
 		t.condition.noteWritten(*due.conditions, now)

@@ -157,6 +157,7 @@ func (r *reconciler) createPod(ctx context.Context, due writes) (outcome creatio
 		pod, err := r.client.Pods(due.service.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: name})
 		switch {
 		case err == nil:
+			r.creating.Set(due.service.Namespace, true, passingWait)
 			r.report.podCreated(ctx, due.target, pod)
 			return created, ""
 		case apierrors.IsAlreadyExists(err) && !due.nameTaken, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):

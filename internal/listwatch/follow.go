@@ -84,6 +84,10 @@ func (*item) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (i *item) DeepCopyObject() runtime.Object { return i }
 
 func (i *item) GetObjectMeta() metav1.Object {
+	// While it lists, the reflector keeps a key for each object. This one takes no new string.
+	if pod, ok := i.Record.(*state.Pod); ok {
+		return &metav1.ObjectMeta{Name: string(pod.UID)}
+	}
 	key := i.Key()
 	return &metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
 }

@@ -77,6 +77,15 @@ func (p Plan) Conditions(refused Refusals, now time.Time) (desired Conditions, w
 	return desired, outdated && (!service.Terminating() || refused.Delete != "" && desired.Backed != Backing{})
 }
 
+// Passing reports whether desired conditions only say that a pod is on its way, as the
+// stored ones do if there are any. Nobody waits for such a write.
+func (p Plan) Passing(desired Conditions) bool {
+	stored, reason := StoredConditions(p.Service), desired.Diagnosis()
+	return (reason == diagnosis.Starting || reason == diagnosis.NotReady || desired.Backed.Reason == PodStarting) &&
+		!desired.Backed.Ready && !stored.Backed.Ready && desired.Swept == stored.Swept && desired.Yielded == stored.Yielded &&
+		!p.NameIsProvisional()
+}
+
 // restarts reports whether a change of Backed is one that each restart of a crashing container brings.
 func restarts(from, to Backing) bool {
 	return from != Backing{} && (to.byRealPod() || from.Reason == PodFailing && to.Reason == PodStarting)

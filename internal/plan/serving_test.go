@@ -158,3 +158,30 @@ func BenchmarkANearMissInAFleet(b *testing.B) {
 		})
 	}
 }
+
+func TestWhichConditionsArePassing(t *testing.T) {
+	wasServing := func(s *state.Service) { s.Backed, s.Serving = condition(byExistingPods), condition(byExistingPods) }
+	crashed := func(p *state.Pod) { p.Health = &state.Health{Fault: state.Crashed} }
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		refused Refusals
+		want    bool
+	}{
+		{"our pod is on its way", web(), nil, Refusals{}, true},
+		{"a workload's is", web(), records{deployment(1, appsv1.DeploymentStatus{})}, Refusals{}, true},
+		{"a pod is not ready yet", web(), records{pod()}, Refusals{}, true},
+		{"it is no longer ready", web(wasServing), records{pod()}, Refusals{}, false},
+		{"it crashes", web(), records{pod(crashed)}, Refusals{}, false},
+		{"it is ready", web(), serving(pod(ready)), Refusals{}, false},
+		{"ours is refused", web(), nil, Refusals{Create: "no"}, false},
+		{"a sweep must be remembered", web(selecting("app=next")), nil, Refusals{Advance: "app=web"}, false},
+		{"a holder's name waits for it", web(onDemand), nil, Refusals{}, false},
+	} {
+		p := waker.Plan(index(tc.around...), tc.service)
+		if desired, _ := p.Conditions(tc.refused, deletion); p.Passing(desired) != tc.want {
+			t.Errorf("%s: want %t", tc.name, tc.want)
+		}
+	}
+}
