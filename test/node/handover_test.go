@@ -20,6 +20,8 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
 )
@@ -62,7 +64,27 @@ type handOverRig struct {
 func newHandOverRig(t testing.TB) *handOverRig {
 	h := &handOverRig{t: t, ns: newNamespace(t), service: kit.Service("shop", "app=shop", kit.Annotation(kit.CreationPolicy, "IfNoneReady"))}
 	h.ns.Create(appDeployment("shop", "app=shop,real=yes", 1, unreadyImage), h.service)
+	keepKubeProxyBusy(t, h.ns)
 	return h
+}
+
+// keepKubeProxyBusy changes another Service until the test ends, so that each change
+// of the rules waits for its turn, as on a cluster in use. An idle kube-proxy
+// often drops a pod before it can exit, which would prove little.
+func keepKubeProxyBusy(t testing.TB, ns *kit.Namespace) {
+	other := kit.Service("other", "app=other", kit.Annotation(kit.CreationPolicy, "Never"))
+	ns.Create(other)
+	var writer sync.WaitGroup
+	t.Cleanup(writer.Wait)
+	writer.Go(func() {
+		for tick, n := time.Tick(250*time.Millisecond), 0; t.Context().Err() == nil; <-tick {
+			n++
+			patch := fmt.Appendf(nil, `{"spec":{"ports":[{"port":%d}]}}`, 1000+n%1000)
+			if err := ns.Client.Patch(t.Context(), other, client.RawPatch(types.MergePatchType, patch)); err != nil && t.Context().Err() == nil {
+				t.Error(err)
+			}
+		}
+	})
 }
 
 // handOver takes the Service from a placeholder to the real pod, and makes that
@@ -170,13 +192,13 @@ const (
 )
 
 func httpCaller(transport *http.Transport, address string) caller {
-	client := &http.Client{Transport: transport, Timeout: callTimeout}
+	sender := &http.Client{Transport: transport, Timeout: callTimeout}
 	return func(ctx context.Context) (bool, error) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address, nil)
 		if err != nil {
 			return false, err
 		}
-		response, err := client.Do(req)
+		response, err := sender.Do(req)
 		if err != nil {
 			return false, err
 		}
