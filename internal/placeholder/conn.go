@@ -21,10 +21,15 @@ const (
 	protocolHTTP2
 )
 
+// Client is a connection whose CloseWrite lets net/http deliver an answer while the client is still sending.
+type Client interface {
+	net.Conn
+	CloseWrite() error
+}
+
 // conn is a client's connection, whose first bytes can be looked at and still be read.
 type conn struct {
-	net.Conn
-	tcp    *net.TCPConn
+	Client
 	reader *bufio.Reader
 
 	closed    chan struct{}
@@ -32,20 +37,17 @@ type conn struct {
 }
 
 // newConn returns a connection that is closed when ctx ends, if not before.
-func newConn(ctx context.Context, client *net.TCPConn) *conn {
-	c := &conn{Conn: client, tcp: client, reader: bufio.NewReaderSize(client, len(http2.ClientPreface)), closed: make(chan struct{})}
+func newConn(ctx context.Context, client Client) *conn {
+	c := &conn{Client: client, reader: bufio.NewReaderSize(client, len(http2.ClientPreface)), closed: make(chan struct{})}
 	context.AfterFunc(ctx, func() { _ = c.Close() })
 	return c
 }
 
 func (c *conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// CloseWrite lets net/http deliver an answer to a client that is still sending.
-func (c *conn) CloseWrite() error { return c.tcp.CloseWrite() }
-
 func (c *conn) Close() error {
 	defer c.closeOnce.Do(func() { close(c.closed) })
-	return c.tcp.Close()
+	return c.Client.Close()
 }
 
 // sniff waits for just enough bytes to tell the protocol. It fails if the client

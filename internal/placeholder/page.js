@@ -6,7 +6,8 @@ async function check() {
     const response = await fetch(location.href, {
       cache: "no-store",
       redirect: "manual",
-      headers: { Accept: "application/json" },
+      // The second keeps a placeholder that holds connections from holding this one.
+      headers: { Accept: "application/json", "Servicepods-Page": "poll" },
       signal: AbortSignal.timeout(30000),
     });
     if (![502, 503, 504].includes(response.status)) {

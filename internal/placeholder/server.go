@@ -147,8 +147,16 @@ func (s *Server) accept(ctx context.Context, listener *net.TCPListener, running 
 	}
 }
 
+// Answer serves a connection that was accepted elsewhere, when its turn comes.
+func (s *Server) Answer(ctx context.Context, client Client) {
+	if s.slots.Acquire(ctx, 1) == nil {
+		defer s.slots.Release(1)
+		s.serveConn(ctx, client)
+	}
+}
+
 // serveConn takes one connection through its life.
-func (s *Server) serveConn(ctx context.Context, client *net.TCPConn) {
+func (s *Server) serveConn(ctx context.Context, client Client) {
 	ctx, cancel := context.WithTimeout(ctx, s.connectionLifetime)
 	defer cancel()
 	c := newConn(ctx, client)

@@ -27,6 +27,10 @@ const (
 // other Services that select it.
 func Placeholder(service *state.Service, neighbours []*state.Service, image string, overrides settings.Overrides) *corev1.Pod {
 	ports, open := placeholderPorts(append([]*state.Service{service}, neighbours...))
+	return newPlaceholder(service, overrides, placeholderSpec(service, ports, open, image, overrides))
+}
+
+func placeholderSpec(service *state.Service, ports []corev1.ContainerPort, open []int32, image string, overrides settings.Overrides) corev1.PodSpec {
 	container := newContainer(state.PlaceholderContainer, image, ports, open)
 	container.Args = []string{state.PlaceholderContainer, "--service=" + service.Namespace + "/" + service.Name}
 	for _, port := range open {
@@ -46,6 +50,10 @@ func Placeholder(service *state.Service, neighbours []*state.Service, image stri
 	spec.PriorityClassName = overrides.PriorityClassName
 	spec.NodeSelector = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
 	maps.Copy(spec.NodeSelector, overrides.NodeSelector)
+	return spec
+}
+
+func newPlaceholder(service *state.Service, overrides settings.Overrides, spec corev1.PodSpec) *corev1.Pod {
 	annotations := evictable()
 	maps.Copy(annotations, overrides.Annotations)
 	return newPod(service, labelset.From(overrides.Labels).With(service.Selector), annotations, spec)

@@ -19,7 +19,11 @@ func WithOurResources(pod *corev1.Pod, source marks.SourceKind) (*corev1.Pod, bo
 	// A compute quota admits no pod without requests, and an autoscaler cannot measure
 	// one. A limit could kill a user's program, so only the placeholder has any.
 	resources := corev1.ResourceRequirements{Requests: cpuAndMemory("10m", "32Mi")}
-	if source == marks.Placeholder {
+	switch {
+	case source == marks.Placeholder && isHolder(pod):
+		// Idle, it needs no more. The limits are for a thousand relays with their sockets' buffers.
+		resources = corev1.ResourceRequirements{Requests: cpuAndMemory("5m", "16Mi"), Limits: cpuAndMemory("500m", "128Mi")}
+	case source == marks.Placeholder:
 		resources = corev1.ResourceRequirements{Requests: cpuAndMemory("5m", "16Mi"), Limits: cpuAndMemory("200m", "64Mi")}
 	}
 	sized := pod.DeepCopy()
