@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Renders the chart into OUTDIR/default and OUTDIR/mutating-policy, for kubectl apply -k.
+# Renders the chart into OUTDIR/default and OUTDIR/mutating-policy, for kubectl apply -k,
+# and into the component OUTDIR/workloads, which goes with either.
 #
 # Usage: [HELM=path] hack/render.sh [OUTDIR]     (OUTDIR defaults to config/)
 set -euo pipefail
@@ -48,6 +49,35 @@ kustomization() {
 render default --kube-version 1.30.0
 render mutating-policy --kube-version 1.36.0 \
 	--api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy
+render workloads --kube-version 1.30.0 --set workloads.enabled=true
+
+# The component holds what workloads.enabled adds: whole files, and the controller's
+# last arguments and port. It appends those, so that it undoes no other patch.
+additions=$({ diff "$work"/{default,workloads}/deployment.yaml || true; } | awk -v at=/spec/template/spec/containers/0 '
+	/^[0-9]/ { next }
+	/^> +- --/ { printf "      - {op: add, path: %s/args/-, value: \"%s\"}\n", at, $3; next }
+	/^> +- name: / { name = $4; next }
+	/^> +containerPort: / { printf "      - {op: add, path: %s/ports/-, value: {name: %s, containerPort: %s}}\n", at, name, $3; next }
+	{ print "render.sh: the component cannot express this change to the Deployment: " $0 >"/dev/stderr"; exit 1 }')
+for file in "$work"/default/*.yaml; do
+	twin=$work/workloads/$(basename "$file")
+	if [[ $file != */deployment.yaml ]] && ! cmp -s "$file" "$twin"; then
+		echo "render.sh: $(basename "$file") differs by workloads.enabled, which the component cannot express" >&2
+		exit 1
+	fi
+	rm "$twin"
+done
+cat >"$work/workloads/kustomization.yaml" <<EOF
+$header
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - workloads.yaml
+patches:
+  - target: {kind: Deployment, name: servicepods}
+    patch: |-
+$additions
+EOF
 
 # The overlay holds only what the newer cluster adds.
 for file in "$work"/default/*.yaml; do
@@ -93,7 +123,7 @@ metadata:
     pod-security.kubernetes.io/warn: restricted
 EOF
 
-for name in default mutating-policy; do
+for name in default mutating-policy workloads; do
 	mkdir -p "$out/$name"
 	rm -f "$out/$name"/*.yaml
 	cp "$work/$name"/*.yaml "$out/$name/"

@@ -8,11 +8,12 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 
-# When a Service gets a pod of ours: Never, IfNoWorkload, IfNoPods or IfNoneReady.
+# When a Service gets a pod of ours: Never, IfNoWorkload, IfNoPods, IfNoneReady or OnDemand.
 # An annotation on the Service or its Namespace overrides it.
 creationPolicy: IfNoWorkload
 # Which pods go with a Service or its old selector: Created (ours), Unowned (and
-# pods with no owner) or All (and pods of workloads). Overridden in the same way.
+# pods with no owner), ScaleDown (and its workloads go to zero) or All (and pods of
+# workloads). Overridden in the same way.
 deletionPolicy: Unowned
 # How long other people's pods outlive their selector, such as 10m or 24h. Until
 # then a Service that selects them again saves them. Overridden in the same way.
@@ -24,6 +25,15 @@ createRate: 10
 # Log what would be done, and write, inject and refuse nothing. It is for a first
 # install: a dry run releases no finalizer, so Helm refuses it while a Service has ours.
 dryRun: false
+
+# The policies ScaleDown and OnDemand. While this is off, they act as Unowned and IfNoneReady.
+workloads:
+  # Lets the controller patch every Deployment and StatefulSet, and opens the port below.
+  enabled: false
+  # How long a placeholder holds a connection while the application wakes: 1s to 1h.
+  holdTimeout: 2m
+  # The port on the controller's pods that placeholders call, through <fullname>-wake:8082.
+  port: 8082
 
 # Act only in namespaces labelled servicepods.io/enabled=true. No other gets a
 # finalizer or a webhook call.
@@ -68,12 +78,13 @@ health:
 # Run the controller on its nodes' network, for an API server that can reach no
 # pod's address. Each replica then needs a node of its own.
 hostNetwork: false
-# Close the controller's pods to all but the webhook's and the metrics' ports.
+# Close the controller's pods to all but the webhook's, the metrics' and workloads.port.
 networkPolicy:
   enabled: false
   # Who may connect to each, as the "from" of an ingress rule. Empty means anyone.
   webhookFrom: []
   metricsFrom: []
+  wakeFrom: []
   # Egress rules. They must let the pods reach the API server's own address and
   # port, which `kubectl get endpointslice kubernetes -n default` shows.
   egress:

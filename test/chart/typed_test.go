@@ -30,6 +30,8 @@ func TestValuesAreTakenAsTyped(t *testing.T) {
 		{"--set-string=guard.enabled=false,metrics.enabled=false", "{guard: {enabled: false}, metrics: {enabled: false}}", "--leader-elect"},
 		{"--set-string=metrics.serviceMonitor.enabled=false,metrics.prometheusRule.enabled=false", "{}", "--metrics-secure"},
 		{"--set-string=metrics.prometheusRule.enabled=true,metrics.prometheusRule.notServing=false", "metrics: {prometheusRule: {enabled: true}}", "PrometheusRule"},
+		{"--set-string=workloads.enabled=false", "{}", "--leader-elect"},
+		{"--set-string=workloads.enabled=true,workloads.port=9000", "workloads: {enabled: true, port: 9000}", "--wake-bind-address=:9000"},
 		{"--set-string=dryRun=true", "dryRun: true", "--dry-run"},
 		{"--set-string=webhook.port=443,health.port=9000,metrics.port=9001", "{webhook: {port: 443}, health: {port: 9000}, metrics: {port: 9001}}", "containerPort: 443"},
 		{"--set=namespaces={2024,true},excludeNamespaces={1234567}", "{namespaces: ['2024', 'true'], excludeNamespaces: ['1234567']}", "--namespaces=2024,true"},
@@ -93,7 +95,7 @@ func chartWithoutDefaults(t *testing.T) string {
 
 func TestAnAbsentValueHasItsDefault(t *testing.T) {
 	t.Parallel()
-	for _, values := range []string{"", "{networkPolicy: {enabled: true}, metrics: {serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}}"} {
+	for _, values := range []string{"", "{workloads: {enabled: true}, networkPolicy: {enabled: true}, metrics: {serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}}}"} {
 		r := withValues(values)
 		r.chart = chartWithoutDefaults(t)
 		wantSame(t, withValues(values), r)

@@ -42,6 +42,7 @@ deletionDelay: 1h30m
 createDelay: 1m30s
 createRate: 0.5
 dryRun: true
+workloads: {enabled: true, holdTimeout: 45s}
 excludeNamespaces: [legacy, "007"]
 namespaces: [shop, "true"]
 placeholder:
@@ -78,9 +79,9 @@ func TestValuesReachTheController(t *testing.T) {
 	t.Parallel()
 	want := settings.Settings{
 		PlaceholderImage: "registry.test:5000/team/sp:v2",
-		Workloads:        settings.Default().Workloads,
 		CreationPolicy:   "IfNoneReady", DeletionPolicy: "All", DeletionDelay: 90 * time.Minute, CreateDelay: 90 * time.Second, CreateRate: 0.5, DryRun: true,
 		ExcludeNamespaces: []string{"legacy", "007", "ops"}, Namespaces: []string{"shop", "true"},
+		Workloads: settings.Workloads{Scale: true, HoldTimeout: 45 * time.Second, WakeAddress: "servicepods-wake.ops.svc:8082"},
 		PlaceholderOverrides: settings.Overrides{
 			Labels:            map[string]string{"team": "core"},
 			Annotations:       map[string]string{"sidecar.istio.io/inject": "false"},
@@ -157,6 +158,11 @@ var effects = []struct {
 	{values: "networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 192.0.2.0/28}}]}", has: in{policy: `{"from":[{"ipBlock":{"cidr":"192.0.2.0/28"}}],"ports":[{"port":9443,`}},
 	{values: "networkPolicy: {enabled: true, metricsFrom: [{namespaceSelector: {}}]}", has: in{policy: `{"from":[{"namespaceSelector":{}}],"ports":[{"port":8443,`}},
 	{values: "networkPolicy: {enabled: true, egress: [{}]}", has: in{policy: `"egress":[{}]`}},
+	{values: "workloads: {enabled: true, port: 9000}", has: in{deployment: `{"containerPort":9000,"name":"wake"}`, "Service/servicepods-wake": `"port":8082,"targetPort":"wake"`}},
+	{values: "workloads: {enabled: true, holdTimeout: 1s}", has: in{deployment: `"--hold-timeout=1s"`}},
+	{values: "workloads: {enabled: true, holdTimeout: 59m60s}", has: in{deployment: `"--hold-timeout=59m60s"`}},
+	{values: "workloads: {port: 9443}", has: in{deployment: ""}},
+	{values: "{workloads: {enabled: true}, networkPolicy: {enabled: true, wakeFrom: [{namespaceSelector: {}}]}}", has: in{policy: `{"from":[{"namespaceSelector":{}}],"ports":[{"port":8082,`}},
 	{values: "uninstall: {keepPods: true}", has: in{hook: `"--keep-pods"`}},
 	{values: "replicas: 3", has: in{deployment: `"replicas":3`}},
 	{values: "logLevel: debug", has: in{deployment: `"--zap-log-level=debug"`}},
@@ -265,6 +271,12 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"{hostNetwork: true, webhook: {port: 443}}":                                  "not under hostNetwork",
 		"{hostNetwork: true, webhook: {port: 10250}}":                                "taken by the kubelet",
 		"{hostNetwork: true, networkPolicy: {enabled: true}}":                        "either hostNetwork or networkPolicy",
+		"{hostNetwork: true, workloads: {enabled: true, port: 10250}}":               "workloads.port is 10250, which is taken by the kubelet",
+		"workloads: {enabled: true, port: 8081}":                                     "workloads.port is 8081, which is taken by health.port",
+		"workloads: {enabled: true, holdTimeout: 120}":                               "from 1s to 1h",
+		"workloads: {enabled: true, holdTimeout: 999ms}":                             "from 1s to 1h",
+		"workloads: {enabled: true, holdTimeout: 1h1s}":                              "from 1s to 1h",
+		"workloads: {enable: true}":                                                  "enable",
 		"tls: {existingSecret: mine}":                                                "Cannot read ca.crt from Secret ops/mine",
 		"tls: {caBundle: '" + someCA + "'}":                                          "goes with tls.existingSecret",
 		"tls: {existingSecret: a, caBundle: '" + someCA + " A PRIVATE KEY'}":         "holds a private key",

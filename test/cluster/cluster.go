@@ -38,6 +38,8 @@ type Options struct {
 	Controllers []string
 	// Durable has etcd sync each write to disk, as it does in production.
 	Durable bool
+	// Workloads has Install add config/workloads, which is the chart's workloads.enabled.
+	Workloads bool
 
 	NoControllerManager bool
 	NoCertManager       bool
@@ -58,6 +60,7 @@ type Cluster struct {
 	url       string
 	apiServer *Process
 	product   func() (string, error)
+	workloads bool
 
 	life    context.Context // ends at Stop
 	endLife context.CancelFunc
@@ -70,7 +73,7 @@ type Cluster struct {
 // Start returns a cluster that is ready for use. ctx bounds the start only.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	log.SetLogger(logr.Discard()) // without one, controller-runtime's clients print a stack trace
-	c := &Cluster{programs: map[toolchain.Program]string{}}
+	c := &Cluster{programs: map[toolchain.Program]string{}, workloads: opts.Workloads}
 	var err error
 	if c.Version, err = toolchain.Kubernetes(); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,6 +44,8 @@ type Controller struct {
 	WebhookPort int
 	HealthURL   string // has /healthz and /readyz under it
 	MetricsURL  string
+	// WakeAddress is the HOST:PORT of its wake listener, and empty without --scale-workloads.
+	WakeAddress string
 
 	installation *Installation
 	args         []string
@@ -79,7 +82,7 @@ func (in *Installation) StartController(ctx context.Context, opts ControllerOpti
 	if err != nil {
 		return nil, err
 	}
-	ports, err := freePorts(3)
+	ports, err := freePorts(4)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +100,10 @@ func (in *Installation) StartController(ctx context.Context, opts ControllerOpti
 	}
 	if flagValue(r.args, "--metrics-secure") == "true" {
 		r.MetricsURL = strings.Replace(r.MetricsURL, "http", "https", 1)
+	}
+	if flagValue(r.args, "--scale-workloads") == "true" {
+		r.WakeAddress = cmp.Or(flagValue(opts.Args, "--wake-bind-address"), onLoopback(ports[3]))
+		r.args = override(r.args, "--wake-bind-address="+r.WakeAddress)
 	}
 	if r.Process, err = in.cluster.run(append(env, opts.Env...), binary, r.args); err != nil {
 		return nil, err

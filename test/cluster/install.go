@@ -57,10 +57,30 @@ func (c *Cluster) InstallFrom(ctx context.Context, root string) (*Installation, 
 	if c.Version >= 36 {
 		kustomization = "mutating-policy"
 	}
-	if _, err := c.Kubectl(ctx, "apply", "--kustomize", filepath.Join(root, "config", kustomization)); err != nil {
+	dir := filepath.Join(root, "config", kustomization)
+	if c.workloads {
+		var err error
+		if dir, err = c.withWorkloads(root, kustomization); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := c.Kubectl(ctx, "apply", "--kustomize", dir); err != nil {
 		return nil, err
 	}
 	return c.Adopt(ctx, "servicepods-system", "servicepods")
+}
+
+// withWorkloads writes the overlay that docs/install.md gives, and returns its
+// folder. It holds a copy of config, since kustomize takes no absolute path.
+func (c *Cluster) withWorkloads(root, base string) (string, error) {
+	dir, err := os.MkdirTemp(c.Dir, "overlay-")
+	if err != nil {
+		return "", err
+	}
+	overlay := fmt.Appendf(nil, "resources: [config/%s]\ncomponents: [config/workloads]\n", base)
+	return dir, errors.Join(
+		os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(root, "config"))),
+		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), overlay, 0o600))
 }
 
 // Adopt takes over manifests that are already applied, by Helm for one, given

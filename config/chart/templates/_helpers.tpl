@@ -50,6 +50,24 @@ app.kubernetes.io/component: controller
 {{- $delay -}}
 {{- end -}}
 
+{{/* The controller would not start with one outside this range. A template can add a duration only to a time. */}}
+{{- define "servicepods.holdTimeout" -}}
+{{- $timeout := .Values.workloads.holdTimeout | toString -}}
+{{- $milliseconds := 0 -}}
+{{- if regexMatch (include "servicepods.delayForm" .) $timeout -}}
+{{- $milliseconds = (toDate "2006-01-02Z07:00" "1970-01-01Z" | dateModify $timeout).UnixMilli -}}
+{{- end -}}
+{{- if or (lt $milliseconds 1000) (gt $milliseconds 3600000) -}}
+{{- fail (printf "workloads.holdTimeout: %q is not a duration from 1s to 1h, such as 90s or 2m" $timeout) -}}
+{{- end -}}
+{{- $timeout -}}
+{{- end -}}
+
+{{/* Whether the controller may patch workloads and listens for placeholders. A dry run only logs. */}}
+{{- define "servicepods.scales" -}}
+{{- if and .Values.workloads.enabled (not .Values.dryRun) }}true{{ end -}}
+{{- end -}}
+
 {{/* A JSON array of the names that the guard's policies and their bindings share. */}}
 {{- define "servicepods.guardNames" -}}
 {{- $names := list -}}

@@ -19,6 +19,7 @@ deletionPolicy: Unowned
 deletionDelay: 0
 createDelay: 3s
 createRate: 10
+workloads: {holdTimeout: 2m, port: 8082}
 guard: {enabled: true}
 tls: {}
 webhook: {port: 9443}
@@ -35,9 +36,9 @@ Takes a list of a path and its value, and prints the value as the one item of a
 JSON array. A scalar is text, unless its path is listed here. Nulls are dropped.
 */}}
 {{- define "servicepods.typed" -}}
-{{- $switches := `^(enabled|dryRun|optIn|hostNetwork|uninstall\.keepPods|(guard|networkPolicy|metrics(\.\w+)?)\.enabled|metrics\.prometheusRule\.notServing)$` -}}
-{{- $numbers := `^(createRate|replicas|(webhook|health|metrics)\.port)$|\]\.(weight|tolerationSeconds|port|endPort)$` -}}
-{{- $eitherWay := `^(createDelay|deletionDelay)$|^(placeholder\.)?resources\.` -}}
+{{- $switches := `^(enabled|dryRun|optIn|hostNetwork|uninstall\.keepPods|(guard|workloads|networkPolicy|metrics(\.\w+)?)\.enabled|metrics\.prometheusRule\.notServing)$` -}}
+{{- $numbers := `^(createRate|replicas|(webhook|health|metrics|workloads)\.port)$|\]\.(weight|tolerationSeconds|port|endPort)$` -}}
+{{- $eitherWay := `^(createDelay|deletionDelay|workloads\.holdTimeout)$|^(placeholder\.)?resources\.` -}}
 {{- $path := first . -}}
 {{- $value := last . -}}
 {{- if and (has $path (list "namespaces" "excludeNamespaces")) (not (kindIs "slice" $value)) -}}

@@ -106,6 +106,14 @@ spec:
             - --metrics-secure
             {{- end }}
             - --zap-log-level={{ .Values.logLevel }}
+            {{- if .Values.workloads.enabled }}
+            - --scale-workloads
+            - --hold-timeout={{ include "servicepods.holdTimeout" . }}
+            - --wake-address={{ include "servicepods.fullname" . }}-wake.{{ .Release.Namespace }}.svc:8082
+            {{- end }}
+            {{- if include "servicepods.scales" . }}
+            - --wake-bind-address=:{{ .Values.workloads.port }}
+            {{- end }}
           env:
             - name: PLACEHOLDER_IMAGE
               valueFrom:
@@ -128,6 +136,10 @@ spec:
             {{- if .Values.metrics.enabled }}
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- end }}
+            {{- if include "servicepods.scales" . }}
+            - name: wake
+              containerPort: {{ .Values.workloads.port }}
             {{- end }}
           readinessProbe:
             httpGet:

@@ -32,6 +32,15 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- if include "servicepods.scales" . }}
+    - ports:
+        - protocol: TCP
+          port: {{ .Values.workloads.port }}
+      {{- with .Values.networkPolicy.wakeFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
   egress:
     {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
 {{- end }}

@@ -31,7 +31,7 @@
 {{- if .Values.hostNetwork }}
 {{- $taken = dict "10250" "the kubelet, under hostNetwork" }}
 {{- end }}
-{{- range $name := list "webhook" "health" (ternary "metrics" "" .Values.metrics.enabled) | compact }}
+{{- range $name := list "webhook" "health" (ternary "metrics" "" .Values.metrics.enabled) (include "servicepods.scales" . | empty | ternary "" "workloads") | compact }}
 {{- $port := (get $.Values $name).port | int }}
 {{- if or (lt $port (ternary 1 1024 (and (eq $name "webhook") (not $.Values.hostNetwork)))) (gt $port 65535) }}
 {{- fail (printf "%s.port is %d, and must be from 1024 to 65535. Only webhook.port may be lower, and not under hostNetwork." $name $port) }}

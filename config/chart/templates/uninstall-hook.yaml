@@ -59,6 +59,12 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  {{- if include "servicepods.scales" . }}
+  # Name the workloads that stay at zero, and take delete-after off the others.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,95 @@
+package chart
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"servicepods.io/servicepods/test/toolchain"
+)
+
+// exposure is what an installation may do to workloads and tokens, and where it can be reached.
+type exposure struct {
+	Rights, Services []string
+	Ports, Ingress   []int32
+}
+
+func exposureOf(t *testing.T, all manifests) exposure {
+	t.Helper()
+	var e exposure
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		switch all[key].GetKind() {
+		case "Service":
+			e.Services = append(e.Services, all[key].GetName())
+		case "ClusterRole":
+			for _, rule := range typed[rbacv1.ClusterRole](t, all, key).Rules {
+				verbs := slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == "list" || verb == "watch" })
+				if group := strings.Join(rule.APIGroups, ","); len(verbs) > 0 && (group == "apps" || group == "authentication.k8s.io") {
+					e.Rights = append(e.Rights, all[key].GetName()+": "+strings.Join(append(verbs, rule.Resources...), " "))
+				}
+			}
+		}
+	}
+	for _, port := range typed[appsv1.Deployment](t, all, deployment).Spec.Template.Spec.Containers[0].Ports {
+		e.Ports = append(e.Ports, port.ContainerPort)
+	}
+	for _, rule := range typed[networkingv1.NetworkPolicy](t, all, policy).Spec.Ingress {
+		e.Ingress = append(e.Ingress, rule.Ports[0].Port.IntVal)
+	}
+	return e
+}
+
+func TestOnlyWorkloadsEnabledGrantsAndOpens(t *testing.T) {
+	t.Parallel()
+	closed := exposure{Services: []string{"servicepods-webhook"}, Ports: []int32{9443, 8081}, Ingress: []int32{9443}}
+	for values, want := range map[string]exposure{
+		"creationPolicy=OnDemand,deletionPolicy=ScaleDown": closed,
+		"workloads.enabled=true,dryRun=true":               closed,
+		"workloads.enabled=true": {
+			Rights: []string{
+				"servicepods-uninstall: patch deployments statefulsets",
+				"servicepods-workloads: get patch deployments statefulsets", "servicepods-workloads: create tokenreviews",
+			},
+			Services: []string{"servicepods-wake", "servicepods-webhook"}, Ports: []int32{9443, 8081, 8082}, Ingress: []int32{9443, 8082},
+		},
+	} {
+		// Metrics need TokenReviews too.
+		all := withFlags("--set=metrics.enabled=false,networkPolicy.enabled=true," + values).render(t)
+		if diff := cmp.Diff(want, exposureOf(t, all)); diff != "" {
+			t.Errorf("with %s (-want +got):\n%s", values, diff)
+		}
+	}
+}
+
+// kustomized renders an overlay that has config beside it.
+func kustomized(t *testing.T, overlay string) manifests {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS("../../config")))
+	must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(overlay), 0o600))
+	text, err := offline(t, toolchain.Kubectl, "", "kustomize", dir)
+	must(t, err)
+	return parse(t, text)
+}
+
+func TestTheComponentIsTheChartsValue(t *testing.T) {
+	t.Parallel()
+	r := withFlags("--no-hooks", "--set=workloads.enabled=true")
+	r.namespace = "servicepods-system"
+	rendered, patched := r.render(t), kustomized(t, "resources: [config/mutating-policy]\ncomponents: [config/workloads]\n")
+	delete(patched, "Namespace/servicepods-system")
+	helmsOwn := cmp.FilterPath(func(p cmp.Path) bool {
+		return slices.Contains([]string{`["helm.sh/chart"]`, `["app.kubernetes.io/managed-by"]`}, p.Last().String())
+	}, cmp.Ignore())
+	if diff := cmp.Diff(rendered, patched, helmsOwn); diff != "" {
+		t.Errorf("-chart +kustomize:\n%s", diff)
+	}
+}
