@@ -25,31 +25,47 @@ spec:
           operator: NotIn
           values: ["kube-system","kube-public","kube-node-lease","cert-manager","servicepods-system"]
   variables:
-    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
+    # These four must equal the controller's --deletion-delay, --opt-in, --creation-policy
+    # and --deletion-policy. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'0'"
     - name: optIn
       expression: "false"
+    - name: defaultCreationPolicy
+      expression: "'IfNoWorkload'"
+    - name: defaultDeletionPolicy
+      expression: "'Unowned'"
+    # The value of each policy that scales workloads.
+    - name: scaling
+      expression: "{'servicepods.io/creation-policy': 'ondemand', 'servicepods.io/deletion-policy': 'scaledown'}"
+    - name: defaults
+      expression: "{'servicepods.io/creation-policy': variables.defaultCreationPolicy, 'servicepods.io/deletion-policy': variables.defaultDeletionPolicy}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: inherited
+      expression: "dyn({})"
     - name: oldDelay
       expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(object.metadata.name).check('delete').allowed()
+    - name: mayScale
+      expression: |-
+        authorizer.group('apps').resource('deployments').subresource('scale').namespace(object.metadata.name).check('patch').allowed() &&
+        authorizer.group('apps').resource('statefulsets').subresource('scale').namespace(object.metadata.name).check('patch').allowed()
   validations:
     - expression: |-
         !('servicepods.io/creation-policy' in variables.new) ||
         variables.new[?'servicepods.io/creation-policy'] == variables.old[?'servicepods.io/creation-policy'] ||
-        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready']
-      message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady
+        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
+      message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand
       reason: Invalid
     - expression: |-
         !('servicepods.io/deletion-policy' in variables.new) ||
         variables.new[?'servicepods.io/deletion-policy'] == variables.old[?'servicepods.io/deletion-policy'] ||
-        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'all']
-      message: servicepods.io/deletion-policy must be one of Created, Unowned, All
+        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
+      message: servicepods.io/deletion-policy must be one of Created, Unowned, ScaleDown, All
       reason: Invalid
     # Removing the annotation counts: what is inherited in its place may reach further.
     - expression: |-
@@ -76,6 +92,21 @@ spec:
       message: >-
         shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
         inherited, needs the right to delete pods in the namespace
+      reason: Forbidden
+    # These hold without workloads.enabled too: what is set now takes effect when that is turned on.
+    - expression: |-
+        variables.scaling.all(key,
+          variables.new[?key].orValue('').trim().lowerAscii() != variables.scaling[key] ||
+          variables.old[?key].orValue('').trim().lowerAscii() == variables.scaling[key]) ||
+        variables.mayScale
+      message: setting the policy OnDemand or ScaleDown needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+      reason: Forbidden
+    - expression: |-
+        variables.scaling.all(key,
+          key in variables.new || !(key in variables.old) ||
+          variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
+        variables.mayScale
+      message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     # It opts in every Service at once, and none of them can be marked restricted.
     - expression: |-

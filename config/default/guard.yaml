@@ -1,6 +1,6 @@
 # Rendered from config/chart by hack/render.sh. Do not edit.
-# Keeps a right over Services from becoming a right over pods. The API server
-# evaluates it by itself, so it holds while servicepods is down.
+# Keeps a right over Services from becoming a right over pods or workloads. The API
+# server evaluates it by itself, so it holds while servicepods is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -49,11 +49,21 @@ spec:
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
-    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
+    # These four must equal the controller's --deletion-delay, --opt-in, --creation-policy
+    # and --deletion-policy. They are first, for a kustomize patch to find.
     - name: defaultDelay
       expression: "'0'"
     - name: optIn
       expression: "false"
+    - name: defaultCreationPolicy
+      expression: "'IfNoWorkload'"
+    - name: defaultDeletionPolicy
+      expression: "'Unowned'"
+    # The value of each policy that scales workloads.
+    - name: scaling
+      expression: "{'servicepods.io/creation-policy': 'ondemand', 'servicepods.io/deletion-policy': 'scaledown'}"
+    - name: defaults
+      expression: "{'servicepods.io/creation-policy': variables.defaultCreationPolicy, 'servicepods.io/deletion-policy': variables.defaultDeletionPolicy}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -82,10 +92,12 @@ spec:
           variables.pairs.all(pair, [pair.split('=')].all(parts,
             size(parts) == 2 && parts[0] in variables.actedOn && variables.actedOn[parts[0]] == parts[1])) :
           variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
+    - name: inherited
+      expression: namespaceObject.metadata.?annotations.orValue({})
     - name: oldDelay
       expression: |-
         variables.old[?'servicepods.io/deletion-delay'].orValue(
-          namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+          variables.inherited[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
     # One that has yet to join counts as such.
     - name: namespaceOptedOut
       expression: |-
@@ -93,18 +105,25 @@ spec:
         (namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
+    - name: mayScale
+      expression: |-
+        authorizer.group('apps').resource('deployments').subresource('scale').namespace(request.namespace).check('patch').allowed() &&
+        authorizer.group('apps').resource('statefulsets').subresource('scale').namespace(request.namespace).check('patch').allowed()
+    # A policy that is only inherited is delegated to whoever may delete pods.
+    - name: hasScalingPolicy
+      expression: variables.scaling.exists(key, variables.new[?key].orValue('').trim().lowerAscii() == variables.scaling[key])
   validations:
     - expression: |-
         !('servicepods.io/creation-policy' in variables.new) ||
         variables.new[?'servicepods.io/creation-policy'] == variables.old[?'servicepods.io/creation-policy'] ||
-        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready']
-      message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady
+        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
+      message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand
       reason: Invalid
     - expression: |-
         !('servicepods.io/deletion-policy' in variables.new) ||
         variables.new[?'servicepods.io/deletion-policy'] == variables.old[?'servicepods.io/deletion-policy'] ||
-        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'all']
-      message: servicepods.io/deletion-policy must be one of Created, Unowned, All
+        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
+      message: servicepods.io/deletion-policy must be one of Created, Unowned, ScaleDown, All
       reason: Invalid
     # Removing the annotation counts: what is inherited in its place may reach further.
     - expression: |-
@@ -131,6 +150,21 @@ spec:
       message: >-
         shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
         inherited, needs the right to delete pods in the namespace
+      reason: Forbidden
+    # These hold without workloads.enabled too: what is set now takes effect when that is turned on.
+    - expression: |-
+        variables.scaling.all(key,
+          variables.new[?key].orValue('').trim().lowerAscii() != variables.scaling[key] ||
+          variables.old[?key].orValue('').trim().lowerAscii() == variables.scaling[key]) ||
+        variables.mayScale
+      message: setting the policy OnDemand or ScaleDown needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+      reason: Forbidden
+    - expression: |-
+        variables.scaling.all(key,
+          key in variables.new || !(key in variables.old) ||
+          variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
+        variables.mayScale
+      message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     - expression: |-
         !('servicepods.io/image' in variables.new) ||
@@ -208,6 +242,28 @@ spec:
       message: >-
         writing a servicepods.io/original-selector that is not the Service's selector needs the right to
         delete pods in the namespace: leave the annotation out
+      reason: Forbidden
+    # A false original-selector, which the last rule lets some write, is a selector change too.
+    - expression: |-
+        oldObject == null || !variables.hasScalingPolicy ||
+        variables.selector == variables.oldSelector && (variables.trueOriginal || !variables.namespaceOptedOut) ||
+        variables.mayScale
+      message: >-
+        changing the selector or the original-selector of a Service that has the policy OnDemand or ScaleDown
+        needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+      reason: Forbidden
+    # The reconciler itself removes the restriction of a Service that has opted out or selects nothing.
+    - expression: |-
+        oldObject == null || !variables.hasScalingPolicy ||
+        !(oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') &&
+        !(oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+        (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
+        (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+        size(variables.selector) == 0 && object.metadata.?annotations[?'servicepods.io/original-selector'].orValue('') == '' ||
+        variables.mayScale
+      message: >-
+        removing servicepods.io/restricted from a Service that has the policy OnDemand or ScaleDown, or opting
+        one in without it, needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     # The garbage collector honours this finalizer when it deletes a Service whose owner
     # has gone, and it does so with its own rights. guard-orphaning.yaml has the reason.

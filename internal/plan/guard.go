@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+
 	"servicepods.io/servicepods/internal/marks"
 )
 
@@ -35,6 +37,8 @@ var ServiceGuard = slices.Concat(policyRules, Guard{
 	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
 	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
 	{Name: "CopyOriginalSelector", Kind: MissingRight, Right: RightToDeletePods, objection: copiesOriginalSelector},
+	{Name: "AimScaling", Kind: MissingRight, Right: RightToScale, objection: aimsScaling},
+	{Name: "ResumeScaling", Kind: MissingRight, Right: RightToScale, objection: resumesScaling},
 	{Name: "PrepareOrphaning", Kind: MissingRight, Right: RightToDeletePods, objection: preparesOrphaning},
 	{Name: "KeepOrphanFinalizer", Kind: ForgedMark, objection: dropsOrphanFinalizer},
 })
@@ -57,6 +61,8 @@ var policyRules = Guard{
 	{Name: "ChangeDeletionPolicy", Kind: MissingRight, Right: RightToDeletePods, objection: changesDeletionPolicy},
 	{Name: "ValidDeletionDelay", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionDelayKey, marks.ParseDelay)},
 	{Name: "ShortenDeletionDelay", Kind: MissingRight, Right: RightToDeletePods, objection: shortensDeletionDelay},
+	{Name: "SetScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: setsScalingPolicy},
+	{Name: "InheritScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: inheritsScalingPolicy},
 }
 
 // Check returns the rules that a write breaks when it comes from someone with
@@ -98,16 +104,30 @@ const (
 	ForgedMark ViolationKind = "ForgedMark"
 )
 
-// Right is a verb on a resource, in the namespace of the write.
-type Right struct {
-	Verb     string
-	Resource string
-}
-
-func (r Right) String() string { return r.Verb + " " + r.Resource }
+// Right is something that a requester may do in the namespace of the write.
+type Right string
 
 // The rights that the guard asks the authorizer about.
-var (
-	RightToCreatePods = Right{Verb: "create", Resource: "pods"}
-	RightToDeletePods = Right{Verb: "delete", Resource: "pods"}
+const (
+	RightToCreatePods Right = "create pods"
+	RightToDeletePods Right = "delete pods"
+	RightToScale      Right = "scale workloads"
 )
+
+func (r Right) String() string { return string(r) }
+
+// Attributes returns what the authorizer must allow, all of it, for someone to have the right.
+func (r Right) Attributes(namespace string) []authorizationv1.ResourceAttributes {
+	switch r {
+	case RightToCreatePods:
+		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "create", Resource: "pods"}}
+	case RightToDeletePods:
+		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "delete", Resource: "pods"}}
+	case RightToScale:
+		return []authorizationv1.ResourceAttributes{
+			{Namespace: namespace, Verb: "patch", Group: "apps", Resource: "deployments", Subresource: "scale"},
+			{Namespace: namespace, Verb: "patch", Group: "apps", Resource: "statefulsets", Subresource: "scale"},
+		}
+	}
+	return nil
+}

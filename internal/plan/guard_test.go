@@ -30,12 +30,17 @@ const (
 	guardedOutside = "outside"
 	// guardedOptIn, on the new object, gives the installation --opt-in.
 	guardedOptIn = "optIn"
+	// guardedDefault, on the new object, is one of the installation's two default policies.
+	guardedDefault = "default"
 )
 
 // settings are the installation's for a write of this object.
 func (g guarded) settings() *settings.Settings {
 	_, optIn := g[guardedOptIn]
-	return &settings.Settings{DeletionDelay: 10 * time.Minute, OptIn: optIn}
+	s := &settings.Settings{DeletionDelay: 10 * time.Minute, OptIn: optIn}
+	s.CreationPolicy, _ = marks.ParseCreationPolicy(g[guardedDefault])
+	s.DeletionPolicy, _ = marks.ParseDeletionPolicy(g[guardedDefault])
+	return s
 }
 
 func (g guarded) inNamespace() *state.Namespace {
@@ -138,6 +143,46 @@ var guardRows = func() map[string][]guardRow {
 			{"respelled", g{delay: "1h"}, g{delay: "60m"}, false},
 			{"to an invalid one", g{delay: "1h"}, g{delay: "1d"}, false},
 			{"unchanged", g{delay: "1d"}, g{delay: "1d"}, false},
+		},
+		"SetScalingPolicy": {
+			{"created", nil, g{creation: "OnDemand"}, true},
+			{"in another case, padded", g{deletion: "All"}, g{deletion: " SCALEDOWN\n"}, true},
+			{"beside the other one", g{creation: "OnDemand"}, g{creation: "OnDemand", deletion: "ScaleDown"}, true},
+			{"restricted, opted out and outside", nil, g{creation: "OnDemand", restricted: "true", enabled: "false", outside: ""}, true},
+			{"where it is inherited anyway", g{}, g{creation: "OnDemand", guardedDefault: "OnDemand"}, true},
+			{"respelled", g{creation: "OnDemand"}, g{creation: "ondemand "}, false},
+			{"given up", g{creation: "OnDemand"}, g{creation: "Never"}, false},
+			{"under the other key, where it is invalid", nil, g{creation: "ScaleDown"}, false},
+		},
+		"InheritScalingPolicy": {
+			{"OnDemand", g{creation: "Never"}, g{guardedDefault: "OnDemand"}, true},
+			{"ScaleDown", g{deletion: "Created"}, g{guardedDefault: "ScaleDown"}, true},
+			{"an invalid one removed", g{creation: ""}, g{guardedDefault: "OnDemand"}, true},
+			{"the other key removed", g{deletion: "Created"}, g{guardedDefault: "OnDemand"}, false},
+			{"replaced", g{creation: "Never"}, g{creation: "IfNoPods", guardedDefault: "OnDemand"}, false},
+			{"a milder one is inherited", g{creation: "OnDemand"}, g{}, false},
+			{"created", nil, g{guardedDefault: "OnDemand"}, false},
+		},
+		"AimScaling": {
+			{"a new selector", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "ScaleDown", selector: "a=2"}, true},
+			{"a first selector", g{creation: "ondemand"}, g{creation: "ondemand", selector: "a=1"}, true},
+			{"made an ExternalName", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "ScaleDown", selector: "a=1", guardedType: "ExternalName"}, true},
+			{"restricted and opted out", g{creation: "OnDemand"}, g{creation: "OnDemand", selector: "a=1", restricted: "true", enabled: "false"}, true},
+			{"a false original-selector, outside", g{deletion: "ScaleDown"}, g{deletion: "ScaleDown", original: "a=1", outside: ""}, true},
+			{"the change is done", g{deletion: "ScaleDown", selector: "a=2", original: "a=1"}, g{deletion: "ScaleDown", selector: "a=2", original: "a=2"}, false},
+			{"with the policy given up", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "Created", selector: "a=2"}, false},
+			{"only inherited", g{selector: "a=1"}, g{selector: "a=2", guardedDefault: "ScaleDown"}, false},
+		},
+		"ResumeScaling": {
+			{"the restriction lifted", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand", selector: "a=1"}, true},
+			{"the same by a replace, outside", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand", selector: "a=1", outside: ""}, true},
+			{"the same, with only a retired selector", g{deletion: "ScaleDown", restricted: "true"}, g{deletion: "ScaleDown", original: "a=1"}, true},
+			{"opted in", g{deletion: "ScaleDown", enabled: "false"}, g{deletion: "ScaleDown", selector: "a=1"}, true},
+			{"opted in, restricted", g{deletion: "ScaleDown", enabled: "false"}, g{deletion: "ScaleDown", selector: "a=1", restricted: "true"}, false},
+			{"lifted while opted out", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand", selector: "a=1", enabled: "false"}, false},
+			{"lifted with no selector", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand"}, false},
+			{"only inherited", g{restricted: "true"}, g{selector: "a=1", guardedDefault: "OnDemand"}, false},
+			{"never suspended", g{creation: "OnDemand"}, g{creation: "OnDemand", selector: "a=1"}, false},
 		},
 		"ValidImage": {
 			{"with a space", nil, g{image: "a b"}, true},
@@ -287,7 +332,7 @@ func TestGuardRules(t *testing.T) {
 // checkGuardRow also checks that the rule's own right, and no other, exempts from it.
 func checkGuardRow(t *testing.T, rule plan.GuardRule, row guardRow, write plan.GuardedWrite) {
 	t.Helper()
-	for _, rights := range [][]plan.Right{nil, {plan.RightToCreatePods}, {plan.RightToDeletePods}} {
+	for _, rights := range [][]plan.Right{nil, {plan.RightToCreatePods}, {plan.RightToDeletePods}, {plan.RightToScale}} {
 		got := plan.Guard{rule}.Check(write, rights...)
 		want := row.breaks && !slices.Contains(rights, rule.Right)
 		if (len(got) > 0) != want {
@@ -325,6 +370,20 @@ func TestGuardPrefersTheNamespacesDelayToTheDefault(t *testing.T) {
 		got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, namespace, guarded{}.settings()))
 		if (len(got) > 0) != refused {
 			t.Errorf("under a Namespace with %q: got violations %v, want one: %t", inherited, got, refused)
+		}
+	}
+}
+
+func TestGuardPrefersTheNamespacesPolicyToTheDefault(t *testing.T) {
+	const key = marks.CreationPolicyKey
+	for _, tc := range []struct {
+		namespace, flag string
+		refused         bool
+	}{{" ondemand", "Never", true}, {"Never", "OnDemand", false}, {"invalid", "OnDemand", false}} {
+		namespace := state.NewNamespace(guarded{key: tc.namespace}.namespace())
+		write := plan.ServiceWrite(guarded{key: "Never"}.service(), guarded{}.service(), namespace, guarded{guardedDefault: tc.flag}.settings())
+		if got := plan.ServiceGuard.Check(write); (len(got) > 0) != tc.refused {
+			t.Errorf("%+v: got violations %v", tc, got)
 		}
 	}
 }

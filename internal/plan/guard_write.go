@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,8 @@ type GuardedWrite struct {
 	Joins bool
 	// InheritedDelay applies to an object that has no deletion delay of its own.
 	InheritedDelay marks.Delay
+	// InheritedPolicies are the same for the policies, by the key of their annotation.
+	InheritedPolicies map[string]string
 }
 
 // GuardedObject is what the guard reads of a Service or a Namespace.
@@ -47,6 +50,7 @@ func ServiceWrite(stored, requested *corev1.Service, namespace *state.Namespace,
 	write := GuardedWrite{
 		Create: stored == nil, New: guardedService(requested),
 		NamespaceOptedOut: outByLabel(namespace, s), InheritedDelay: namespace.Choices.Delay,
+		InheritedPolicies: inheritedPolicies(namespace.Choices, s),
 	}
 	if !write.InheritedDelay.Set {
 		write.InheritedDelay = marks.Delay{Duration: s.DeletionDelay}
@@ -65,12 +69,22 @@ func ServiceDeletion(deleted *state.Service, namespace *state.Namespace, s *sett
 
 // NamespaceWrite describes a write for NamespaceGuard. Stored is nil on a create.
 func NamespaceWrite(stored, requested *corev1.Namespace, s *settings.Settings) GuardedWrite {
-	write := GuardedWrite{Create: stored == nil, New: guardedNamespace(requested), InheritedDelay: marks.Delay{Duration: s.DeletionDelay}}
+	write := GuardedWrite{
+		Create: stored == nil, New: guardedNamespace(requested),
+		InheritedDelay: marks.Delay{Duration: s.DeletionDelay}, InheritedPolicies: inheritedPolicies(marks.Choices{}, s),
+	}
 	if stored != nil {
 		write.Old = guardedNamespace(stored)
 		write.Joins = s.OptIn && !state.NewNamespace(stored).Joined && state.NewNamespace(requested).Joined
 	}
 	return write
+}
+
+func inheritedPolicies(namespace marks.Choices, s *settings.Settings) map[string]string {
+	return map[string]string{
+		marks.CreationPolicyKey: string(cmp.Or(namespace.Creation, s.CreationPolicy)),
+		marks.DeletionPolicyKey: string(cmp.Or(namespace.Deletion, s.DeletionPolicy)),
+	}
 }
 
 func guardedService(service *corev1.Service) GuardedObject {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -91,5 +92,26 @@ func TestTheComponentIsTheChartsValue(t *testing.T) {
 	}, cmp.Ignore())
 	if diff := cmp.Diff(rendered, patched, helmsOwn); diff != "" {
 		t.Errorf("-chart +kustomize:\n%s", diff)
+	}
+}
+
+func TestTheDocumentedPatchIsTheChartsDefaultPolicies(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/security.md")
+	must(t, err)
+	patches := regexp.MustCompile("```yaml\n(patches:[^`]*=ScaleDown[^`]*)```").FindSubmatch(page)
+	if patches == nil {
+		t.Fatal("docs/security.md has no patch for --deletion-policy=ScaleDown")
+	}
+	r := withValues("{workloads: {enabled: true}, creationPolicy: OnDemand, deletionPolicy: ScaleDown}")
+	r.namespace = "servicepods-system"
+	rendered, patched := r.render(t), kustomized(t, "resources: [config/default]\ncomponents: [config/workloads]\n"+string(patches[1]))
+	if diff := cmp.Diff(settingsOf(t, rendered), settingsOf(t, patched)); diff != "" {
+		t.Errorf("the settings (-chart +kustomize):\n%s", diff)
+	}
+	for _, key := range []string{"ValidatingAdmissionPolicy/servicepods-services", "ValidatingAdmissionPolicy/servicepods-namespaces"} {
+		if diff := cmp.Diff(rendered[key].Object["spec"], patched[key].Object["spec"]); diff != "" {
+			t.Errorf("%s (-chart +kustomize):\n%s", key, diff)
+		}
 	}
 }

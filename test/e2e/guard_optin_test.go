@@ -15,13 +15,16 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-// setGuardOptIn gives the guard the chart's optIn, until the test ends.
+// setGuardOptIn gives the guard the chart's optIn and the default policies of guardSettings, until the test ends.
 func setGuardOptIn(t *testing.T) {
 	ns := env.Namespace(t)
 	tenant := as(t, ns, ns.User("tenant", kit.Rule("services"), kit.Rule("namespaces"))).dryRun().client
 	ns.Create(kit.Service("probe", "", kit.Annotation(kit.Restricted, "true")))
 	set := func(ctx context.Context, on bool) {
-		constant := fmt.Sprintf(`{"op":"replace","path":"/spec/variables/1/expression","value":"%t"}`, on)
+		s := guardSettings(on)
+		constant := fmt.Sprintf(`{"op":"replace","path":"/spec/variables/1/expression","value":"%t"},
+			{"op":"replace","path":"/spec/variables/2/expression","value":"'%s'"},
+			{"op":"replace","path":"/spec/variables/3/expression","value":"'%s'"}`, on, s.CreationPolicy, s.DeletionPolicy)
 		selector := fmt.Sprintf(`{"op":"replace","path":"/spec/matchConstraints/namespaceSelector/matchExpressions/1","value":{"key":%q,%s}}`,
 			kit.Enabled, map[bool]string{true: `"operator":"In","values":["true"]`, false: `"operator":"NotIn","values":["false"]`}[on])
 		for suffix, policy := range map[string]struct {

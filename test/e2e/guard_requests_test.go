@@ -12,6 +12,7 @@ import (
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
 )
 
 // A guardUser may write every Service and every Namespace.
@@ -50,8 +51,19 @@ type guardRequest struct {
 	optIn       bool
 }
 
+// guardSettings are those of the comparison's two rounds. The second has optIn, and
+// default policies that scale.
 func guardSettings(optIn bool) *settings.Settings {
-	return &settings.Settings{DeletionDelay: guardDefaultDelay, OptIn: optIn}
+	s := &settings.Settings{DeletionDelay: guardDefaultDelay, OptIn: optIn, CreationPolicy: "IfNoWorkload", DeletionPolicy: "Unowned"}
+	if optIn {
+		s.CreationPolicy, s.DeletionPolicy = "OnDemand", "ScaleDown"
+	}
+	return s
+}
+
+// removesPolicy reports whether the request leaves a policy to be inherited.
+func (r guardRequest) removesPolicy() bool {
+	return slices.ContainsFunc([]string{kit.CreationPolicy, kit.DeletionPolicy}, func(key string) bool { return r.target.shape.has(key) && !r.shape.has(key) })
 }
 
 func (r guardRequest) String() string {
@@ -123,7 +135,8 @@ type guardRequests struct {
 
 // addCombinations adds a write for every combination of values for these aspects,
 // from the user with no rights. If a missing right is all that refuses it, the
-// other users take turns to send it too.
+// other users take turns to send it too. One that removes a policy is refused only in
+// the second round, so it is also sent by someone who has every right.
 func (g *guardRequests) addCombinations(target *guardTarget, keys ...string) {
 	if !slices.Contains(g.targets, target) {
 		g.targets = append(g.targets, target)
@@ -131,6 +144,9 @@ func (g *guardRequests) addCombinations(target *guardTarget, keys ...string) {
 	for _, s := range target.shape.combinations(keys...) {
 		request := guardRequest{user: g.users[0], target: target, shape: s}
 		g.all = append(g.all, request)
+		if request.removesPolicy() {
+			g.all = append(g.all, guardRequest{user: g.users[len(g.users)-2], target: target, shape: s})
+		}
 		violations := request.violations()
 		if len(violations) == 1 && violations[0].Kind == plan.MissingRight {
 			request.user = g.users[1+g.turn%(len(g.users)-1)]

@@ -34,8 +34,8 @@ const (
 // and not for CEL.
 var aspects = map[string][]string{
 	kit.Enabled:          {unset, "false", "true", "False"},
-	kit.CreationPolicy:   {unset, "Never", " ifnopods\n", "IfNoWorkload", "IfNoneReady", "IfNoWor\u212aload", ""},
-	kit.DeletionPolicy:   {unset, "Created", "\u00a0CREATED", "Unowned", "All", "all ", "\u0130", "i", ""},
+	kit.CreationPolicy:   {unset, "Never", " ifnopods\n", "IfNoWorkload", "IfNoneReady", "OnDemand", " onDEMAND", "IfNoWor\u212aload", ""},
+	kit.DeletionPolicy:   {unset, "Created", "\u00a0CREATED", "Unowned", "ScaleDown", "scaledown\n", "All", "all ", "\u0130", "i", ""},
 	kit.DeletionDelay:    {unset, "0", " 10m\n", "0.5h1\u00b5s", "99999h", "1\u03bcs", "1d", ""},
 	kit.Image:            {unset, "nginx:1.29", " [::1]:5000/a@sha256:0\n", "two words", "", strings.Repeat("a", 513)},
 	kit.PodTemplate:      {unset, "page", " Other.Page", "a/b", "a-.b", "\u212a", "", strings.Repeat("a", 253), strings.Repeat("a", 254)},
@@ -95,6 +95,11 @@ var interplays = []struct {
 	{enrolledShape.with(kit.PodTemplate, "page"), []string{shapeSelector, shapeExternalName}},
 	{enrolledShape.with(kit.PodTemplate, "page").with(kit.Image, "nginx:1.29"), []string{kit.Image, kit.PodTemplate}},
 	{enrolledShape.with(shapeOrphan, "yes"), []string{shapeFinalizer, shapeOrphan, kit.Restricted}},
+	{enrolledShape.with(kit.DeletionPolicy, "ScaleDown"), []string{shapeSelector, kit.OriginalSelector}},
+	{enrolledShape.with(kit.CreationPolicy, " onDEMAND"), []string{shapeExternalName, kit.CreationPolicy}},
+	{restrictedShape.with(kit.CreationPolicy, "OnDemand"), []string{kit.Restricted, kit.Enabled}},
+	{shape{kit.DeletionPolicy: "scaledown\n", kit.Restricted: "true", kit.OriginalSelector: "a=1"}, []string{kit.Restricted, kit.OriginalSelector}},
+	{enrolledShape.with(kit.DeletionPolicy, "ScaleDown").with(kit.Enabled, "false"), []string{kit.Restricted, kit.Enabled}},
 	{restrictedShape, []string{kit.Restricted, kit.OriginalSelector}},
 	{restrictedShape, []string{shapeOrphan, kit.Enabled}},
 	{restrictedShape.with(shapeOrphan, "yes"), []string{shapeSelector, shapeOrphan}},

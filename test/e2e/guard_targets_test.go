@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,16 +16,18 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-// newGuardUsers returns a user for each combination of pod rights, starting with
+// newGuardUsers returns a user for several combinations of rights, starting with
 // none, and one who has them all in one namespace only.
 func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
-	create, remove := plan.RightToCreatePods, plan.RightToDeletePods
+	create, remove, scale := plan.RightToCreatePods, plan.RightToDeletePods, plan.RightToScale
 	users := []*guardUser{
 		{},
 		{rights: []plan.Right{create}},
 		{rights: []plan.Right{remove}},
+		{rights: []plan.Right{scale}},
 		{rights: []plan.Right{create, remove}},
-		{rights: []plan.Right{create, remove}, only: []string{home.Name}},
+		{rights: []plan.Right{create, remove, scale}},
+		{rights: []plan.Right{create, remove, scale}, only: []string{home.Name}},
 	}
 	for _, user := range users {
 		var err error
@@ -36,7 +39,9 @@ func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
 
 		var rules []rbacv1.PolicyRule
 		for _, right := range user.rights {
-			rules = append(rules, kit.Rule(right.Resource, right.Verb))
+			for _, a := range right.Attributes("") {
+				rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{a.Group}, Resources: []string{path.Join(a.Resource, a.Subresource)}, Verbs: []string{a.Verb}})
+			}
 		}
 		scope := ""
 		if user.only != nil {
@@ -51,11 +56,13 @@ func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
 // writes: from each value of an aspect to each other, the interplays, and creates.
 func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out *kit.Namespace) *guardRequests {
 	delayed, invalid := env.Namespace(t, delay("0.4h")), env.Namespace(t, delay("1d"))
+	scaling := env.Namespace(t, kit.Annotation(kit.CreationPolicy, "ondemand "), deletion("ScaleDown"))
+	mild := env.Namespace(t, kit.Annotation(kit.CreationPolicy, "Never"), deletion("Created"))
 	inherited := map[*kit.Namespace]*state.Namespace{}
-	for _, ns := range []*kit.Namespace{in, out, delayed, invalid} {
+	for _, ns := range []*kit.Namespace{in, out, delayed, invalid, scaling, mild} {
 		inherited[ns] = readNamespace(t, ns)
 	}
-	exemptFromMutatingPolicy(t, in, delayed, invalid)
+	exemptFromMutatingPolicy(t, in, delayed, invalid, scaling, mild)
 	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
 	store := func(ns *kit.Namespace, s shape) *guardTarget {
 		service := s.service()
@@ -76,6 +83,10 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	for _, ns := range []*kit.Namespace{delayed, invalid} {
 		requests.addCombinations(store(ns, enrolledShape), kit.DeletionDelay)
 		requests.addCombinations(store(ns, enrolledShape.with(kit.DeletionDelay, "0")), kit.DeletionDelay)
+	}
+	for _, ns := range []*kit.Namespace{scaling, mild} {
+		requests.addCombinations(store(ns, enrolledShape.with(kit.CreationPolicy, "Never")), kit.CreationPolicy)
+		requests.addCombinations(store(ns, enrolledShape.with(kit.DeletionPolicy, "Created")), kit.DeletionPolicy)
 	}
 	for range 10 {
 		ns := pick(random, []*kit.Namespace{in, out})

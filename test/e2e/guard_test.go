@@ -64,13 +64,15 @@ func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 
 	setGuardOptIn(t)
 	t.Run("Namespaces under optIn", func(t *testing.T) {
-		namespacePolicy.compare(t, namespaces.underOptIn(func(r guardRequest) bool { return r.shape.has(kit.Enabled) || r.target.shape.has(kit.Enabled) }).all)
+		namespacePolicy.compare(t, namespaces.underOptIn(func(r guardRequest) bool {
+			return r.shape.has(kit.Enabled) || r.target.shape.has(kit.Enabled) || r.removesPolicy()
+		}).all)
 	})
 	services.relabel(t, in, join)
 	services.relabel(t, out, optIn) // with no label, it is still out
 	servicePolicy.awaitRule(t, "TiePods", tiesPods)
 	// One stored Service in three is enough where only the namespace's part has changed.
-	services = services.underOptIn(func(r guardRequest) bool { return slices.Index(services.targets, r.target)%3 == 0 })
+	services = services.underOptIn(func(r guardRequest) bool { return slices.Index(services.targets, r.target)%3 == 0 || r.removesPolicy() })
 	t.Run("Services under optIn", func(t *testing.T) { servicePolicy.compare(t, services.all) })
 	t.Run("deletions under optIn", func(t *testing.T) { compareDeletions(t, services) })
 

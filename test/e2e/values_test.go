@@ -39,14 +39,14 @@ func TestTheGuardAndTheControllerAgreeOnValues(t *testing.T) {
 		hint           string
 	}{
 		kit.CreationPolicy: {
-			[]string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", "NEVER", " ifnopods ", "\tnever\r\n", "\u00a0Never\u2003", "Never\u0085"},
-			[]string{"", " ", "Always", "If No Pods", "Never,IfNoPods", `"Never"`, "\u0130fNoPods", "IfNoWor\u212aload", "\u200bNever", "\ufeffNever", "All"},
-			"Never, IfNoWorkload, IfNoPods, IfNoneReady",
+			[]string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", "OnDemand", "ONDEMAND\n", "NEVER", " ifnopods ", "\tnever\r\n", "\u00a0Never\u2003", "Never\u0085"},
+			[]string{"", " ", "Always", "If No Pods", "Never,IfNoPods", `"Never"`, "\u0130fNoPods", "IfNoWor\u212aload", "\u200bNever", "\ufeffNever", "All", "ScaleDown", "On Demand"},
+			"Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand",
 		},
 		kit.DeletionPolicy: {
-			[]string{"Created", "Unowned", "All", "aLL", " created\n", "\u3000All"},
-			[]string{"", "Everything", "A ll", "\u0410ll", "Never", "All\nCreated"},
-			"Created, Unowned, All",
+			[]string{"Created", "Unowned", "ScaleDown", " scaledown", "All", "aLL", " created\n", "\u3000All"},
+			[]string{"", "Everything", "A ll", "\u0410ll", "Never", "All\nCreated", "OnDemand", "\u017fcaleDown"},
+			"Created, Unowned, ScaleDown, All",
 		},
 		kit.DeletionDelay: {
 			[]string{"0", "90s", " 1h30m\n", "1.5h", "1\u00b5s", strings.Repeat("99999h", 6)},

@@ -10,6 +10,8 @@ health:
   port: 10281
 metrics:
   port: 10282
+workloads:
+  port: 10283
 
 excludeNamespaces:
   - kube-system

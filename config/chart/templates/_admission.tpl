@@ -82,6 +82,17 @@ has(object.metadata.annotations) && object.metadata.annotations.exists(key,
 authorizer.group('').resource('pods').namespace(request.namespace).check('{{ . }}').allowed()
 {{- end -}}
 
+{{/* Whether the requester may scale both kinds of workload. It takes the CEL for the namespace's name. */}}
+{{- define "servicepods.cel.mayScale" -}}
+authorizer.group('apps').resource('deployments').subresource('scale').namespace({{ . }}).check('patch').allowed() &&
+authorizer.group('apps').resource('statefulsets').subresource('scale').namespace({{ . }}).check('patch').allowed()
+{{- end -}}
+
+{{/* How a refusal names that right. */}}
+{{- define "servicepods.rightToScale" -}}
+needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+{{- end -}}
+
 {{/* A quick test that is true of every update that changes the selector or opts in. */}}
 {{- define "servicepods.cel.retargeted" -}}
 object.spec.?selector != oldObject.spec.?selector ||
@@ -119,13 +130,33 @@ objectSelector: {}
 {{- if and .Values.guard.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end -}}
 
+{{/* The controller's flags, as the first variables of a policy. */}}
+{{- define "servicepods.policyConstants" -}}
+# These four must equal the controller's --deletion-delay, --opt-in, --creation-policy
+# and --deletion-policy. They are first, for a kustomize patch to find.
+- name: defaultDelay
+  expression: "'{{ include "servicepods.deletionDelay" . }}'"
+- name: optIn
+  expression: "{{ .Values.optIn | default false }}"
+- name: defaultCreationPolicy
+  expression: "'{{ .Values.creationPolicy }}'"
+- name: defaultDeletionPolicy
+  expression: "'{{ .Values.deletionPolicy }}'"
+# The value of each policy that scales workloads.
+- name: scaling
+  expression: "{'servicepods.io/creation-policy': 'ondemand', 'servicepods.io/deletion-policy': 'scaledown'}"
+- name: defaults
+  expression: "{'servicepods.io/creation-policy': variables.defaultCreationPolicy, 'servicepods.io/deletion-policy': variables.defaultDeletionPolicy}"
+{{- end -}}
+
 {{/*
-Validations of the policies and the delay, for Services and Namespaces alike. They
-read the variables "new" and "old" (the annotations), "oldDelay" (the one in force
-before the write, inherited or not) and "mayDeletePods".
+Validations of the policies and the delay, for Services and Namespaces alike. Beside
+the constants, they read the variables "new" and "old" (the annotations), "inherited"
+(those of a Service's Namespace), "oldDelay" (the one in force before the write,
+inherited or not), "mayDeletePods" and "mayScale".
 */}}
 {{- define "servicepods.policyValidations" -}}
-{{- range $key, $valid := dict "creation-policy" (list "Never" "IfNoWorkload" "IfNoPods" "IfNoneReady") "deletion-policy" (list "Created" "Unowned" "All") -}}
+{{- range $key, $valid := dict "creation-policy" (list "Never" "IfNoWorkload" "IfNoPods" "IfNoneReady" "OnDemand") "deletion-policy" (list "Created" "Unowned" "ScaleDown" "All") -}}
 - expression: |-
     !('servicepods.io/{{ $key }}' in variables.new) ||
     variables.new[?'servicepods.io/{{ $key }}'] == variables.old[?'servicepods.io/{{ $key }}'] ||
@@ -158,6 +189,21 @@ before the write, inherited or not) and "mayDeletePods".
   message: >-
     shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
     inherited, needs the right to delete pods in the namespace
+  reason: Forbidden
+# These hold without workloads.enabled too: what is set now takes effect when that is turned on.
+- expression: |-
+    variables.scaling.all(key,
+      variables.new[?key].orValue('').trim().lowerAscii() != variables.scaling[key] ||
+      variables.old[?key].orValue('').trim().lowerAscii() == variables.scaling[key]) ||
+    variables.mayScale
+  message: setting the policy OnDemand or ScaleDown {{ include "servicepods.rightToScale" . }}
+  reason: Forbidden
+- expression: |-
+    variables.scaling.all(key,
+      key in variables.new || !(key in variables.old) ||
+      variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
+    variables.mayScale
+  message: removing a policy where OnDemand or ScaleDown would be inherited {{ include "servicepods.rightToScale" . }}
   reason: Forbidden
 {{- end -}}
 

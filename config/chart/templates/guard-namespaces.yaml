@@ -25,19 +25,20 @@ spec:
     {{- . | nindent 4 }}
   {{- end }}
   variables:
-    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
-    - name: defaultDelay
-      expression: "'{{ include "servicepods.deletionDelay" . }}'"
-    - name: optIn
-      expression: "{{ .Values.optIn | default false }}"
+    {{- include "servicepods.policyConstants" . | nindent 4 }}
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: inherited
+      expression: "dyn({})"
     - name: oldDelay
       expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(object.metadata.name).check('delete').allowed()
+    - name: mayScale
+      expression: |-
+        {{- include "servicepods.cel.mayScale" "object.metadata.name" | nindent 8 }}
   validations:
     {{- include "servicepods.policyValidations" . | nindent 4 }}
     # It opts in every Service at once, and none of them can be marked restricted.

@@ -1,7 +1,7 @@
 {{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
-# Keeps a right over Services from becoming a right over pods. The API server
-# evaluates it by itself, so it holds while servicepods is down.
+# Keeps a right over Services from becoming a right over pods or workloads. The API
+# server evaluates it by itself, so it holds while servicepods is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -46,11 +46,7 @@ spec:
           [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
             both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
   variables:
-    # These two must equal the controller's --deletion-delay and --opt-in. They are first, for a kustomize patch to find.
-    - name: defaultDelay
-      expression: "'{{ include "servicepods.deletionDelay" . }}'"
-    - name: optIn
-      expression: "{{ .Values.optIn | default false }}"
+    {{- include "servicepods.policyConstants" . | nindent 4 }}
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -79,10 +75,12 @@ spec:
           variables.pairs.all(pair, [pair.split('=')].all(parts,
             size(parts) == 2 && parts[0] in variables.actedOn && variables.actedOn[parts[0]] == parts[1])) :
           variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
+    - name: inherited
+      expression: namespaceObject.metadata.?annotations.orValue({})
     - name: oldDelay
       expression: |-
         variables.old[?'servicepods.io/deletion-delay'].orValue(
-          namespaceObject.metadata.?annotations[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+          variables.inherited[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
     # One that has yet to join counts as such.
     - name: namespaceOptedOut
       expression: |-
@@ -90,6 +88,12 @@ spec:
         {{ include "servicepods.cel.optedOut" "namespaceObject" }}
     - name: mayDeletePods
       expression: {{ include "servicepods.cel.may" "delete" }}
+    - name: mayScale
+      expression: |-
+        {{- include "servicepods.cel.mayScale" "request.namespace" | nindent 8 }}
+    # A policy that is only inherited is delegated to whoever may delete pods.
+    - name: hasScalingPolicy
+      expression: variables.scaling.exists(key, variables.new[?key].orValue('').trim().lowerAscii() == variables.scaling[key])
   validations:
     {{- include "servicepods.policyValidations" . | nindent 4 }}
     - expression: |-
@@ -162,6 +166,28 @@ spec:
       message: >-
         writing a servicepods.io/original-selector that is not the Service's selector needs the right to
         delete pods in the namespace: leave the annotation out
+      reason: Forbidden
+    # A false original-selector, which the last rule lets some write, is a selector change too.
+    - expression: |-
+        oldObject == null || !variables.hasScalingPolicy ||
+        variables.selector == variables.oldSelector && (variables.trueOriginal || !variables.namespaceOptedOut) ||
+        variables.mayScale
+      message: >-
+        changing the selector or the original-selector of a Service that has the policy OnDemand or ScaleDown
+        {{ include "servicepods.rightToScale" . }}
+      reason: Forbidden
+    # The reconciler itself removes the restriction of a Service that has opted out or selects nothing.
+    - expression: |-
+        oldObject == null || !variables.hasScalingPolicy ||
+        !{{ include "servicepods.cel.restricted" "oldObject" }} &&
+        !{{ include "servicepods.cel.optedOut" "oldObject" }} ||
+        {{ include "servicepods.cel.restricted" "object" }} ||
+        {{ include "servicepods.cel.optedOut" "object" }} ||
+        size(variables.selector) == 0 && {{ include "servicepods.cel.original" "object" }}.orValue('') == '' ||
+        variables.mayScale
+      message: >-
+        removing servicepods.io/restricted from a Service that has the policy OnDemand or ScaleDown, or opting
+        one in without it, {{ include "servicepods.rightToScale" . }}
       reason: Forbidden
     # The garbage collector honours this finalizer when it deletes a Service whose owner
     # has gone, and it does so with its own rights. guard-orphaning.yaml has the reason.

@@ -136,7 +136,7 @@ func (w *writer) may(ctx context.Context, right plan.Right) (bool, error) {
 	if allowed, ok := w.rights[right.String()]; ok {
 		return allowed, nil
 	}
-	allowed, err := w.reader.May(ctx, right.Verb, corev1.ResourceName(right.Resource), w.namespace)
+	allowed, err := w.reader.MayAll(ctx, right.Attributes(w.namespace)...)
 	if err == nil {
 		w.rights[right.String()] = allowed
 	}

@@ -5,6 +5,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -70,15 +71,23 @@ func (r *Reader) Filter(ctx context.Context, scope Scope) (func(state.Key) bool,
 
 // May asks the API server whether the user may use a verb on a core resource.
 func (r *Reader) May(ctx context.Context, verb string, resource corev1.ResourceName, namespace string) (bool, error) {
-	review, err := r.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Resource: string(resource), Namespace: namespace},
-		},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return false, fmt.Errorf("asking whether you may %s %s: %w", verb, resource, err)
+	return r.MayAll(ctx, authorizationv1.ResourceAttributes{Verb: verb, Resource: string(resource), Namespace: namespace})
+}
+
+// MayAll asks the API server whether the user may make each of these requests.
+func (r *Reader) MayAll(ctx context.Context, requests ...authorizationv1.ResourceAttributes) (bool, error) {
+	for _, request := range requests {
+		review, err := r.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &request},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return false, fmt.Errorf("asking whether you may %s %s: %w", request.Verb, path.Join(request.Resource, request.Subresource), err)
+		}
+		if !review.Status.Allowed {
+			return false, nil
+		}
 	}
-	return review.Status.Allowed, nil
+	return true, nil
 }
 
 // Read takes a snapshot of the given namespaces, where "" stands for all of them.
