@@ -35,8 +35,8 @@ func completeKubectlFlags(cmd *cobra.Command, kube *genericclioptions.ConfigFlag
 
 func completeSnapshotFlags(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) {
 	completeFlag(cmd, "selector", cobra.NoFileCompletions)
-	completeFlag(cmd, "creation-policy", oneOf(marks.Never, marks.IfNoWorkload, marks.IfNoPods, marks.IfNoneReady))
-	completeFlag(cmd, "deletion-policy", oneOf(marks.Created, marks.Unowned, marks.All))
+	completeFlag(cmd, "creation-policy", oneOf(marks.Never, marks.IfNoWorkload, marks.IfNoPods, marks.IfNoneReady, marks.OnDemand))
+	completeFlag(cmd, "deletion-policy", oneOf(marks.Created, marks.Unowned, marks.ScaleDown, marks.All))
 	completeFlag(cmd, "namespaces", namesOf(kube, state.KindNamespace))
 	completeFlag(cmd, "exclude-namespaces", namesOf(kube, state.KindNamespace))
 }

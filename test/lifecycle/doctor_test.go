@@ -151,7 +151,7 @@ func TestDoctor(t *testing.T) {
 	find("terminating", "Failed", r.apps.Name+"/stuck")
 
 	must(t, r.home.Client.Patch(t.Context(), controller, jsonPatch(`[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--deletion-policy=Some"}]`)))
-	find("controller", "Failed", "Created, Unowned, All")
+	find("controller", "Failed", "Created, Unowned, ScaleDown, All")
 	_, err = servicepods(t.Context(), r.User, "uninstall", "--yes")
 	must(t, err)
 	wantNoTraces(t, r.apps)

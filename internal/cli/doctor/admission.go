@@ -85,9 +85,9 @@ func (e *checker) guard(ctx context.Context) installation.Result {
 	return installation.Failed.Because("missing: %s", strings.Join(missing, ", ")).WithFix(installation.Reapply)
 }
 
-// guardAgrees compares --opt-in with the constant that stands for it in the guard.
-// A guard that alone has it takes covered namespaces for opted out, and restricts
-// nobody there.
+// guardAgrees compares flags with the constants that stand for them in the guard.
+// A guard that alone has optIn takes covered namespaces for opted out, and restricts
+// nobody there. One that lacks a default that scales lets anyone fall back on it.
 func (e *checker) guardAgrees(ctx context.Context) installation.Result {
 	for _, suffix := range []string{"-services", "-namespaces"} {
 		var policy admissionv1.ValidatingAdmissionPolicy
@@ -98,6 +98,16 @@ func (e *checker) guardAgrees(ctx context.Context) installation.Result {
 		if optIn != e.settings.OptIn {
 			return installation.Failed.Because("ValidatingAdmissionPolicy %s has optIn %t, and the controller has --opt-in=%t",
 				policy.Name, optIn, e.settings.OptIn).WithFix(optInFix)
+		}
+		for _, d := range []struct{ constant, flag, inForce, scaling string }{
+			{"defaultCreationPolicy", "--creation-policy", string(e.settings.CreationPolicy), string(marks.OnDemand)},
+			{"defaultDeletionPolicy", "--deletion-policy", string(e.settings.DeletionPolicy), string(marks.ScaleDown)},
+		} {
+			known := slices.Contains(policy.Spec.Variables, admissionv1.Variable{Name: d.constant, Expression: "'" + d.scaling + "'"})
+			if known != (d.inForce == d.scaling) {
+				return installation.Failed.Because("the controller has %s=%s, and ValidatingAdmissionPolicy %s has another %s", d.flag, d.inForce, policy.Name, d.constant).WithFix(
+					"Use the chart's creationPolicy and deletionPolicy, which set both. docs/security.md has the patch for kustomize.")
+			}
 		}
 	}
 	return installation.OK.Because("the admission policies and their bindings exist")

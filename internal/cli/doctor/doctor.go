@@ -91,6 +91,7 @@ func Examine(ctx context.Context, c client.Client, config *rest.Config, namespac
 	}
 	report.add(e.probe(ctx, refusals).As("webhook"))
 	report.add(e.guard(ctx).As("guard"))
+	report.add(e.workloads(ctx, services).As("workloads"))
 	report.add(e.marked(services, refusals).As("marks"))
 	report.add(terminating(services).As("terminating"))
 	return report, nil

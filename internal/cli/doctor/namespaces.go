@@ -27,12 +27,17 @@ type coverage struct {
 	overreached sets.Set[string]
 	// inVain holds the namespaces that are labelled to join, and that the lists leave out.
 	inVain sets.Set[string]
+	// scaling holds the covered namespaces that are annotated ScaleDown or OnDemand.
+	scaling sets.Set[string]
 	// err means that the namespaces could not be listed.
 	err error
 }
 
 func (e *checker) readCoverage(ctx context.Context) coverage {
-	c := coverage{covered: sets.New[string](), unselected: sets.New[string](), overreached: sets.New[string](), inVain: sets.New[string]()}
+	c := coverage{
+		covered: sets.New[string](), unselected: sets.New[string](), overreached: sets.New[string](),
+		inVain: sets.New[string](), scaling: sets.New[string](),
+	}
 	// An unread configuration has no entries, and so differs in nothing. The probe reports a missing one.
 	config, _ := e.installed.Webhook(ctx, e.client)
 	planner := plan.Planner{Settings: e.settings}
@@ -43,6 +48,9 @@ func (e *checker) readCoverage(ctx context.Context) coverage {
 			case n.Terminating:
 			case planner.NamespaceLeftOut(n.Name, n) == plan.Why{}:
 				c.covered.Insert(n.Name)
+				if scales(n.Choices.Creation, n.Choices.Deletion) {
+					c.scaling.Insert(n.Name)
+				}
 				if selecting < len(config.Webhooks) {
 					c.unselected.Insert(n.Name)
 				}

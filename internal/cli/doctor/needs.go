@@ -25,10 +25,16 @@ const (
 	toServeMetrics
 	// toWatchGuard is needed to report a missing guard, if one is expected.
 	toWatchGuard
+	// toScale is like toWrite, and needed only with --scale-workloads.
+	toScale
+	// toWake is needed to tell a placeholder from other callers, with --scale-workloads.
+	toWake
 )
 
-// essential reports whether Services and pods go untended without the right.
-func (p purpose) essential() bool { return p == toRead || p == toWrite || p == toLead }
+// essential reports whether Services, pods or workloads go untended without the right.
+func (p purpose) essential() bool {
+	return slices.Contains([]purpose{toRead, toWrite, toLead, toScale, toWake}, p)
+}
 
 // need is the verbs that the controller uses on one resource.
 type need struct {
@@ -74,6 +80,9 @@ var commonNeeds = []need{
 	{toReportLeader, "create patch", "", "events", ""},
 	{toServeMetrics, "create", "authentication.k8s.io", "tokenreviews", ""},
 	{toServeMetrics, "create", "authorization.k8s.io", "subjectaccessreviews", ""},
+	{toScale, "get patch", "apps", "deployments", ""},
+	{toScale, "get patch", "apps", "statefulsets", ""},
+	{toWake, "create", "authentication.k8s.io", "tokenreviews", ""},
 }
 
 // qualifiedResource is the resource as kubectl takes it: replicasets.apps.

@@ -17,10 +17,10 @@ func right(roleKind, verb, group, resource, name string) string {
 	return fmt.Sprintf("%s: %s %s %s %s", roleKind, verb, group, resource, name)
 }
 
-// shippedRights reads the roles of an installation that has every feature on.
-func shippedRights(t *testing.T) sets.Set[string] {
+// shippedRights reads the roles in one of the rendered manifests.
+func shippedRights(t *testing.T, name string) sets.Set[string] {
 	t.Helper()
-	file, err := os.Open("../../../config/default/rbac.yaml")
+	file, err := os.Open("../../../config/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,8 +53,16 @@ func shippedRights(t *testing.T) sets.Set[string] {
 }
 
 func TestNeedsAreTheShippedRights(t *testing.T) {
+	t.Run("by default", func(t *testing.T) { compareNeeds(t, "default/rbac.yaml", false) })
+	t.Run("for workloads", func(t *testing.T) { compareNeeds(t, "workloads/workloads.yaml", true) })
+}
+
+func compareNeeds(t *testing.T, manifest string, forWorkloads bool) {
 	checked := sets.New[string]()
 	for _, n := range needsOf("servicepods") {
+		if (n.purpose == toScale || n.purpose == toWake) != forWorkloads {
+			continue
+		}
 		kind := "ClusterRole"
 		if n.purpose == toLead || n.purpose == toReportLeader {
 			kind = "Role"
@@ -63,7 +71,7 @@ func TestNeedsAreTheShippedRights(t *testing.T) {
 			checked.Insert(right(kind, verb, n.group, n.resource, n.name))
 		}
 	}
-	shipped := shippedRights(t)
+	shipped := shippedRights(t, manifest)
 	if unchecked := shipped.Difference(checked); unchecked.Len() > 0 {
 		t.Errorf("needs lacks %q", sets.List(unchecked))
 	}

@@ -40,15 +40,18 @@ func (e *checker) rights(ctx context.Context) installation.Result {
 	if len(essential)+len(other) == 0 {
 		return installation.OK.Because("ServiceAccount %s has every right that the controller needs", account)
 	}
-	// The needs for the guard differ in a name that is not shown.
-	slices.Sort(other)
-	lacking := slices.Concat(essential, slices.Compact(other))
+	// Needs can read the same: those for the guard differ in a name, and two are for TokenReviews.
+	lacking := slices.Concat(essential, sets.List(sets.New(other...).Delete(essential...)))
+	roles := "the ClusterRole and the Role " + e.installed.Name
+	if e.requires(toScale) {
+		roles += ", the ClusterRole " + e.installed.Name + "-workloads"
+	}
 	status, effect := installation.Failed, ""
 	if len(essential) == 0 {
 		status, effect = installation.Warning, ", so events or metrics are lost"
 	}
 	return status.Because("ServiceAccount %s may not %s%s", account, strings.Join(lacking, "; "), effect).WithFix(
-		"%s They grant these through the ClusterRole and the Role %s, and their bindings.", installation.Reapply, e.installed.Name)
+		"%s They grant these through %s, and their bindings.", installation.Reapply, roles)
 }
 
 func (e *checker) requires(p purpose) bool {
@@ -57,6 +60,8 @@ func (e *checker) requires(p purpose) bool {
 		return !e.settings.DryRun
 	case toLead, toReportLeader:
 		return !e.settings.DryRun && e.installed.ElectsLeader()
+	case toScale, toWake:
+		return !e.settings.DryRun && e.settings.Workloads.Scale
 	case toServeMetrics:
 		return e.installed.SecuresMetrics()
 	case toWatchGuard:
@@ -95,7 +100,7 @@ func (e *checker) namespacesFor(p purpose) []string {
 	switch {
 	case p == toLead, p == toReportLeader:
 		return []string{e.installed.Namespace}
-	case p != toWrite && p != toReport:
+	case p != toWrite && p != toReport && p != toScale:
 	case open && e.coverage.covered.Len() > 0:
 		return sets.List(e.coverage.covered)
 	case !open && len(e.settings.Namespaces) > 0:

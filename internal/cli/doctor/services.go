@@ -25,6 +25,8 @@ type census struct {
 	unmarked, stuck []*state.Service
 	// held counts those with our finalizer, in any namespace.
 	held tally
+	// scaling counts the enrolled ones that have ScaleDown or OnDemand of their own.
+	scaling tally
 	// For each covered namespace, behind names a Service that waits for a write of
 	// the controller's, and tended one that does not.
 	behind, tended map[string]string
@@ -42,6 +44,9 @@ func (e *checker) takeCensus(ctx context.Context) census {
 			c.held.add(s)
 		}
 		covered := e.coverage.covered.Has(s.Namespace)
+		if covered && !s.Choices.OptedOut && scales(s.Choices.Creation, s.Choices.Deletion) {
+			c.scaling.add(s)
+		}
 		switch {
 		case s.Terminating():
 			if !s.Marks.Finalizer || time.Since(s.Deleted) <= stuckAfter {

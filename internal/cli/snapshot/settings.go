@@ -32,6 +32,7 @@ type Settings struct {
 	DeletionPolicy marks.DeletionPolicy `json:"deletionPolicy"`
 	DeletionDelay  metav1.Duration      `json:"deletionDelay"`
 	OptIn          bool                 `json:"optIn,omitempty"`
+	ScaleWorkloads bool                 `json:"scaleWorkloads,omitempty"`
 
 	controller string
 	overridden []string
@@ -61,8 +62,11 @@ func (s Settings) String() string {
 		deletion += " after " + s.DeletionDelay.Duration.String()
 	}
 	var scope string
+	if s.ScaleWorkloads {
+		scope = ", scaling on"
+	}
 	if s.OptIn {
-		scope = ", in namespaces labelled " + marks.Enabled + "=true"
+		scope += ", in namespaces labelled " + marks.Enabled + "=true"
 	}
 	return fmt.Sprintf("%s (creation %s, deletion %s%s).", text, s.CreationPolicy, deletion, scope)
 }
@@ -78,6 +82,7 @@ var overridable = []struct {
 	{"namespaces", func(to, from *settings.Settings) { to.Namespaces = from.Namespaces }},
 	{"exclude-namespaces", func(to, from *settings.Settings) { to.ExcludeNamespaces = from.ExcludeNamespaces }},
 	{"opt-in", func(to, from *settings.Settings) { to.OptIn = from.OptIn }},
+	{"scale-workloads", func(to, from *settings.Settings) { to.Workloads.Scale = from.Workloads.Scale }},
 }
 
 // Overrides replace settings of the controller's. The zero value replaces none.
@@ -138,6 +143,6 @@ func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, err
 	}
 	told.overridden = r.Overrides.apply(&in)
 	told.CreationPolicy, told.DeletionPolicy = in.CreationPolicy, in.DeletionPolicy
-	told.DeletionDelay.Duration, told.OptIn = in.DeletionDelay, in.OptIn
+	told.DeletionDelay.Duration, told.OptIn, told.ScaleWorkloads = in.DeletionDelay, in.OptIn, in.Workloads.Scale
 	return in, told, in.Validate()
 }
