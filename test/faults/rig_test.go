@@ -28,6 +28,8 @@ type rig struct {
 	t       *testing.T
 	proxy   *proxy.Proxy
 	replica *cluster.Controller
+	// args are further flags of the replica.
+	args []string
 
 	mu      sync.Mutex
 	created []*corev1.Pod // every pod of ours that has existed, in order
@@ -35,8 +37,13 @@ type rig struct {
 
 func newRig(t *testing.T, opts ...kit.Option) *rig {
 	t.Helper()
+	return newRigWith(t, nil, opts...)
+}
+
+func newRigWith(t *testing.T, args []string, opts ...kit.Option) *rig {
+	t.Helper()
 	useWebhook(t)
-	r := &rig{Namespace: env.Namespace(t, opts...), t: t, proxy: newProxy(t)}
+	r := &rig{args: args, Namespace: env.Namespace(t, opts...), t: t, proxy: newProxy(t)}
 	r.proxy.Confine(r.Name)
 	pods := coreinformers.NewPodInformer(env.Clientset, r.Name, 0, nil)
 	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
@@ -63,7 +70,7 @@ func newProxy(t *testing.T) *proxy.Proxy {
 func (r *rig) start() {
 	r.t.Helper()
 	r.replica = env.StartController(r.t, cluster.ControllerOptions{
-		Args: slices.Concat(prompt, []string{"--webhook-port=0"}),
+		Args: slices.Concat(prompt, []string{"--webhook-port=0"}, r.args),
 		Via:  r.proxy,
 	})
 }

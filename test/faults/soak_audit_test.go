@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,23 +19,27 @@ import (
 )
 
 type tally struct {
-	sweeps, deletions, creations     int
-	scheduled, cancelled             int
-	wrong, missed, duplicates, stuck int
+	sweeps, deletions, creations                    int
+	scheduled, cancelled                            int
+	wrong, missed, duplicates, stuck                int
+	scaleDowns, restores, wrongScalings, lostCounts int
 }
 
 // auditor replays one namespace.
 type auditor struct {
 	*tally
-	t        *testing.T
-	user     *user
-	services map[types.UID]*corev1.Service
-	pods     map[types.UID]*corev1.Pod // those that are not being deleted
+	t          *testing.T
+	user       *user
+	services   map[types.UID]*corev1.Service
+	pods       map[types.UID]*corev1.Pod // those that are not being deleted
+	deployment *appsv1.Deployment
 	// moments holds each state of the Services since the last rest. The controller
 	// cannot read Services and delete a pod in one step, so any of them may justify
 	// a deletion; the pod is judged as it was when it was deleted.
 	moments [][]*corev1.Service
-	// owed holds the pods that a Service has doomed without a break since its user
+	// lastMoments holds those of the round before.
+	lastMoments [][]*corev1.Service
+	// owed holds the pods, and the Deployment, that a Service has doomed without a break since its user
 	// last changed it. None may be left when the controller says that it is done.
 	owed map[types.UID]sets.Set[types.UID]
 }
@@ -49,11 +54,13 @@ func audit(t *testing.T, u *user, versions []version, total *tally) {
 		return cmp.Compare(revision(a.GetResourceVersion()), revision(b.GetResourceVersion()))
 	}) {
 		for ; len(rests) > 0 && rests[0] < revision(v.GetResourceVersion()); rests = rests[1:] {
-			a.moments = a.moments[len(a.moments)-1:]
+			a.lastMoments, a.moments = a.moments, a.moments[len(a.moments)-1:]
 		}
 		switch object := v.Object.(type) {
 		case *corev1.Service:
 			a.service(object, v.gone)
+		case *appsv1.Deployment:
+			a.deploymentChanged(object, v.gone, v.seen)
 		case *corev1.Pod:
 			a.pod(object, v.gone || object.DeletionTimestamp != nil, v.seen)
 		}
@@ -75,7 +82,11 @@ func (a *auditor) service(s *corev1.Service, gone bool) {
 		(gone || !held(s) || s.Annotations[kit.OriginalSelector] != before.Annotations[kit.OriginalSelector]) {
 		a.sweeps++
 		for uid := range a.owed[s.UID] {
-			a.fail(&a.missed, s, "was let go before pod "+a.pods[uid].Name+" was deleted")
+			if pod := a.pods[uid]; pod != nil {
+				a.fail(&a.missed, s, "was let go before pod "+pod.Name+" was deleted")
+			} else {
+				a.fail(&a.missed, s, "was let go before the Deployment was scaled down")
+			}
 		}
 	}
 	a.services[s.UID] = s
@@ -103,6 +114,9 @@ func sameRequest(a, b *corev1.Service) bool {
 // It also leaves out a pod that is scheduled, which is all that a delay asks for.
 func (a *auditor) doomedBy(s *corev1.Service) sets.Set[types.UID] {
 	doomed := sets.New[types.UID]()
+	if a.owesScaleDown(s) {
+		doomed.Insert(a.deployment.UID)
+	}
 	for _, pod := range a.pods {
 		if _, scheduled := scheduleOf(pod); scheduled && delays(s) {
 			continue

@@ -80,7 +80,7 @@ func dooms(s *corev1.Service, pod *corev1.Pod, services []*corev1.Service) bool 
 		inherited = "Created"
 	}
 	policy := cmp.Or(s.Annotations[kit.DeletionPolicy], inherited)
-	inReach := policy == "All" || policy == "Unowned" && len(pod.OwnerReferences) == 0 && pod.Labels[workloadLabel] == ""
+	inReach := policy == "All" || policy != "Created" && len(pod.OwnerReferences) == 0 && pod.Labels[workloadLabel] == ""
 	owns := slices.ContainsFunc(s.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" && owner.Name == pod.Name })
 	inUse := slices.ContainsFunc(services, func(other *corev1.Service) bool {
 		return other.UID != s.UID && other.DeletionTimestamp == nil && selects(other.Spec.Selector, pod.Labels)

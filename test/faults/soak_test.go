@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -24,15 +25,16 @@ const soakNamespaces = 16
 // TestSoak has users make bursts of random changes, each in a namespace of their
 // own, while the controller is killed at one write after another. After each
 // burst the namespace must come to the rest that the rules describe. At the end,
-// every version of every Service and pod is replayed and audited.
+// every version of every Service, pod and Deployment is replayed and audited.
 //
 // The seed fixes what each user tries, but not how that interleaves with the controller.
 func TestSoak(t *testing.T) {
 	started := time.Now()
 	history := record(t)
-	via := newProxy(t)
+	grantScaling(t)
+	via, args := newProxy(t), slices.Concat(prompt, scaling)
 	// Not env.StartController, which on a failure would print a hundred logs.
-	replica, err := env.Installation.StartController(t.Context(), cluster.ControllerOptions{Args: prompt, Via: via})
+	replica, err := env.Installation.StartController(t.Context(), cluster.ControllerOptions{Args: args, Via: via})
 	must(t, err)
 	t.Cleanup(func() {
 		for _, replica := range env.Installation.Replicas() {
@@ -69,7 +71,7 @@ func TestSoak(t *testing.T) {
 			if kills.Add(1)%10 == 0 {
 				t.Logf("%d operations, %d kills", operations.Load(), kills.Load())
 			}
-			replica, err = env.Installation.StartController(t.Context(), cluster.ControllerOptions{Args: prompt, Via: via, NoWait: true})
+			replica, err = env.Installation.StartController(t.Context(), cluster.ControllerOptions{Args: args, Via: via, NoWait: true})
 			must(t, err)
 		}
 	}
@@ -83,8 +85,9 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d on Kubernetes %s: %d operations and %d kills in %s", *soakSeed, env.Version, operations.Load(), kills.Load(), time.Since(started).Round(time.Second))
 	t.Logf("the controller finished %d sweeps, deleted %d pods of others and created %d of its own", total.sweeps, total.deletions, total.creations)
 	t.Logf("it scheduled %d deletions and cancelled %d", total.scheduled, total.cancelled)
+	t.Logf("it scaled %d Deployments down and restored %d: %d wrongly, and %d counts were lost", total.scaleDowns, total.restores, total.wrongScalings, total.lostCounts)
 	t.Logf("%d wrong deletions, %d missed deletions, %d duplicates, %d stuck finalizers", total.wrong, total.missed, total.duplicates, total.stuck)
-	if total.sweeps == 0 || total.deletions == 0 || total.creations == 0 {
+	if total.sweeps == 0 || total.deletions == 0 || total.creations == 0 || total.scaleDowns == 0 {
 		t.Error("the run was too small to show anything")
 	}
 }

@@ -48,6 +48,7 @@ type user struct {
 	selectors  map[string]string   // the last one chosen for each Service name
 	reselected sets.Set[string]    // Services given a new selector in this round
 	deleted    sets.Set[types.UID] // pods that the user deleted
+	scaled     sets.Set[string]    // versions of the Deployment at which the user scaled it
 	rests      []uint64            // resource versions at which the namespace was at rest
 }
 
@@ -56,9 +57,10 @@ func newUser(t *testing.T, h *history, random *rand.Rand) *user {
 	u := &user{
 		Namespace: env.Namespace(t), history: h, random: random,
 		owner:     &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "owner"}},
-		selectors: map[string]string{}, deleted: sets.New[types.UID](),
+		selectors: map[string]string{}, deleted: sets.New[types.UID](), scaled: sets.New[string](),
 	}
 	u.Create(u.owner)
+	must(t, u.toggleDeployment(t.Context()))
 	return u
 }
 
@@ -72,7 +74,7 @@ func (u *user) round(ctx context.Context, operations *atomic.Int64) error {
 			u.createService, u.createService, u.createService, u.deleteService, u.deleteService,
 			u.reselect, u.reselect, u.reselect, u.reselect, u.setPolicy, u.setPolicy, u.optInOrOut,
 			u.createPod, u.createPod, u.createPod, u.createPod, u.editPod, u.editPod, u.deletePod, u.deletePod,
-			u.toggleBudget, u.toggleWorkload, u.toggleDeployment, u.setOwners)
+			u.toggleBudget, u.toggleWorkload, u.toggleDeployment, u.editDeployment, u.setOwners)
 		switch err := operate(ctx); {
 		case err == nil:
 			operations.Add(1)
@@ -97,7 +99,11 @@ func merge(format string, args ...any) client.Patch {
 
 func (u *user) createService(ctx context.Context) error {
 	name, selector := pick(u, serviceNames...), pick(u, labelSets...)
-	err := u.Client.Create(ctx, kit.Service(name, selector, pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s"))))
+	policy := pick(u, plain, plain, kit.ScalesDown)
+	if u.deployment != nil && u.random.IntN(3) == 0 {
+		selector, policy = u.deployment.String(), kit.ScalesDown
+	}
+	err := u.Client.Create(ctx, kit.Service(name, selector, policy, pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s"))))
 	if err == nil {
 		u.selectors[name] = selector
 	}
@@ -122,7 +128,7 @@ func (u *user) reselect(ctx context.Context) error {
 func (u *user) setPolicy(ctx context.Context) error {
 	return u.Client.Patch(ctx, kit.Service(pick(u, serviceNames...), ""), merge(`{"metadata":{"annotations":{%q:%q,%q:%q}}}`,
 		kit.CreationPolicy, pick(u, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
-		kit.DeletionPolicy, pick(u, "Created", "Unowned", "All", "All")))
+		kit.DeletionPolicy, pick(u, "Created", "Unowned", "ScaleDown", "All", "All")))
 }
 
 // setOwners keeps the ConfigMap among any owners, so that the garbage collector
@@ -204,7 +210,7 @@ func (u *user) toggleWorkload(ctx context.Context) error {
 // that its selector matches.
 func (u *user) toggleDeployment(ctx context.Context) error {
 	selector := pick(u, labelSets...)
-	deployment := kit.Deployment("paused", selector, 0)
+	deployment := kit.Deployment(soakDeployment, selector, pick[int32](u, 0, 2, 2, 3))
 	deployment.Spec.Paused = true
 	return u.toggle(ctx, &u.deployment, selector, deployment)
 }
@@ -235,6 +241,9 @@ func (u *user) atRest(ctx context.Context) error {
 		return err
 	}
 	if err := (world{services.Items, pods.Items, u.surroundings}).atRest(); err != nil {
+		return err
+	}
+	if err := u.deploymentAtRest(ctx, services.Items); err != nil {
 		return err
 	}
 	u.rests = append(u.rests, revision(services.ResourceVersion))

@@ -1,0 +1,194 @@
+package workloads
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/toolchain"
+)
+
+// These tests are about the others who write a workload's replicas.
+
+func manifestOf(t *testing.T, object client.Object) string {
+	t.Helper()
+	text, err := json.Marshal(object)
+	must(t, err)
+	return string(text)
+}
+
+// helmUpgrade installs or upgrades a release that holds these objects.
+func helmUpgrade(t *testing.T, ns *kit.Namespace, objects ...client.Object) {
+	t.Helper()
+	chart := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	must(t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte(`{"apiVersion":"v2","name":"shop","version":"1.0.0"}`), 0o600))
+	for i, object := range objects {
+		must(t, os.WriteFile(filepath.Join(chart, "templates", fmt.Sprint(i, ".yaml")), []byte(manifestOf(t, object)), 0o600))
+	}
+	helm, err := toolchain.Path(t.Context(), toolchain.Helm)
+	must(t, err)
+	_, err = env.Exec(t.Context(), "", helm, "upgrade", "--install", "shop", chart, "--namespace="+ns.Name)
+	must(t, err)
+}
+
+// awaitDisowned waits for the write that follows each change of a count.
+func awaitDisowned(t *testing.T, ns *kit.Namespace) {
+	t.Helper()
+	kit.Eventually(t, "servicepods to give up spec.replicas", func() error {
+		var web appsv1.Deployment
+		must(t, ns.Client.Get(t.Context(), client.ObjectKey{Name: "web"}, &web))
+		if slices.ContainsFunc(web.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == "servicepods" && strings.Contains(entry.FieldsV1.GetRawString(), `"f:replicas"`)
+		}) {
+			return errors.New("it owns the field")
+		}
+		return nil
+	})
+}
+
+func TestOneHelmUpgradeRelabelsTemplateAndService(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web := kit.Deployment("web", "app=web", 2)
+	for _, version := range []string{"1", "2"} {
+		web.Spec.Template.Labels["version"] = version
+		helmUpgrade(t, ns, web, kit.Service("web", "app=web,version="+version))
+		ns.AwaitSelector("web")
+		ns.AwaitReadyPods("version="+version, 2)
+	}
+	must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(web), web))
+	// Each change of the spec or the annotations counts, so nothing was scaled and put back.
+	if web.Generation != 2 || kit.Count(web) != "2" {
+		t.Errorf("the Deployment has generation %d and count %q", web.Generation, kit.Count(web))
+	}
+}
+
+func TestBesideHelm(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web, service := kit.Deployment("web", "app=web", 2), kit.Service("web", "app=web")
+	helmUpgrade(t, ns, web, service)
+	helmUpgrade(t, ns, web)
+	ns.AwaitGone(service)
+	ns.AssertCount(web, "0, was 2")
+	awaitDisowned(t, ns)
+
+	// The chart names a count, so the next upgrade sets it.
+	helmUpgrade(t, ns, kit.Deployment("web", "app=web", 3))
+	ns.AwaitCount(web, "3")
+
+	ns.Create(kit.Service("other", "app=web"))
+	ns.DeleteAndAwait("other")
+	ns.Create(kit.Service("other", "app=web"))
+	ns.AwaitCount(web, "3")
+	awaitDisowned(t, ns)
+	helmUpgrade(t, ns, kit.Deployment("web", "app=web", 1))
+	ns.Settle()
+	ns.AssertCount(web, "1")
+}
+
+func TestBesideServerSideApply(t *testing.T) {
+	t.Parallel()
+	apply := func(t *testing.T, ns *kit.Namespace, replicas *int32) {
+		t.Helper()
+		web := kit.Deployment("web", "app=web", 0)
+		web.Spec.Replicas = replicas
+		ns.Kubectl(manifestOf(t, web), "apply", "--server-side", "--field-manager=gitops", "-f", "-") // fails the test on a conflict
+	}
+	web := kit.Deployment("web", "app=web", 0)
+
+	t.Run("with replicas", func(t *testing.T) {
+		t.Parallel()
+		ns := env.Namespace(t, kit.ScalesDown)
+		apply(t, ns, new(int32(2)))
+		ns.Create(kit.Service("web", "app=web"))
+		ns.DeleteAndAwait("web")
+		ns.AssertCount(web, "0, was 2")
+		awaitDisowned(t, ns)
+		apply(t, ns, new(int32(2)))
+		ns.AwaitCount(web, "2")
+
+		ns.Create(kit.Service("web", "app=web"))
+		ns.DeleteAndAwait("web")
+		ns.Create(kit.Service("web", "app=web"))
+		ns.AwaitCount(web, "2")
+		awaitDisowned(t, ns)
+		apply(t, ns, new(int32(3)))
+		ns.AssertCount(web, "3")
+	})
+	t.Run("without", func(t *testing.T) {
+		t.Parallel()
+		ns := env.Namespace(t, kit.ScalesDown)
+		apply(t, ns, nil)
+		ns.Kubectl("", "scale", "deployment/web", "--replicas=2")
+		ns.Create(kit.Service("web", "app=web"))
+		ns.DeleteAndAwait("web")
+		awaitDisowned(t, ns)
+		apply(t, ns, nil)
+		ns.AssertCount(web, "0, was 2")
+
+		ns.Create(kit.Service("web", "app=web"))
+		ns.AwaitCount(web, "2")
+		awaitDisowned(t, ns)
+		apply(t, ns, nil)
+		ns.AssertCount(web, "2")
+	})
+}
+
+func TestBesideAPerson(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web := kit.Deployment("web", "app=web", 2)
+	ns.Create(web, kit.Service("web", "app=web"))
+	ns.DeleteAndAwait("web")
+	ns.Kubectl("", "scale", "deployment/web", "--replicas=1")
+	ns.AwaitCount(web, "1")
+
+	// What a person has put at zero is theirs to bring back.
+	ns.Kubectl("", "scale", "deployment/web", "--replicas=0")
+	ns.Create(kit.Service("web", "app=web"))
+	ns.DeleteAndAwait("web")
+	ns.Create(kit.Service("web", "app=web"))
+	ns.Settle()
+	ns.AssertCount(web, "0")
+}
+
+// The cluster has no metrics, so the real controller is seen by its keeping to minReplicas.
+func TestBesideAnAutoscaler(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web := kit.Deployment("web", "app=web", 1)
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"},
+		MinReplicas:    new(int32(2)), MaxReplicas: 5,
+	}}
+	ns.Create(web, hpa, kit.Service("web", "app=web"))
+	ns.AwaitCount(web, "2")
+
+	ns.DeleteAndAwait("web")
+	ns.Patch(hpa, `{"spec":{"minReplicas":3}}`)
+	kit.Eventually(t, "the autoscaler to stand back", func() error {
+		must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(hpa), hpa))
+		if !slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Reason == "ScalingDisabled" }) {
+			return fmt.Errorf("its conditions are %v", hpa.Status.Conditions)
+		}
+		return nil
+	})
+	ns.AssertCount(web, "0, was 2")
+
+	ns.Create(kit.Service("web", "app=web"))
+	ns.AwaitEvent("web", "Restored", "back to 2")
+	ns.AwaitCount(web, "3")
+}
