@@ -202,7 +202,7 @@ func (h *history) judgeMarks(v *service) {
 
 func (h *history) judgeOurPods(v *service, ours []*pod) {
 	if h.leftOut(v) || isSet(v.annotations, keyRestricted) {
-		ours = slices.DeleteFunc(ours, (*pod).freed)
+		ours = slices.DeleteFunc(slices.Clone(ours), (*pod).freed)
 	}
 	labels := h.podFor(v)
 	switch {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
 
@@ -49,8 +50,16 @@ func TestAWorkloadFollowsItsServiceDownAndBack(t *testing.T) {
 	}
 }
 
+// useDefaultDelay gives a selector change the time to settle that it has in an
+// installation. The test must not be parallel.
+func useDefaultDelay(t *testing.T) {
+	t.Helper()
+	env.Outage(t)
+	env.StartController(t, cluster.ControllerOptions{})
+}
+
 func TestASelectorChangeMovesBetweenWorkloads(t *testing.T) {
-	t.Parallel()
+	useDefaultDelay(t)
 	ns := env.Namespace(t, kit.ScalesDown)
 	blue, green := kit.Deployment("blue", "app=blue", 2), kit.Deployment("green", "app=green", 1)
 	ns.Create(blue, green, kit.Service("web", "app=blue"))

@@ -59,7 +59,7 @@ func awaitDisowned(t *testing.T, ns *kit.Namespace) {
 }
 
 func TestOneHelmUpgradeRelabelsTemplateAndService(t *testing.T) {
-	t.Parallel()
+	useDefaultDelay(t)
 	ns := env.Namespace(t, kit.ScalesDown)
 	web := kit.Deployment("web", "app=web", 2)
 	for _, version := range []string{"1", "2"} {
