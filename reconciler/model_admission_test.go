@@ -145,7 +145,7 @@ func (h *history) guard(r *request) string {
 	}
 	var rights []plan.Right
 	if r.by == admin {
-		rights = []plan.Right{plan.RightToCreatePods, plan.RightToDeletePods}
+		rights = []plan.Right{plan.RightToCreatePods, plan.RightToDeletePods, plan.RightToScale}
 	}
 	namespace := state.NewNamespace(h.namespace.object())
 	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), namespace, &h.planner.Settings), rights...)

@@ -106,7 +106,8 @@ func (h *history) changeSelector() {
 		} else {
 			r.new.selector = pick(h, h.labels...)
 		}
-		r.ordinary = r.new.deleted == 0 && (r.by == admin || !r.new.annotations.has(keyImage) && !r.new.annotations.has(keyTemplate))
+		needsRight := r.new.annotations.has(keyImage) || r.new.annotations.has(keyTemplate) || fold(r.new.annotations[keyDeletion]) == "scaledown"
+		r.ordinary = r.new.deleted == 0 && (r.by == admin || !needsRight)
 	})
 }
 
