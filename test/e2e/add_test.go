@@ -70,7 +70,7 @@ func TestBackedFollowsTheEndpoints(t *testing.T) {
 
 	ns.Annotate(pod, cluster.SimulateKey, string(cluster.Ready))
 	ns.AwaitBacked("web", backed, "ExistingPods")
-	assertEqual(t, "conditions, with another's", len(ns.Service("web").Status.Conditions), 2)
+	assertEqual(t, "conditions, with another's", len(ns.Service("web").Status.Conditions), 3)
 
 	ns.Delete(pod)
 	ns.AwaitBacked("web", backed, "Placeholder")
