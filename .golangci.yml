@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [alerts, browser, dist, node, upgrade]
+  build-tags: [alerts, browser, clients, dist, node, upgrade]
   timeout: 20m
 
 linters:

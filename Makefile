@@ -18,7 +18,7 @@ MODULES := . test hack/release
 RACE := $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-unit test-e2e test-alerts test-browser test-upgrade soak fuzz bench lint govulncheck manifests verify
+.PHONY: help demo build test test-unit test-e2e test-alerts test-browser test-clients test-upgrade soak fuzz bench lint govulncheck manifests verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -45,6 +45,10 @@ test-alerts: ## Test the chart's alert rules with promtool
 
 test-browser: ## Test the placeholder's page in the chromium on PATH
 	go -C test test -count=1 -tags=browser ./browser
+
+test-clients: ## Wake real servers with real clients (Linux); .ci/install-clients installs them
+	$(call provide,$(CLUSTER))
+	go -C test test -count=1 -tags=clients ./clients
 
 test-upgrade: ## Upgrade from the first release, whose commit must be in the clone
 	$(call provide,$(CLUSTER))

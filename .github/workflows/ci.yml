@@ -31,6 +31,8 @@ jobs:
           - make: test-browser
             install: .ci/install-chromium
             root: true
+          - make: test-clients
+            install: .ci/install-clients
           - make: test-upgrade KUBERNETES=1.34
           - make: test KUBERNETES=1.30
           - make: test-e2e KUBERNETES=1.37

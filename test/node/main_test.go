@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 
 // prepare does all that may need the network.
 func prepare(ctx context.Context) error {
-	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip"} {
+	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip", "ss", "nsenter"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; on Debian, .ci/install-node installs it", err)
 		}
@@ -84,7 +84,7 @@ func run(ctx context.Context, m *testing.M) (err error) {
 	if env.Cluster, err = cluster.Start(ctx, cluster.Options{Address: sandbox.Address, NoNode: true}); err != nil {
 		return fmt.Errorf("starting the control plane: %w", err)
 	}
-	if err := startRegistry(); err != nil {
+	if err := errors.Join(startRegistry(), startDNS(ctx)); err != nil {
 		return err
 	}
 	containerd, err := startNode(ctx)

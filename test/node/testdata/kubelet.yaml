@@ -4,6 +4,8 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: {{.Dir}}/volume-plugins
 enableServer: false
 resolvConf: ""
+clusterDNS: [{{.DNS}}]
+clusterDomain: cluster.local
 # A renewed Secret reaches its pods in seconds, not in a minute.
 syncFrequency: 5s
 

@@ -1,0 +1,161 @@
+//go:build clients
+
+// Package clients has real clients connect once to an application that is at zero.
+// The controller, its wake listener and the holder are the real binary. The tests play
+// the kubelet: they run each pod's program on a loopback address of its own, which takes Linux.
+package clients
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
+)
+
+var env kit.Env
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	wake := net.JoinHostPort(newHost(), "18082")
+	env.Main(m, kit.Options{
+		Cluster:    cluster.Options{Workloads: true},
+		Controller: cluster.ControllerOptions{Args: []string{"--wake-bind-address=" + wake, "--wake-address=" + wake, "--create-rate=0"}},
+	})
+}
+
+var hosts atomic.Int32
+
+// newHost returns a loopback address that another run is unlikely to have.
+func newHost() string {
+	pid := os.Getpid()
+	return fmt.Sprintf("127.%d.%d.%d", 1+pid/256%254, pid%256, hosts.Add(1))
+}
+
+// port is every application's. It is not a well-known one, on which the machine may have a server.
+const port = 15000
+
+// address is where a pod's program listens.
+type address struct{ host, port string }
+
+func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
+
+// wake has connect reach a holder. Only once that has had the Deployment scaled does
+// serve start the application, and connect must then succeed.
+func wake(t *testing.T, serve func(address), connect func(context.Context, address) error) {
+	t.Helper()
+	ns := env.Namespace(t, kit.Label("pod-security.kubernetes.io/enforce", "baseline"))
+	service := kit.Service("app", "app=app", kit.Annotation(kit.CreationPolicy, "OnDemand"))
+	service.Spec.Ports = []corev1.ServicePort{{Port: 1, TargetPort: intstr.FromInt32(port)}}
+	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)
+	holder, app := address{newHost(), strconv.Itoa(port)}, address{newHost(), strconv.Itoa(port)}
+	runHolder(t, ns.AwaitOurPod("app"), holder.host)
+
+	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
+	defer cancel()
+	result := make(chan error, 1)
+	go func() { result <- connect(ctx, holder) }()
+
+	var pods []corev1.Pod
+	kit.Eventually(t, "the connection to wake the application", func() error {
+		if len(result) > 0 {
+			t.Fatalf("the client ended while the application was down: %v", <-result)
+		}
+		if pods = ns.Pods("real=yes"); len(pods) != 1 || pods[0].Status.PodIP == "" {
+			return fmt.Errorf("pods %v, none with an address", kit.Names(pods))
+		}
+		return nil
+	})
+	serve(app)
+	patch := fmt.Appendf(nil, `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, app.host)
+	must(t, ns.Client.Status().Patch(t.Context(), &pods[0], client.RawPatch(types.MergePatchType, patch)))
+	ns.Annotate(&pods[0], cluster.SimulateKey, string(cluster.Ready))
+	must(t, <-result)
+}
+
+// runHolder runs a pod's container with its arguments, environment and token, until it passes its probe.
+func runHolder(t *testing.T, pod *corev1.Pod, host string) {
+	container, root := pod.Spec.Containers[0], t.TempDir()
+	for _, mount := range container.VolumeMounts {
+		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		if volume.Projected != nil {
+			projectToken(t, pod, volume.Projected.Sources[0].ServiceAccountToken, filepath.Join(root, mount.MountPath))
+		}
+	}
+	args := []string{"-i"}
+	for _, variable := range container.Env {
+		if strings.HasPrefix(variable.Value, "/") {
+			variable.Value = filepath.Join(root, variable.Value)
+		}
+		args = append(args, variable.Name+"="+variable.Value)
+	}
+	binary, err := env.Product()
+	must(t, err)
+	process := run(t, "env", slices.Concat(args, []string{binary}, container.Args, []string{"--bind-host=" + host})...)
+
+	probe := container.ReadinessProbe.HTTPGet
+	must(t, process.Await(t.Context(), "the holder to be ready", func(context.Context) error {
+		response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + net.JoinHostPort(host, probe.Port.String()) + probe.Path)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("the probe got %s", response.Status)
+		}
+		return nil
+	}))
+}
+
+func projectToken(t *testing.T, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection, dir string) {
+	token, err := env.Clientset.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(t.Context(), pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{
+			Audiences: []string{source.Audience}, ExpirationSeconds: source.ExpirationSeconds,
+			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+		},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	must(t, os.MkdirAll(dir, 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, source.Path), []byte(token.Status.Token), 0o600))
+}
+
+// run keeps a program running until the test ends.
+func run(t *testing.T, program string, args ...string) *cluster.Process {
+	t.Helper()
+	process, err := env.Run(program, args...)
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the log of %s ends:\n%s", program, cluster.Tail(process.Log(), 20))
+		}
+		process.Kill()
+	})
+	return process
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
