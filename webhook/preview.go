@@ -95,8 +95,8 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	// yet to be given a generated name has none.
 	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
 	warnings := pack(prefix, clauses)
-	if miss := p.NearMiss(audience); miss != "" && w.stored == nil {
-		warnings = append(warnings, warning(prefix+miss))
+	if mistake := p.Warning(audience); mistake != "" && w.stored == nil {
+		warnings = append(warnings, warning(prefix+mistake))
 	}
 	if frozen := p.FrozenEndpoints(); frozen != "" {
 		// A command is of no use cut short. The API server cuts a warning only if all

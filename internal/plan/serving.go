@@ -64,12 +64,15 @@ func describe(d diagnosis.Diagnosis, audience Audience) string {
 	return printable.Line(d.Message, 3*state.MessageLimit)
 }
 
-// NearMiss returns a warning if the selector is one label off a workload or a pod, and otherwise "".
-func (p Plan) NearMiss(audience Audience) string {
-	if p.Diagnosis.Reason != diagnosis.SelectorMismatch {
+// Warning returns the diagnosis if it is a mistake in the manifests, which no wait
+// will mend, and otherwise "".
+func (p Plan) Warning(audience Audience) string {
+	switch reason := p.Diagnosis.Reason; reason {
+	case diagnosis.SelectorMismatch, diagnosis.WakeAmbiguous, diagnosis.WakeBlocked:
+		return string(reason) + ": " + describe(p.Diagnosis, audience)
+	default:
 		return ""
 	}
-	return string(diagnosis.SelectorMismatch) + ": " + describe(p.Diagnosis, audience)
 }
 
 // nearMissers returns the Services whose near miss may change with a record. Most

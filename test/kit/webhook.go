@@ -14,7 +14,8 @@ import (
 
 // Webhook is someone else's admission webhook, for one namespace.
 type Webhook struct {
-	// Resource is a core one, such as "pods" or "services/status".
+	// Resource is one of Group, such as "pods" or "services/status" of the core group.
+	Group      string
 	Resource   string
 	Operations []admissionv1.OperationType
 	// Labels narrows it to the objects that have them.
@@ -49,7 +50,7 @@ func (ns *Namespace) Webhook(w Webhook) (remove func()) {
 		},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: w.Operations,
-			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{w.Resource}},
+			Rule:       admissionv1.Rule{APIGroups: []string{w.Group}, APIVersions: []string{"v1"}, Resources: []string{w.Resource}},
 		}},
 		NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: ns.Name}},
 		ObjectSelector:          &metav1.LabelSelector{MatchLabels: Labels(w.Labels)},

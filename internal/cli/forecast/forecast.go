@@ -150,7 +150,7 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 			}
 		}
 		anyway, outcomes := before.settle(), after.settle()
-		after.warnOfNearMisses()
+		after.warnOfMistakes()
 		f.add(reader, outcomes, func(service string) bool {
 			return w.named.Has(service) || !slices.Equal(anyway[service].changes(), outcomes[service].changes())
 		})

@@ -66,5 +66,16 @@ func tour(ctx context.Context, t *terminal) error {
 	t.watch(ctx, "servicepods status", has(diagnosis))
 	t.run(ctx, "kubectl set selector service/api app=api")
 	t.run(ctx, "kubectl wait service/api --for=condition=servicepods.io/Serving --timeout=2m")
+
+	t.heading("7. Under ScaleDown, a Deployment follows its Service down and back")
+	const deployments = "kubectl get deployment api"
+	t.run(ctx, "kubectl scale deployment api --replicas=3")
+	t.run(ctx, "kubectl annotate service api servicepods.io/deletion-policy=ScaleDown")
+	t.watch(ctx, "kubectl delete service api --dry-run=server", has(`^Warning: .*would scale Deployment api to zero`))
+	t.run(ctx, "kubectl delete service api --timeout=2m")
+	t.watch(ctx, deployments, has(`^api +0/0 `))
+	t.watch(ctx, "servicepods status", has(`^deployment/api +already +3$`))
+	t.run(ctx, "kubectl expose deployment api --port=80")
+	t.watch(ctx, deployments, has(`^api +3/3 `))
 	return t.err
 }
