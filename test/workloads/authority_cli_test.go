@@ -57,3 +57,18 @@ func TestTheCommandLineKnowsWhetherScalingIsOn(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanAssumesScalingWhereItCannotKnow(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	binary, err := env.Product()
+	must(t, err)
+	ns.Create(kit.Deployment("web", "app=web", 1), kit.Service("web", "app=web", kit.Annotation(kit.DeletionPolicy, "ScaleDown")))
+	user := ns.User("developer", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}})
+	for flag, assumed := range map[string]bool{"--selector=": true, "--scale-workloads=false": false} {
+		out, err := user.Exec(t.Context(), "", binary, "plan", "--namespace="+ns.Name, "--output=json", "--delete=web", flag)
+		if strings.Contains(out.Stderr, "going on as if it did") != assumed || strings.Contains(out.Stdout, `"workload":`) != assumed {
+			t.Errorf("with %s, plan ends with %v and prints:\n%s", flag, err, out.Stdout)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -38,6 +39,8 @@ type Settings struct {
 	overridden []string
 	// unconfirmed says that the missing right is not that to list Deployments.
 	unconfirmed bool
+	// scalingAssumed says that the plans scale, although the controller may not.
+	scalingAssumed bool
 }
 
 // String is a sentence.
@@ -144,5 +147,9 @@ func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, err
 	told.overridden = r.Overrides.apply(&in)
 	told.CreationPolicy, told.DeletionPolicy = in.CreationPolicy, in.DeletionPolicy
 	told.DeletionDelay.Duration, told.OptIn, told.ScaleWorkloads = in.DeletionDelay, in.OptIn, in.Workloads.Scale
+	// To assume the default would be to promise that no workload is scaled.
+	if told.Source == Forbidden && !slices.Contains(told.overridden, "--scale-workloads") {
+		in.Workloads.Scale, told.scalingAssumed = true, true
+	}
 	return in, told, in.Validate()
 }

@@ -41,6 +41,9 @@ func (s *Snapshot) InForce() *settings.Settings { return &s.planner.Settings }
 // the user could not read.
 func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 	p := s.planner.Plan(ix, service)
+	if s.Settings.scalingAssumed && (p.Policies.Creation == marks.OnDemand || p.Policies.Deletion == marks.ScaleDown) {
+		s.warn("you may not read whether the controller scales workloads: going on as if it did. If not, pass --scale-workloads=false")
+	}
 	var doubted plan.Reason
 	switch {
 	case p.NoPod.Reason == plan.TemplateNotFound && s.templatesUnread.HasAny("", service.Namespace):
