@@ -54,7 +54,7 @@ func databaseWakes(t *testing.T) {
 }
 
 func blockedCall(t *testing.T) {
-	allow := block(t, "--dport=8082")
+	allow := block(t, "--dport", "8082")
 	s := newSleeper(t, appImage, 0)
 	s.ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "cannot reach the controller", "NetworkPolicy")
 	allow()
@@ -65,7 +65,7 @@ func blockedCall(t *testing.T) {
 
 func blockedRelay(t *testing.T) {
 	s := newSleeper(t, appImage, 0)
-	allow := block(t, "--source="+s.awaitHolder().Status.PodIP, "--dport=8080")
+	allow := block(t, "--source", s.awaitHolder().Status.PodIP, "--dport", "8080")
 	awaitAnswer := s.postLater()
 	s.ns.AwaitEvent("shop", "WakeBlocked", "cannot reach the Service's ready pods")
 	allow()
@@ -75,7 +75,7 @@ func blockedRelay(t *testing.T) {
 // block drops packets between pods, as a NetworkPolicy would. The rule is in the sandbox's own network.
 func block(t *testing.T, match ...string) (allow func()) {
 	iptables := func(verb string) {
-		args := append([]string{"--wait", verb, "FORWARD", "--jump=DROP", "--protocol=tcp"}, match...)
+		args := append([]string{"--wait", verb, "FORWARD", "--jump", "DROP", "--protocol", "tcp"}, match...)
 		_, err := env.Exec(context.WithoutCancel(t.Context()), "", "iptables", args...)
 		must(t, err)
 	}
