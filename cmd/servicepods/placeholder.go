@@ -22,7 +22,7 @@ import (
 // the program's own pages, and a holder's the buffers of its sockets.
 const (
 	placeholderMemoryGoal = 20 << 20
-	holderMemoryGoal      = 48 << 20
+	holderMemoryGoal      = 64 << 20
 )
 
 func newPlaceholderCommand() *cobra.Command {

@@ -32,8 +32,8 @@ type waker struct {
 	call     func(context.Context, call.Request) (call.Answer, error)
 	log      *log.Logger
 	relayLog rate.Sometimes
-	// kick ends the pause between calls.
-	kick         chan struct{}
+	// kick ends the pause between calls. hurry lets the first call of a wake go ahead of call.Interval too.
+	kick, hurry  signal
 	firstContact chan struct{}
 
 	mu      sync.Mutex
@@ -57,7 +57,7 @@ type waker struct {
 func newWaker(call func(context.Context, call.Request) (call.Answer, error), log *log.Logger) *waker {
 	return &waker{
 		call: call, log: log, relayLog: rate.Sometimes{Interval: time.Minute},
-		kick: make(chan struct{}, 1), firstContact: make(chan struct{}), called: make(chan struct{}),
+		kick: make(signal, 1), hurry: make(signal, 1), firstContact: make(chan struct{}), called: make(chan struct{}),
 	}
 }
 
@@ -66,9 +66,14 @@ func (w *waker) join(wakes bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.waiting++
-	if wakes {
-		w.wakeUntil, w.wakeUnheard = time.Now().Add(wakeLasts), true
+	if !wakes {
+		return
 	}
+	now := time.Now()
+	if now.After(w.wakeUntil) {
+		w.hurry.send()
+	}
+	w.wakeUntil, w.wakeUnheard = now.Add(wakeLasts), true
 }
 
 func (w *waker) leave(relayed bool) {
@@ -80,19 +85,12 @@ func (w *waker) leave(relayed bool) {
 	}
 }
 
-func (w *waker) callSoon() {
-	select {
-	case w.kick <- struct{}{}:
-	default:
-	}
-}
-
 // ask returns the ready pods, or has a call made if none are known. The channel is closed when there is news.
 func (w *waker) ask() ([]call.Backend, <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.backends) == 0 || time.Since(w.backendsAt) >= answerLasts {
-		w.callSoon()
+		w.kick.send()
 		return nil, w.called
 	}
 	return w.backends, w.called
@@ -124,17 +122,19 @@ func (w *waker) run(ctx context.Context) {
 		case <-w.kick:
 		case <-ctx.Done():
 		}
-		time.Sleep(call.Interval - time.Since(began))
+		select {
+		case <-time.After(call.Interval - time.Since(began)):
+		case <-w.hurry:
+		}
 	}
 }
 
 func (w *waker) nextRequest() call.Request {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	select {
-	case <-w.kick: // This call is the one that was asked for.
-	default:
-	}
+	// This call is the one that was asked for.
+	w.kick.clear()
+	w.hurry.clear()
 	request := call.Request{Wake: time.Now().Before(w.wakeUntil), Holding: w.waiting > 0, RelayFailed: w.relayFailed}
 	w.relayFailed = false
 	return request
@@ -198,5 +198,22 @@ func (w *waker) recordContact(err error, now time.Time) {
 		w.contacted, w.cutOffAt = true, time.Time{}
 	case w.cutOffAt.IsZero():
 		w.cutOffAt = now
+	}
+}
+
+// signal has room for one, so that none is missed and no sender waits.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func (s signal) clear() {
+	select {
+	case <-s:
+	default:
 	}
 }

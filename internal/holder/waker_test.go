@@ -83,10 +83,11 @@ func TestAnIdleHolderCallsTwiceAMinute(t *testing.T) {
 
 func TestAWakeIsAskedForOnlyAtFirst(t *testing.T) {
 	withWaker(t, nil, func(t *testing.T, s *script) {
-		s.during(time.Second)
+		s.during(time.Millisecond) // The first call is less than call.Interval ago.
 		for range 1000 {
-			s.connect()
+			s.join(true)
 		}
+		s.ask()
 		if _, waking, _ := s.during(0); waking != 1 {
 			t.Errorf("%d calls at once, want 1", waking)
 		}

@@ -71,7 +71,7 @@ func TestEachSleepHasAHolderOfItsOwnName(t *testing.T) {
 
 func TestAHolderHasRoomForItsConnections(t *testing.T) {
 	pod, _ := WithOurResources(Holder(web(), nil, holderSettings, time.Time{}), marks.Placeholder)
-	if limit := pod.Spec.Containers[0].Resources.Limits.Memory().String(); limit != "128Mi" {
+	if limit := pod.Spec.Containers[0].Resources.Limits.Memory().String(); limit != "256Mi" {
 		t.Errorf("the memory limit is %s", limit)
 	}
 }

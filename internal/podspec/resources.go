@@ -22,7 +22,7 @@ func WithOurResources(pod *corev1.Pod, source marks.SourceKind) (*corev1.Pod, bo
 	switch {
 	case source == marks.Placeholder && isHolder(pod):
 		// Idle, it needs no more. The limits are for a thousand relays with their sockets' buffers.
-		resources = corev1.ResourceRequirements{Requests: cpuAndMemory("5m", "16Mi"), Limits: cpuAndMemory("500m", "128Mi")}
+		resources = corev1.ResourceRequirements{Requests: cpuAndMemory("5m", "16Mi"), Limits: cpuAndMemory("500m", "256Mi")}
 	case source == marks.Placeholder:
 		resources = corev1.ResourceRequirements{Requests: cpuAndMemory("5m", "16Mi"), Limits: cpuAndMemory("200m", "64Mi")}
 	}

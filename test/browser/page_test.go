@@ -58,6 +58,14 @@ func TestOpenPageFollowsTheReason(t *testing.T) {
 	b.awaitCheck()
 }
 
+func TestAHolderHoldsNeitherThePageNorItsChecks(t *testing.T) {
+	p, b := placeholder.StartHolder(t, "shop/web"), newTab(t)
+	b.do(chromedp.Navigate("http://" + p.Address))
+	b.awaitText("web is not ready yet", noReason)
+	p.SetReason("Starting")
+	b.awaitText("The application is starting.")
+}
+
 func TestPageWaitsThroughAGap(t *testing.T) {
 	p, b := placeholder.Start(t, "shop/web"), newTab(t)
 	p.SetReason("Starting")

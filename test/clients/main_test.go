@@ -64,7 +64,7 @@ func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 // serve start the application, and connect must then succeed.
 func wake(t *testing.T, serve func(address), connect func(context.Context, address) error) {
 	t.Helper()
-	ns := env.Namespace(t, kit.Label("pod-security.kubernetes.io/enforce", "baseline"))
+	ns := env.Namespace(t)
 	service := kit.Service("app", "app=app", kit.Annotation(kit.CreationPolicy, "OnDemand"))
 	service.Spec.Ports = []corev1.ServicePort{{Port: 1, TargetPort: intstr.FromInt32(port)}}
 	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)

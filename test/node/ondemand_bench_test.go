@@ -39,13 +39,16 @@ func BenchmarkOnDemand(b *testing.B) {
 	times := map[string][]time.Duration{}
 	var clients, lost int
 	for b.Loop() {
-		gap, f := s.sleep(), s.wake()
-		for name, d := range map[string]time.Duration{"gap": gap, "scaled": f.scaled, "answered": f.answered, "last-relayed": f.lastRelayed} {
+		asleep, f := s.sleep(), s.wake()
+		for name, d := range map[string]time.Duration{
+			"holder-created": asleep.created, "holder-ready": asleep.ready, "gap": asleep.gap,
+			"scaled": f.scaled, "answered": f.answered, "last-relayed": f.lastRelayed,
+		} {
 			times[name] = append(times[name], d)
 		}
 		clients, lost = clients+f.clients, lost+f.lost
 	}
-	b.Logf("%d connections, %d lost; %v", clients, lost, times) // A failed benchmark reports no metric.
+	b.Logf("%d connections, %d lost", clients, lost) // A failed benchmark reports no metric.
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(clients), "connections")
 	b.ReportMetric(float64(lost), "lost")

@@ -25,8 +25,8 @@ func TestOnDemand(t *testing.T) {
 
 func sleepAndWake(t *testing.T) {
 	s := newSleeper(t, appImage, 1)
-	gap := s.sleep()
-	t.Logf("no answer for %s; then %+v", gap, s.wake())
+	t.Logf("%+v", s.sleep())
+	t.Logf("%+v", s.wake())
 }
 
 // The headless Service has the holder deleted as soon as a member exists, which is

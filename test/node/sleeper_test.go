@@ -3,11 +3,8 @@
 package node
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -50,13 +47,17 @@ func newSleeper(t testing.TB, image string, replicas int32) *sleeper {
 	return s
 }
 
-// sleep returns the time from the write to the holder's first answer.
-func (s *sleeper) sleep() time.Duration {
+// sleepFigures count from the write that scales to zero, until the holder was created, was ready, and answered.
+type sleepFigures struct{ created, ready, gap time.Duration }
+
+func (s *sleeper) sleep() sleepFigures {
 	awaitAnswer(s.t, s.service, 80, http.StatusOK, "")
+	created, ready := s.whenPod("!real", func(*corev1.Pod) bool { return true }), s.whenPod("!real", isReady)
 	began := time.Now()
 	s.ns.Patch(s.deployment, `{"spec":{"replicas":0}}`)
 	s.awaitProbeAnswer()
-	return time.Since(began)
+	gap := time.Since(began)
+	return sleepFigures{created().Sub(began), ready().Sub(began), gap}
 }
 
 // awaitHolder returns the holder once it answers, and the last real pod has gone.
@@ -80,40 +81,6 @@ func (s *sleeper) awaitProbeAnswer() {
 	}
 }
 
-// visit is one request on a connection of its own.
-type visit struct {
-	sent, firstByte time.Time
-	status          int
-	body            string
-}
-
-// lostSYN is under the second after which the kernel would send one again, and hide the loss.
-const lostSYN = 900 * time.Millisecond
-
-func exchange(address string, dialTimeout time.Duration, request string) (v visit, err error) {
-	conn, err := net.DialTimeout("tcp", address, dialTimeout)
-	if err != nil {
-		return v, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(cluster.Patience))
-	v.sent = time.Now()
-	if _, err := io.WriteString(conn, request); err != nil {
-		return v, err
-	}
-	reader := bufio.NewReader(conn)
-	_, _ = reader.Peek(1)
-	v.firstByte = time.Now()
-	response, err := http.ReadResponse(reader, nil)
-	if err != nil {
-		return v, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	v.status, v.body = response.StatusCode, string(body)
-	return v, err
-}
-
 // post fails unless the application answers. The body of the answer is the address that it saw.
 func (s *sleeper) post(bodyBytes int) (visit, error) {
 	v, err := exchange(clusterAddress(s.service, 80), lostSYN,
@@ -133,67 +100,6 @@ func (s *sleeper) postLater() func() visit {
 		v, err := post()
 		must(s.t, err)
 		return v
-	}
-}
-
-// probeTCP connects and hangs up, which wakes nothing.
-func probeTCP(address string) error {
-	conn, err := net.DialTimeout("tcp", address, lostSYN)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
-}
-
-// query has the database echo a line.
-func query(conn net.Conn) error {
-	const line = "select 1\n"
-	_ = conn.SetDeadline(time.Now().Add(cluster.Patience))
-	if _, err := io.WriteString(conn, line); err != nil {
-		return err
-	}
-	got, err := bufio.NewReader(conn).ReadString('\n')
-	if err == nil && got != line {
-		err = fmt.Errorf("got %q", got)
-	}
-	return err
-}
-
-func queryOnce(service *corev1.Service) error {
-	conn, err := net.DialTimeout("tcp", clusterAddress(service, databasePort), lostSYN)
-	if err != nil {
-		return err
-	}
-	return errors.Join(query(conn), conn.Close())
-}
-
-// arrive starts a client every 50 ms. stop waits for them all, and fails the test if one was lost.
-func arrive(t testing.TB, client func() error) (stop func() (clients, lost int)) {
-	arriving, cancel := context.WithCancel(t.Context())
-	var (
-		running sync.WaitGroup
-		mutex   sync.Mutex
-		results []error
-	)
-	running.Go(func() {
-		for tick := time.Tick(50 * time.Millisecond); arriving.Err() == nil; <-tick {
-			running.Go(func() {
-				err := client()
-				mutex.Lock()
-				defer mutex.Unlock()
-				results = append(results, err)
-			})
-		}
-	})
-	return func() (clients, lost int) {
-		t.Helper()
-		cancel()
-		running.Wait()
-		clients, failures := len(results), slices.DeleteFunc(results, func(err error) bool { return err == nil })
-		if len(failures) > 0 {
-			t.Errorf("%d of %d connections were lost, the first with: %v", len(failures), clients, failures[0])
-		}
-		return clients, len(failures)
 	}
 }
 
@@ -225,13 +131,17 @@ func (s *sleeper) whenScaled() func() time.Time {
 	return firstSeen(s.t, watcher, func(d *appsv1.Deployment) bool { return *d.Spec.Replicas > 0 })
 }
 
-func (s *sleeper) whenReady() func() time.Time {
-	watcher, err := env.Clientset.CoreV1().Pods(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{LabelSelector: realPods})
+func (s *sleeper) whenReady() func() time.Time { return s.whenPod(realPods, isReady) }
+
+func (s *sleeper) whenPod(selector string, matches func(*corev1.Pod) bool) func() time.Time {
+	watcher, err := env.Clientset.CoreV1().Pods(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{LabelSelector: selector})
 	must(s.t, err)
-	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && matches(pod) })
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 

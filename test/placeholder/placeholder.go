@@ -4,7 +4,10 @@ package placeholder
 
 import (
 	"fmt"
+	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,17 +34,37 @@ type Placeholder struct {
 // Start stands in for a Service, given as NAMESPACE/NAME, until the test ends.
 func Start(t testing.TB, service string) *Placeholder {
 	t.Helper()
-	dir := t.TempDir()
-	binary, err := toolchain.Product(t.Context(), dir)
-	must(t, err)
+	return start(t, service)
+}
+
+// StartHolder is Start under OnDemand, for an application that never comes up.
+func StartHolder(t testing.TB, service string) *Placeholder {
+	t.Helper()
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
+	t.Cleanup(listener.Close)
+	_, readinessPort, _ := strings.Cut(freeAddress(t), ":")
+	return start(t, service, "SERVICEPODS_WAKE_ADDRESS="+listener.Listener.Addr().String(), "SERVICEPODS_WAKE_TOKEN_FILE="+os.DevNull,
+		"SERVICEPODS_HOLD_TIMEOUT=1h", "SERVICEPODS_READINESS_PORT="+readinessPort, "SERVICEPODS_NAMED_PORTS={}")
+}
+
+func freeAddress(t testing.TB) string {
+	t.Helper()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	must(t, free.Close())
+	return free.Addr().String()
+}
 
-	p := &Placeholder{Address: free.Addr().String(), t: t, file: filepath.Join(dir, "diagnosis")}
+func start(t testing.TB, service string, env ...string) *Placeholder {
+	t.Helper()
+	dir := t.TempDir()
+	binary, err := toolchain.Product(t.Context(), dir)
+	must(t, err)
+
+	p := &Placeholder{Address: freeAddress(t), t: t, file: filepath.Join(dir, "diagnosis")}
 	host, port, _ := strings.Cut(p.Address, ":")
 	p.cmd = exec.CommandContext(t.Context(), binary, "placeholder", "--service="+service, "--bind-host="+host, "--port="+port)
-	p.cmd.Env = []string{"SERVICEPODS_DIAGNOSIS_FILE=" + p.file}
+	p.cmd.Env = append(env, "SERVICEPODS_DIAGNOSIS_FILE="+p.file)
 	p.cmd.Stderr = t.Output()
 	must(t, p.cmd.Start())
 	p.PID, p.wait = p.cmd.Process.Pid, sync.OnceValue(p.cmd.Wait)

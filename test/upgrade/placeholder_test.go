@@ -24,23 +24,21 @@ func TestTheFirstReleasesPlaceholderRunsInOurPod(t *testing.T) {
 	release, err := toolchain.ReleaseAt(t.Context(), firstRelease)
 	must(t, err)
 	env := &kit.Env{}
-	env.Cluster, err = cluster.Start(t.Context(), cluster.Options{})
+	env.Cluster, err = cluster.Start(t.Context(), cluster.Options{Workloads: true})
 	must(t, err)
 	t.Cleanup(env.Stop)
 	env.Installation, err = env.Install(t.Context())
 	must(t, err)
 	env.StartController(t, cluster.ControllerOptions{})
 	ns := env.Namespace(t, kit.Label("pod-security.kubernetes.io/enforce", "restricted"))
+	closed := corev1.ServicePort{Name: "postgres", Port: 5432}
 
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	web, db := kit.Service("web", "app=web"), kit.Service("db", "app=db")
-	db.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: 5432}}
-	web.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt(free.Addr().(*net.TCPAddr).Port)}, db.Spec.Ports[0]}
-	ns.Create(web, db)
-
-	t.Run("with an open port", func(t *testing.T) {
-		pod := ns.AwaitOurPod("web")
+	answers := func(t *testing.T, service *corev1.Service, more ...corev1.ServicePort) {
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		service.Spec.Ports = append(more, corev1.ServicePort{Name: "http", Port: 80, TargetPort: intstr.FromInt(free.Addr().(*net.TCPAddr).Port)})
+		ns.Create(service)
+		pod := ns.AwaitOurPod(service.Name)
 		must(t, free.Close())
 		runContainer(t, env, release.Binary, pod)
 		response, err := http.Get("http://" + free.Addr().String())
@@ -48,11 +46,21 @@ func TestTheFirstReleasesPlaceholderRunsInOurPod(t *testing.T) {
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		must(t, err)
-		if response.StatusCode != http.StatusServiceUnavailable || !strings.Contains(string(body), ns.Name+"/web") {
+		if response.StatusCode != http.StatusServiceUnavailable || !strings.Contains(string(body), ns.Name+"/"+service.Name) {
 			t.Errorf("got %s %q", response.Status, body)
 		}
+	}
+	t.Run("with an open port", func(t *testing.T) { answers(t, kit.Service("web", "app=web"), closed) })
+	t.Run("as a holder", func(t *testing.T) {
+		answers(t, kit.Service("shop", "app=shop", kit.Annotation(kit.CreationPolicy, "OnDemand")))
+		if ns.AwaitOurPod("shop").Spec.Containers[0].ReadinessProbe.HTTPGet == nil {
+			t.Error("the pod is no holder, or would be ready with an image that wakes nothing")
+		}
 	})
-	t.Run("with none", func(t *testing.T) {
+	t.Run("with no open port", func(t *testing.T) {
+		db := kit.Service("db", "app=db")
+		db.Spec.Ports = []corev1.ServicePort{closed}
+		ns.Create(db)
 		pod := ns.AwaitOurPod("db")
 		runContainer(t, env, release.Binary, pod)
 		if probe := pod.Spec.Containers[0].ReadinessProbe; probe != nil {
