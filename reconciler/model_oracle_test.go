@@ -216,7 +216,7 @@ func (w *world) wantsPlaceholder(s *service) bool {
 		return false
 	}
 	for _, p := range w.pods {
-		if s.headless && p.foreignTo(s.name) && matches(s.selects(), p.labels) && p.phase != finished {
+		if s.headless && p.foreignTo(s.name) && matches(s.selects(), p.labels) && p.phase != finished && !p.terminating {
 			return false
 		}
 	}

@@ -118,9 +118,18 @@ func restarted(p *corev1.Pod) {
 // inInit makes what the options before it did to the container true of an init container.
 func inInit(p *corev1.Pod) {
 	p.Spec.InitContainers, p.Spec.Containers = p.Spec.Containers, []corev1.Container{{Name: "app"}}
+	p.Spec.InitContainers[0].Name = "migrate"
 	p.Status.Phase, p.Status.InitContainerStatuses = corev1.PodPending, p.Status.ContainerStatuses
 	p.Status.InitContainerStatuses[0].Name, p.Status.ContainerStatuses = "migrate", []corev1.ContainerStatus{{Name: "app"}}
 	waiting("PodInitializing", "")(p)
+}
+
+func sidecar(p *corev1.Pod) {
+	p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+}
+
+func longLived(p *corev1.Pod) {
+	p.Status.ContainerStatuses[0].LastTerminationState.Terminated.StartedAt = metav1.Unix(1, 0)
 }
 
 func template(labels labelset.Set) corev1.PodTemplateSpec {

@@ -41,7 +41,6 @@ func check(t *testing.T, rows []row) {
 const noPods = "NoPods: no pod or workload matches the selector"
 
 func TestFaultsOfPods(t *testing.T) {
-	sidecar := func(p *corev1.Pod) { p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways) }
 	check(t, []row{
 		{"none", front(), nil, noPods},
 		{"one that is going", front(), objects{pod("a", terminating)}, noPods},
@@ -61,6 +60,7 @@ func TestFaultsOfPods(t *testing.T) {
 
 		{"an init container runs", front(), objects{pod("a", inInit)}, "Starting: pod a is starting"},
 		{"it is done at the second try", front(), objects{pod("a", backingOff(1, "Error"), exited(0, "Completed"), inInit)}, "Starting: pod a is starting"},
+		{"a sidecar that keeps ending well", front(), objects{pod("a", backingOff(0, "Completed"), exited(0, "Completed"), inInit, sidecar)}, "CrashLooping: pod a keeps crashing in container migrate: exit code 0 (Completed)"},
 		{"it crashes", front(), objects{pod("a", backingOff(3, "Error"), inInit)}, "CrashLooping: pod a keeps crashing in container migrate: exit code 3"},
 		{"it cannot be pulled", front(), objects{pod("a", waiting("ImagePullBackOff", ""), inInit)}, "ImagePullFailed: pod a cannot pull image web:1 for container migrate"},
 
@@ -80,6 +80,7 @@ func TestFaultsOfWorkloads(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "train"}, Spec: batchv1.JobSpec{Template: template("app=web")},
 		Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: "Complete", Status: "True"}}},
 	}
+	retrying := &batchv1.Job{Spec: job.Spec, Status: batchv1.JobStatus{Failed: 1}}
 	cronJob := &batchv1.CronJob{Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: job.Spec}}}
 	external := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: "front"}},
@@ -97,6 +98,7 @@ func TestFaultsOfWorkloads(t *testing.T) {
 		{"a StatefulSet before its pod", front(), objects{statefulSet(appsv1.StatefulSetStatus{})}, "Starting: StatefulSet db has no pod yet"},
 		{"one that was found refused", saying(PodsRefused, ""), objects{statefulSet(appsv1.StatefulSetStatus{})}, "PodsRefused: StatefulSet db gets no pod; its events say why"},
 		{"a Job and its pod", front(), objects{job, pod("a", evicted)}, "Finished: pod a has finished"},
+		{"a Job that backs off", front(), objects{retrying, pod("a", evicted)}, "Finished: pod a has finished"},
 		{"a Job whose pod is gone", front(), objects{job}, "Finished: Job train has finished"},
 
 		{"a member that the set does not have", selecting("statefulset.kubernetes.io/pod-name=db-7"), objects{statefulSet(appsv1.StatefulSetStatus{Replicas: 1, ReadyReplicas: 1})}, ""},
@@ -129,6 +131,7 @@ func TestRetriesAndReplicasChangeNothing(t *testing.T) {
 		{"another replica", saying(CrashLooping, crash), objects{pod("a", exited(1, "Error")), pod("b", backingOff(1, "Error"))}, "CrashLooping: " + crash},
 		{"the pull backs off", saying(ImagePullFailed, pull), objects{pod("b", waiting("ImagePullBackOff", "Back-off"))}, "ImagePullFailed: " + pull},
 		{"replicas start one by one", saying(Starting, "pod b is starting"), objects{pod("a", pending), pod("b")}, "NotReady: pod b is running, and is not ready"},
+		{"the runtime tries another container", saying(ConfigError, "pod b cannot start container app: no command for 1a"), objects{pod("b", waiting("CreateContainerError", "no command for 2b"))}, "ConfigError: pod b cannot start container app: no command for 1a"},
 		{"the pod is replaced", saying(CrashLooping, crash), objects{pod("c", exited(2, "Error"))}, "CrashLooping: pod c keeps crashing in container app: exit code 2"},
 		{"the next object is missing", saying(ConfigError, "pod b cannot start container app: one"), objects{pod("b", waiting("CreateContainerConfigError", "two"))}, "ConfigError: pod b cannot start container app: two"},
 	})
@@ -144,6 +147,7 @@ func TestRetriesAndReplicasChangeNothing(t *testing.T) {
 		{"in an init container", saying(CrashLooping, crash), objects{pod("b", restarted, inInit)}, 70 * time.Second},
 		{"while another replica is down", saying(CrashLooping, crash), objects{pod("a", backingOff(1, "Error")), pod("b", restarted)}, 70 * time.Second},
 		{"where the condition names no pod", saying(CrashLooping, CrashLooping.Sentence()), objects{pod("b", restarted)}, 70 * time.Second},
+		{"after one crash in a long life", saying(CrashLooping, crash), objects{pod("b", restarted, longLived)}, 0},
 		{"a mended pod is ready", saying(CrashLooping, crash), objects{pod("b", restarted, ready), pod("c", ready)}, 0},
 		{"a worse fault", saying(CrashLooping, crash), objects{pod("b", restarted), pod("c", unschedulable)}, 0},
 		{"there was no crash loop", saying(NotReady, ""), objects{pod("b", restarted, ready)}, 0},

@@ -33,8 +33,8 @@ type miss struct {
 // green, which differ in one label on purpose, never get here.
 func (e examination) nearMiss() Diagnosis {
 	var misses []miss
-	for _, provider := range e.ix.ProvidersNear(e.service) {
-		if m, ok := missOf(e.service, provider); ok {
+	for _, twins := range e.ix.ProvidersNear(e.service) {
+		if m, ok := missOf(e.service, e.oneOf(twins)); ok {
 			misses = append(misses, m)
 		}
 	}
@@ -42,7 +42,7 @@ func (e examination) nearMiss() Diagnosis {
 		return Diagnosis{}
 	}
 	best := slices.MinFunc(misses, func(a, b miss) int {
-		return cmp.Or(cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.kindRank(), b.kindRank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(cmp.Compare(a.likeness, b.likeness), compareProviders(a.Provider, b.Provider))
 	})
 	// Pods come and go, so of those that are as likely the one that is named stays.
 	if i := slices.IndexFunc(misses, func(m miss) bool { return m.likeness == best.likeness && m.String() == e.stored.Message }); i >= 0 {
@@ -85,11 +85,31 @@ func missOf(service *state.Service, provider state.Provider) (miss, bool) {
 	return m, true
 }
 
-func (m miss) kindRank() int {
-	if m.Kind == state.KindPod {
+// oneOf chooses among providers that have the same labels.
+func (e examination) oneOf(twins []state.Provider) state.Provider {
+	if i := slices.IndexFunc(twins, func(p state.Provider) bool { return Names(e.stored.Message, p) }); i >= 0 {
+		return twins[i]
+	}
+	return slices.MinFunc(twins, compareProviders)
+}
+
+// compareProviders puts workloads before pods.
+func compareProviders(a, b state.Provider) int {
+	switch aIsPod, bIsPod := a.Kind == state.KindPod, b.Kind == state.KindPod; {
+	case aIsPod == bIsPod:
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	case aIsPod:
 		return 1
 	}
-	return 0
+	return -1
+}
+
+// Names reports whether the message of a SelectorMismatch is about the provider.
+func Names(message string, provider state.Provider) bool {
+	_, subject, _ := strings.Cut(message, "; ")
+	kind, subject, _ := strings.Cut(subject, " ")
+	name, _, _ := strings.Cut(subject, " ")
+	return state.Kind(kind) == provider.Kind && name == provider.Name
 }
 
 func (m miss) String() string {

@@ -44,6 +44,9 @@ func (e examination) ofWorkloads(workloads []*state.Workload) Diagnosis {
 		case w.HasReadyPods:
 			// It is up, and has no pod for this Service: the member does not exist, say.
 			return Diagnosis{}
+		case w.Kind == state.KindJob && w.HasPods:
+			// It is backing off from a pod that failed.
+			return cmp.Or(e.ofFinishedPods(), e.awaitingPods(w))
 		default:
 			return e.awaitingPods(w)
 		}

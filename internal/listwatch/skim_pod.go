@@ -21,8 +21,8 @@ const envelopeType, envelopeObject protowire.Number = 1, 2
 var (
 	// name, namespace, uid, resourceVersion, the two timestamps, labels, annotations and ownerReferences.
 	metadataFields = fields{1: nil, 3: nil, 5: nil, 6: nil, 8: nil, 9: nil, 11: nil, 12: nil, 13: nil}
-	// The name and protocol of each port, and restartPolicy.
-	containerFields = fields{6: {1: nil, 4: nil}, 24: nil}
+	// name, the name and protocol of each port, and restartPolicy.
+	containerFields = fields{1: nil, 6: {1: nil, 4: nil}, 24: nil}
 	// name, state, lastState, ready and image.
 	containerStatusFields = fields{1: nil, 2: nil, 3: nil, 4: nil, 6: nil}
 	// type, status, reason and message.

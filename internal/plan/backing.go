@@ -81,13 +81,5 @@ var byExistingPods = Backing{true, Why{ExistingPods, "pods that servicepods did 
 // has a ready one. In a rollout, the watch of pods can show the old pod going
 // before that of slices shows the new one, which must not cost two writes.
 func rollsOver(ix *state.Index, service *state.Service) bool {
-	if Stored(service.Backed).Reason != ExistingPods {
-		return false
-	}
-	for pod := range ix.ForeignPods(service.Name, service.Selector) {
-		if pod.Ready {
-			return true
-		}
-	}
-	return false
+	return Stored(service.Backed).Reason == ExistingPods && hasForeignPod(ix, service, func(pod *state.Pod) bool { return pod.Ready })
 }

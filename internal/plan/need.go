@@ -89,8 +89,17 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 
 // hasMember reports whether an unfinished pod of anyone else matches.
 func hasMember(ix *state.Index, service *state.Service) bool {
+	return hasForeignPod(ix, service, func(pod *state.Pod) bool { return !pod.Finished })
+}
+
+// hasLiveMember is hasMember, less the pods that are shutting down.
+func hasLiveMember(ix *state.Index, service *state.Service) bool {
+	return hasForeignPod(ix, service, func(pod *state.Pod) bool { return !pod.Finished && !pod.Terminating })
+}
+
+func hasForeignPod(ix *state.Index, service *state.Service, counts func(*state.Pod) bool) bool {
 	for pod := range ix.ForeignPods(service.Name, service.Selector) {
-		if !pod.Finished {
+		if counts(pod) {
 			return true
 		}
 	}

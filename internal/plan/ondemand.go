@@ -30,7 +30,8 @@ func (p *Planner) wantsHolder(ix *state.Index, service *state.Service) bool {
 		return false
 	}
 	why := cmp.Or(p.noNeed(ix, service), p.noPlaceholder(ix, service))
-	return why == Why{} || why.Reason == WorkloadExists && service.Headless && !service.Global
+	onlyForItsWorkload := why.Reason == WorkloadExists || why.Reason == PodsNotReady && !hasLiveMember(ix, service)
+	return why == Why{} || onlyForItsWorkload && service.Headless && !service.Global
 }
 
 // notServingSince is zero until the Serving condition says so.
@@ -78,7 +79,7 @@ func sleeper(ix *state.Index, service *state.Service) (*state.Workload, diagnosi
 		if len(names) > listed {
 			names = append(names[:listed], "others")
 		}
-		return nil, diagnosis.Diagnosis{Reason: diagnosis.WakeAmbiguous, Message: "several workloads match, so a connection wakes none: " + strings.Join(names, ", ")}
+		return nil, diagnosis.Diagnosis{Reason: diagnosis.WakeAmbiguous, Message: "several workloads match, so its placeholder wakes none: " + strings.Join(names, ", ")}
 	}
 	switch w := workloads[0]; {
 	case w.Scale == nil:

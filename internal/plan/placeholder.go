@@ -48,7 +48,7 @@ func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
 	switch {
 	case service.Global:
 		return Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
-	case service.Headless && hasMember(ix, service):
+	case service.Headless && hasLiveMember(ix, service):
 		// Its clients take each address for a peer, and do not go back to DNS when one is wrong.
 		return otherPods
 	case p.policies(ix, service).Creation != marks.IfNoWorkload:

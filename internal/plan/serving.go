@@ -84,8 +84,11 @@ func nearMissers(ix *state.Index, old, updated state.Record) []string {
 	}
 	var names []string
 	for _, provider := range []state.Provider{before, after} {
+		// One of many alike changes nothing, unless a Service names it or has its name.
+		hasTwin := ix.HasTwin(provider)
 		for service := range ix.UnservedNear(provider) {
-			if slices.Contains(lookingReasons, diagnosis.Reason(service.Serving.Reason)) {
+			concerned := !hasTwin || service.Name == provider.Name || diagnosis.Names(service.Serving.Message, provider)
+			if concerned && slices.Contains(lookingReasons, diagnosis.Reason(service.Serving.Reason)) {
 				names = append(names, service.Name)
 			}
 		}

@@ -142,8 +142,11 @@ func TestAnEventInAFleetWakesOnlyItsNearMisses(t *testing.T) {
 	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"), ready)); len(got) > 0 {
 		t.Errorf("its status wakes %v", got)
 	}
+	if got := planner.Put(ix, pod(named("twin"), labelled("release=shop,unit=planed-7"))); len(got) > 0 {
+		t.Errorf("another like it wakes %v", got)
+	}
 	if got := len(ix.ProvidersNear(ix.Service("s7"))); got != 1 {
-		t.Errorf("the search looks at %d providers", got)
+		t.Errorf("the search looks at %d groups", got)
 	}
 }
 

@@ -63,7 +63,8 @@ var waitingFaults = map[string]Fault{
 }
 
 // healthOf returns nil for a pod that runs and has not crashed, which most are.
-func healthOf(status *corev1.PodStatus) *Health {
+func healthOf(pod *corev1.Pod) *Health {
+	status := &pod.Status
 	if i := slices.IndexFunc(status.Conditions, isUnschedulable); i >= 0 {
 		return &Health{Fault: NotScheduled, Cause: printable.Message(status.Conditions[i].Message, MessageLimit)}
 	}
@@ -72,9 +73,9 @@ func healthOf(status *corev1.PodStatus) *Health {
 	if status.Phase != corev1.PodRunning {
 		worst.Fault = NotStarted
 	}
-	examine := func(containers []corev1.ContainerStatus, areInit bool) {
+	examine := func(containers []corev1.ContainerStatus) {
 		for i := range containers {
-			health := containerHealth(&containers[i], areInit)
+			health := containerHealth(&containers[i], isMeantToEnd(&pod.Spec, containers[i].Name))
 			if health.Fault > worst.Fault {
 				worst = health
 			}
@@ -83,8 +84,8 @@ func healthOf(status *corev1.PodStatus) *Health {
 			}
 		}
 	}
-	examine(status.InitContainerStatuses, true)
-	examine(status.ContainerStatuses, false)
+	examine(status.InitContainerStatuses)
+	examine(status.ContainerStatuses)
 	if worst.Fault == NoFault && recoversAt.IsZero() {
 		return nil
 	}
@@ -92,12 +93,17 @@ func healthOf(status *corev1.PodStatus) *Health {
 	return new(worst)
 }
 
-func containerHealth(c *corev1.ContainerStatus, isInit bool) Health {
+// isMeantToEnd is true of an init container that is no sidecar.
+func isMeantToEnd(spec *corev1.PodSpec, container string) bool {
+	return slices.ContainsFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == container && !isSidecar(&c) })
+}
+
+func containerHealth(c *corev1.ContainerStatus, meantToEnd bool) Health {
 	health, last := Health{Container: printable.Line(c.Name, validation.DNS1123LabelMaxLength)}, c.LastTerminationState.Terminated
 	switch state := c.State; {
-	case state.Running != nil && last != nil:
+	case state.Running != nil && last != nil && runTime(last) < longestProbation:
 		health.RecoversAt = state.Running.StartedAt.Add(probation(c.Ready, last))
-	case state.Terminated != nil && (state.Terminated.ExitCode != 0 || !isInit && last != nil):
+	case state.Terminated != nil && (state.Terminated.ExitCode != 0 || !meantToEnd && last != nil):
 		health.Fault, last = Crashed, state.Terminated
 	case state.Waiting != nil:
 		health.Fault = cmp.Or(waitingFaults[state.Waiting.Reason], NotStarted)
@@ -108,7 +114,11 @@ func containerHealth(c *corev1.ContainerStatus, isInit bool) Health {
 	case PullFailed:
 		health.Cause, health.Detail = printable.Line(c.Image, MessageLimit), message
 	case Misconfigured:
-		health.Cause = message
+		if c.State.Waiting.Reason == "CreateContainerError" {
+			health.Detail = message // The runtime names a new container at each retry.
+		} else {
+			health.Cause = message
+		}
 	case Crashed:
 		health.Detail = describeExit(last)
 	}
@@ -121,8 +131,15 @@ func probation(ready bool, last *corev1.ContainerStateTerminated) time.Duration 
 	if ready {
 		return readyProbation
 	}
-	lasted := min(max(last.FinishedAt.Sub(last.StartedAt.Time), 0), longestProbation)
-	return min(readyProbation+2*lasted, longestProbation)
+	return min(readyProbation+2*runTime(last), longestProbation)
+}
+
+// runTime is zero for a container that never started, whose start is given as 1970.
+func runTime(exit *corev1.ContainerStateTerminated) time.Duration {
+	if exit.StartedAt.Unix() <= 0 {
+		return 0
+	}
+	return max(exit.FinishedAt.Sub(exit.StartedAt.Time), 0)
 }
 
 func describeExit(exit *corev1.ContainerStateTerminated) string {
@@ -140,11 +157,12 @@ func isUnschedulable(c corev1.PodCondition) bool {
 }
 
 // trouble says why a pod of ours does not run, in words that a retry does not change.
-func trouble(status *corev1.PodStatus) string {
+func trouble(pod *corev1.Pod) string {
+	status := &pod.Status
 	if status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed {
 		return printable.Line(printable.Clauses(string(status.Phase), status.Reason, status.Message), MessageLimit)
 	}
-	switch health := ptr.Deref(healthOf(status), Health{}); health.Fault {
+	switch health := ptr.Deref(healthOf(pod), Health{}); health.Fault {
 	case NotScheduled:
 		return printable.Clauses(corev1.PodReasonUnschedulable, health.Cause)
 	case PullFailed:

@@ -27,11 +27,15 @@ func ServingPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
 		ports = append(ports, container.Ports...)
 	}
 	for _, container := range spec.InitContainers {
-		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if isSidecar(&container) {
 			ports = append(ports, container.Ports...)
 		}
 	}
 	return ports
+}
+
+func isSidecar(initContainer *corev1.Container) bool {
+	return ptr.Deref(initContainer.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
 // namedPorts joins a pod's NamedPorts with spaces, so that replicas can share them.

@@ -117,17 +117,18 @@ func (x *byLikeness[T]) groupsLike(pair string) []*group[T] {
 
 // ProvidersNear returns the providers that a Service's selector could be one label
 // off: those of its name, those that have a label like one of its own, and those
-// that share an uncommon one. One may come twice.
-func (ix *Index) ProvidersNear(service *Service) []Provider {
+// that share an uncommon one. They come in groups that have the same labels, and a
+// group may come twice.
+func (ix *Index) ProvidersNear(service *Service) [][]Provider {
 	selector := service.Selector
 	// A selector for one member of a set is written by a program.
 	if strings.Count(string(selector), ",") >= longestNearSelector || selector != workloadSelector(selector) {
 		return nil
 	}
-	var near []Provider
+	var near [][]Provider
 	for _, kind := range append(slices.Clip(workloadKinds), KindPod) {
 		if provider := ProviderOf(ix.Get(Key{Kind: kind, Name: service.Name})); provider.Labels != "" {
-			near = append(near, provider)
+			near = append(near, []Provider{provider})
 		}
 	}
 	for pair := range selector.Pairs() {
@@ -135,7 +136,9 @@ func (ix *Index) ProvidersNear(service *Service) []Provider {
 		if sharing := ix.providers.byPair[pair]; len(sharing) <= commonLabel {
 			groups = append(groups, sharing...)
 		}
-		near = slices.AppendSeq(near, itemsOf(slices.Values(groups)))
+		for _, g := range groups {
+			near = append(near, g.items)
+		}
 	}
 	return near
 }
@@ -155,6 +158,12 @@ func (ix *Index) UnservedNear(provider Provider) iter.Seq[*Service] {
 		}
 	}
 	return itemsOf(slices.Values(groups))
+}
+
+// HasTwin reports whether another provider has the same labels.
+func (ix *Index) HasTwin(provider Provider) bool {
+	g := ix.providers.groups[provider.Labels]
+	return g != nil && (len(g.items) > 1 || g.items[0] != provider)
 }
 
 func (s *Service) isUnserved() bool {

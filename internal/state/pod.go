@@ -130,11 +130,11 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder)
 	if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
-		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, trouble(&p.Status)
+		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, trouble(p)
 		record.Diagnosis = printable.Line(p.Annotations[marks.Diagnosis], 64)
 	}
 	if !record.Finished && !record.Terminating {
-		record.Health = healthOf(&p.Status)
+		record.Health = healthOf(p)
 	}
 	if record.ForeignTo("") && !record.Mirror {
 		record.Schedule = marks.ReadSchedule(p.Annotations, p.UID)

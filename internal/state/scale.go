@@ -52,6 +52,9 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *me
 		Created: object.GetCreationTimestamp().Time, OwnsReplicas: weOwn(object, "replicas"),
 		Keep: cmp.Or(marks.ReadKeep(object.GetLabels(), object.GetAnnotations()), marks.ReadKeep(template.Labels, template.Annotations)),
 	}
+	if scale.Template == w.labels {
+		scale.Template = w.labels // one copy of the text
+	}
 	scale.Former, scale.HasFormer = marks.ReadReplicas(object.GetAnnotations())
 	// A Deployment's annotations are copied to its ReplicaSet, and `kubectl rollout undo`
 	// copies them back. That schedule names the right UID, but may have been called off.

@@ -132,7 +132,8 @@ func newJob(j *batchv1.Job) *Workload {
 	}
 	maps.Copy(podLabels, j.Spec.Template.Labels)
 
-	progress := progressOf(ptr.Deref(j.Spec.Parallelism, 1), j.Status.Active, ptr.Deref(j.Status.Ready, 0))
+	// One that is backing off from a failed pod has none active, and is not being refused.
+	progress := progressOf(ptr.Deref(j.Spec.Parallelism, 1), j.Status.Active+j.Status.Failed, ptr.Deref(j.Status.Ready, 0))
 	progress.Finished = slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 	})

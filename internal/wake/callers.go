@@ -22,9 +22,13 @@ import (
 	"servicepods.io/servicepods/internal/wake/call"
 )
 
-// remembered is how long a reviewed token is believed, and a placeholder's limits
-// are kept. Each call still checks that the pod exists.
-const remembered = 5 * time.Minute
+const (
+	// remembered is how long a reviewed token is believed, and a caller's limits are
+	// kept. Each call still checks that the pod exists.
+	remembered = 5 * time.Minute
+	// knownGood is how long after a review a token can be reviewed again whatever the limits say.
+	knownGood = time.Hour
+)
 
 // callers tells live placeholders from everyone else.
 type callers struct {
@@ -33,13 +37,18 @@ type callers struct {
 	// reviews bounds what forged tokens can cost the API server.
 	reviews *rate.Limiter
 
-	// reviewed holds the digests of good tokens, and limits a *limits for each pod's UID.
+	// reviewed holds the time of each good token's review, by its digest, and limits a *limits for each origin.
 	mu               sync.Mutex
 	reviewed, limits *cache.Expiring
 }
 
-// limits are one placeholder's. A forged token uses up only its reviews, so it cannot
-// lock out a placeholder that has called before.
+// origin is who a caller claims to be, and where it calls from. The address proves
+// nothing. It keeps a token that was forged elsewhere from using up a placeholder's limits.
+type origin struct {
+	pod     types.UID
+	address string
+}
+
 type limits struct{ reviews, calls, writes, warnings *rate.Limiter }
 
 // caller is a placeholder, and the Service that owns it.
@@ -54,7 +63,7 @@ func newCallers(cluster *state.Cluster, tokens authenticationv1client.TokenRevie
 }
 
 // identify asks the API server only about a token that claims to be a live placeholder's.
-func (c *callers) identify(ctx context.Context, authorization string) (caller, error) {
+func (c *callers) identify(ctx context.Context, authorization, address string) (caller, error) {
 	token, _ := strings.CutPrefix(authorization, "Bearer ")
 	claimed, ok := claimsOf(token)
 	switch {
@@ -73,7 +82,7 @@ func (c *callers) identify(ctx context.Context, authorization string) (caller, e
 		return caller{}, errStranger
 	}
 
-	from.limits = c.limitsOf(from.pod.UID)
+	from.limits = c.limitsOf(origin{from.pod.UID, address})
 	if err := c.verify(ctx, token, from); err != nil {
 		return caller{}, err
 	}
@@ -83,27 +92,27 @@ func (c *callers) identify(ctx context.Context, authorization string) (caller, e
 	return from, nil
 }
 
-func (c *callers) limitsOf(pod types.UID) *limits {
+func (c *callers) limitsOf(from origin) *limits {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known, ok := c.limits.Get(pod); ok {
+	if known, ok := c.limits.Get(from); ok {
 		return known.(*limits)
 	}
 	fresh := &limits{
 		reviews: rate.NewLimiter(1, 5), calls: rate.NewLimiter(2*rate.Every(call.Interval), 40),
 		writes: rate.NewLimiter(2, 3), warnings: rate.NewLimiter(rate.Every(time.Minute), 1),
 	}
-	c.limits.Set(pod, fresh, remembered)
+	c.limits.Set(from, fresh, remembered)
 	return fresh
 }
 
 // verify has the API server check the token's signature, expiry and audience, and the pod that it is bound to.
 func (c *callers) verify(ctx context.Context, token string, from caller) error {
 	digest := sha256.Sum256([]byte(token))
-	if _, known := c.reviewed.Get(digest); known {
+	switch reviewedAt, known := c.reviewed.Get(digest); {
+	case known && time.Since(reviewedAt.(time.Time)) < remembered:
 		return nil
-	}
-	if !from.reviews.Allow() || !c.reviews.Allow() {
+	case !known && (!from.reviews.Allow() || !c.reviews.Allow()):
 		return errTooMany
 	}
 	review, err := c.tokens.Create(ctx, &authenticationv1.TokenReview{
@@ -115,9 +124,10 @@ func (c *callers) verify(ctx context.Context, token string, from caller) error {
 	status := review.Status
 	boundTo := status.User.Extra["authentication.kubernetes.io/pod-uid"]
 	if !status.Authenticated || !slices.Contains(status.Audiences, call.Audience) || !slices.Equal(boundTo, []string{string(from.pod.UID)}) {
+		c.reviewed.Delete(digest)
 		return errStranger
 	}
-	c.reviewed.Set(digest, true, remembered)
+	c.reviewed.Set(digest, time.Now(), knownGood)
 	return nil
 }
 

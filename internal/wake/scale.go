@@ -14,31 +14,34 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// wake scales up the workload that the planner names, if any. A placeholder goes on
-// asking for some seconds, which covers a cache that is behind and a conflict.
+// wake scales up the workload that the planner names, if any. A placeholder asks
+// until it gets no error, and for some seconds in any case, since the cache may be behind.
 func (h *handler) wake(ctx context.Context, from caller) error {
 	var workload *state.Workload
 	var namespace *state.Namespace
 	h.cluster.View(from.service.Namespace, func(ix *state.Index) {
 		workload, namespace = h.planner.WorkloadToWake(ix, from.service, from.pod), ix.Namespace()
 	})
-	if workload == nil || !from.writes.Allow() {
+	switch {
+	case workload == nil:
 		return nil
+	case !from.writes.Allow():
+		return errTooMany
 	}
 	if err := h.confirm(ctx, from.service, namespace); err != nil {
 		return err
 	}
 
 	replicas := workload.Scale.WakeReplicas
-	switch err := scale.Write(ctx, h.client.AppsV1(), workload, scale.Change{Replicas: &replicas}); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-	case err != nil:
-		h.warn(from, printable.Line(err.Error(), state.MessageLimit))
-	default:
-		workloadsWoken.Inc()
-		h.log.Info("Woke a workload", "namespace", workload.Namespace, "name", from.service.Name, "workload", workload.String(), "replicas", replicas)
-		h.event(from.service, corev1.EventTypeNormal, eventScaledUp, fmt.Sprintf("Scaled %s to %d for a connection", workload, replicas))
+	if err := scale.Write(ctx, h.client.AppsV1(), workload, scale.Change{Replicas: &replicas}); err != nil {
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			h.warn(from, printable.Message(err.Error(), state.MessageLimit))
+		}
+		return errUnavailable
 	}
+	workloadsWoken.Inc()
+	h.log.Info("Woke a workload", "namespace", workload.Namespace, "name", from.service.Name, "workload", workload.String(), "replicas", replicas)
+	h.event(from.service, corev1.EventTypeNormal, eventScaledUp, fmt.Sprintf("Scaled %s to %d for a connection", workload, replicas))
 	return nil
 }
 

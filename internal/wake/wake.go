@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -85,7 +86,8 @@ func (h *handler) answer(ctx context.Context, w http.ResponseWriter, r *http.Req
 	if r.Method != http.MethodPost || r.URL.Path != call.Path || json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes)).Decode(&request) != nil {
 		return call.Answer{}, errMalformed
 	}
-	from, err := h.callers.identify(ctx, r.Header.Get("Authorization"))
+	address, _, _ := net.SplitHostPort(r.RemoteAddr) // A TCP connection's always splits.
+	from, err := h.callers.identify(ctx, r.Header.Get("Authorization"), address)
 	if err != nil {
 		return call.Answer{}, err
 	}

@@ -178,6 +178,7 @@ func TestTheListenerServesOnlyALiveHolder(t *testing.T) {
 
 	// A token that was good ends with its pod, though a successor has the same name.
 	awaitAnswer(t, env.Controller, token, `{}`, http.StatusOK, 0)
+	ns.Delete(bystander)
 	ns.Delete(holder)
 	ns.AwaitGone(holder)
 	ns.AwaitOurPod("shop")
@@ -257,6 +258,17 @@ func TestAStaleReplicaWakesNothing(t *testing.T) {
 	}
 }
 
+// awaitRefusal waits for the API server to notice a new webhook.
+func awaitRefusal(t *testing.T, dryRun func() error) {
+	t.Helper()
+	kit.Eventually(t, "the webhook to refuse", func() error {
+		if dryRun() == nil {
+			return errors.New("it admits")
+		}
+		return nil
+	})
+}
+
 func TestWhatKeepsAWakeFromWorkingIsSaid(t *testing.T) {
 	t.Parallel()
 	blocked := func(ns *kit.Namespace, cause string) {
@@ -271,7 +283,10 @@ func TestWhatKeepsAWakeFromWorkingIsSaid(t *testing.T) {
 			ns.AssertCount(canary, "0")
 			second := manifestOf(t, kit.Service("second", "app=shop", wakes))
 			wantText(t, ns.Kubectl(second, "create", "--dry-run=server", "-f", "-").Stderr, "second: WakeAmbiguous: several workloads match")
-			wantText(t, printed(t, ns, second, "plan", "-f", "-"), "second: WakeAmbiguous")
+			binary, err := env.Product()
+			must(t, err)
+			planned, _ := env.Exec(t.Context(), second, binary, "plan", "-n", ns.Name, "-f", "-") // It exits with 1, for the change.
+			wantText(t, planned.Stderr, "second: WakeAmbiguous")
 			wantText(t, printed(t, ns, "", "status"), "shop: WakeAmbiguous")
 		},
 		"a budget": func(_ *testing.T, ns *kit.Namespace, _ string) {
@@ -281,6 +296,13 @@ func TestWhatKeepsAWakeFromWorkingIsSaid(t *testing.T) {
 		"another Service": func(_ *testing.T, ns *kit.Namespace, _ string) {
 			ns.Create(kit.Service("metrics", "app=shop"))
 			blocked(ns, "Service metrics")
+		},
+		"a refused holder": func(t *testing.T, ns *kit.Namespace, _ string) {
+			ns.Webhook(kit.Webhook{Resource: "pods", Operations: []admissionv1.OperationType{admissionv1.Create}, Handle: kit.Deny("no pods")})
+			awaitRefusal(t, func() error { return ns.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll) })
+			ns.Delete(ns.AwaitOurPod("shop"))
+			blocked(ns, "no pods")
+			wantText(t, printed(t, ns, "", "status"), "shop: WakeBlocked")
 		},
 		"a holder that cannot call": func(_ *testing.T, ns *kit.Namespace, _ string) {
 			ns.Annotate(ns.AwaitOurPod("shop"), cluster.SimulateKey, string(cluster.Unready))
@@ -292,13 +314,10 @@ func TestWhatKeepsAWakeFromWorkingIsSaid(t *testing.T) {
 		},
 		"a refused write": func(t *testing.T, ns *kit.Namespace, token string) {
 			ns.Webhook(kit.Webhook{Group: "apps", Resource: "deployments", Operations: []admissionv1.OperationType{admissionv1.Update}, Handle: kit.Deny("frozen")})
-			kit.Eventually(t, "the webhook to refuse", func() error {
-				if ns.Client.Update(t.Context(), kit.Deployment("shop", "app=shop", 1), client.DryRunAll) == nil {
-					return errors.New("it admits")
-				}
-				return nil
+			awaitRefusal(t, func() error {
+				return ns.Client.Update(t.Context(), kit.Deployment("shop", "app=shop", 1), client.DryRunAll)
 			})
-			awaitAnswer(t, env.Controller, token, wakeCall, http.StatusOK, 0)
+			awaitAnswer(t, env.Controller, token, wakeCall, http.StatusServiceUnavailable, 0)
 			ns.AwaitEvent("shop", "Warning WakeBlocked", "frozen")
 		},
 	} {

@@ -7,7 +7,7 @@ import (
 
 // Diagnosis is the plan's, worked out afresh, with the user's own right to see pods.
 // Where the controller knows better, it is the stored one: the user may not read the
-// workloads, or a crash loop has only paused.
+// workloads, a crash loop has only paused, or the holder is being refused.
 func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
 	fresh, stored := p.Diagnosis, plan.Stored(p.Service.Serving)
 	known := diagnosis.Diagnosis{Serving: stored.Ready, Reason: diagnosis.Reason(stored.Reason), Message: stored.Text}
@@ -15,6 +15,8 @@ func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
 	case stored == plan.Backing{}, fresh.Reason == known.Reason:
 	case p.Doubts(s.Time):
 		known.Subject = fresh.Subject
+		return known
+	case p.Asleep() && p.Create && known.Reason == diagnosis.WakeBlocked:
 		return known
 	case s.incomplete && stored.Ready:
 		return diagnosis.Diagnosis{Serving: true}
