@@ -21,13 +21,17 @@ const maxBackends = 3
 // backends reads the pods that the cache shows ready. That gives their addresses and
 // ports, which no record holds, and does not wait for the EndpointSlices to follow.
 func (h *handler) backends(ctx context.Context, service *state.Service) (call.Answer, error) {
+	var answer call.Answer
 	var ready []*state.Pod
 	h.cluster.View(service.Namespace, func(ix *state.Index) {
-		ready = slices.DeleteFunc(slices.Collect(ix.RealPods(service.Selector)), func(pod *state.Pod) bool { return !pod.Ready })
+		pods := slices.Collect(ix.RealPods(service.Selector))
+		answer.Starting = slices.ContainsFunc(pods, func(pod *state.Pod) bool {
+			return !pod.Ready && !pod.Terminating && !pod.Finished && !pod.Unschedulable
+		})
+		ready = slices.DeleteFunc(pods, func(pod *state.Pod) bool { return !pod.Ready })
 	})
 	rand.Shuffle(len(ready), func(i, j int) { ready[i], ready[j] = ready[j], ready[i] })
 
-	var answer call.Answer
 	for _, cached := range ready[:min(len(ready), maxBackends)] {
 		pod, err := h.client.CoreV1().Pods(cached.Namespace).Get(ctx, cached.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

@@ -34,6 +34,8 @@ type Request struct {
 type Answer struct {
 	// Backends are some of the ready pods that the Service selects.
 	Backends []Backend `json:"backends,omitempty"`
+	// Starting says that it selects a pod that is not ready yet, and is not known to be unschedulable.
+	Starting bool `json:"starting,omitempty"`
 }
 
 // Backend is a pod to relay to.
