@@ -122,7 +122,7 @@ func TestAPersonOverrulesAnUnfinishedSweep(t *testing.T) {
 	r := newScalingRig(t)
 	web, service := r.deploy("web"), kit.Service("web", "")
 	relent := r.proxy.Intercept(func(call *proxy.Call) {
-		if call.Verb == "patch" && call.Resource == "services" {
+		if call.Verb == "patch" && call.Resource == "services" && call.Name == "web" {
 			call.Fail(http.StatusForbidden)
 		}
 	})

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,6 +20,19 @@ import (
 // The soak's part for the policy ScaleDown. Its one Deployment is paused, and has no pods.
 
 const soakDeployment = "paused"
+
+// exposeOrDelete gives the Deployment a Service, or takes that away. Chance alone
+// seldom leaves it with one Service, under the right policy.
+func (u *user) exposeOrDelete(ctx context.Context) error {
+	if u.deployment == nil {
+		return u.toggleDeployment(ctx)
+	}
+	service := kit.Service(serviceNames[0], u.deployment.String(), kit.ScalesDown, pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s")))
+	if err := u.Client.Create(ctx, service); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return u.Client.Delete(ctx, service)
+}
 
 func (u *user) editDeployment(ctx context.Context) error {
 	deployment := kit.Deployment(soakDeployment, "", 0)

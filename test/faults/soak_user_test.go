@@ -74,7 +74,8 @@ func (u *user) round(ctx context.Context, operations *atomic.Int64) error {
 			u.createService, u.createService, u.createService, u.deleteService, u.deleteService,
 			u.reselect, u.reselect, u.reselect, u.reselect, u.setPolicy, u.setPolicy, u.optInOrOut,
 			u.createPod, u.createPod, u.createPod, u.createPod, u.editPod, u.editPod, u.deletePod, u.deletePod,
-			u.toggleBudget, u.toggleWorkload, u.toggleDeployment, u.editDeployment, u.setOwners)
+			u.toggleBudget, u.toggleWorkload, u.toggleDeployment, u.editDeployment,
+			u.exposeOrDelete, u.exposeOrDelete, u.exposeOrDelete, u.exposeOrDelete, u.setOwners)
 		switch err := operate(ctx); {
 		case err == nil:
 			operations.Add(1)
@@ -99,11 +100,7 @@ func merge(format string, args ...any) client.Patch {
 
 func (u *user) createService(ctx context.Context) error {
 	name, selector := pick(u, serviceNames...), pick(u, labelSets...)
-	policy := pick(u, plain, plain, kit.ScalesDown)
-	if u.deployment != nil && u.random.IntN(3) == 0 {
-		selector, policy = u.deployment.String(), kit.ScalesDown
-	}
-	err := u.Client.Create(ctx, kit.Service(name, selector, policy, pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s"))))
+	err := u.Client.Create(ctx, kit.Service(name, selector, pick(u, plain, plain, kit.ScalesDown), pick(u, plain, plain, kit.Annotation(kit.DeletionDelay, "1s"))))
 	if err == nil {
 		u.selectors[name] = selector
 	}
@@ -209,7 +206,7 @@ func (u *user) toggleWorkload(ctx context.Context) error {
 // toggleDeployment uses one that is paused. It has no ReplicaSet to adopt the pods
 // that its selector matches.
 func (u *user) toggleDeployment(ctx context.Context) error {
-	selector := pick(u, labelSets...)
+	selector := pick(u, "app=e", pick(u, labelSets...))
 	deployment := kit.Deployment(soakDeployment, selector, pick[int32](u, 0, 2, 2, 3))
 	deployment.Spec.Paused = true
 	return u.toggle(ctx, &u.deployment, selector, deployment)

@@ -144,6 +144,20 @@ func TestWhatIsNotScaledDown(t *testing.T) {
 	}
 }
 
+// The retired selector does not select those pods, so its own list does not show them.
+func TestAServiceOfAnOlderRevisionSparesTheDeployment(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web := kit.Deployment("web", "app=web", 1)
+	web.Spec.Template.Labels["version"] = "1"
+	ns.Create(web, kit.Service("old", "version=1"), kit.Service("next", "version=2"))
+	ns.AwaitReadyPods("app=web", 1)
+	ns.Patch(web, `{"spec":{"paused":true,"template":{"metadata":{"labels":{"version":"2"}}}}}`)
+	ns.DeleteAndAwait("next")
+	ns.AssertCount(web, "1")
+	ns.AwaitEvent("next", "WorkloadsSpared", "selected by Service old")
+}
+
 func TestLeavingScalesNothing(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t, kit.ScalesDown)
