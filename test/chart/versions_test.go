@@ -37,7 +37,7 @@ func TestKubernetesVersions(t *testing.T) {
 			env := []string{"KUBECONFIG=" + versionOnlyCluster(t, version), "KUBECACHEDIR=" + t.TempDir(), "KUBECTL=" + program(t, toolchain.Kubectl)}
 			run := func(path string, args ...string) string {
 				cmd := exec.CommandContext(t.Context(), path, args...)
-	cmd.Env = append([]string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}, env...)
+				cmd.Env = append([]string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}, env...)
 				out, err := cmd.CombinedOutput()
 				if err == nil {
 					t.Errorf("%s succeeded", path)
