@@ -68,7 +68,7 @@ func (h *history) submit(r request) {
 	}
 	if refusal := h.guard(&r); refusal != "" {
 		h.logf("  refused: %s", refusal)
-		if hooked && r.ordinary {
+		if hooked && r.ordinary && !h.needsRightToWake(&r) {
 			h.fail(wrongAdmission, "with the webhook up, an ordinary write was refused: %s", refusal)
 		}
 		return

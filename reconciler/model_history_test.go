@@ -162,7 +162,7 @@ func (s script) shrink(v violation) script {
 // install draws the settings and the Namespace.
 func (h *history) install() {
 	w := world{
-		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady"),
+		creationFlag: pick(h, "IfNoWorkload", "IfNoWorkload", "IfNoPods", "IfNoneReady", "OnDemand"),
 		deletionFlag: pick(h, "Unowned", "Unowned", "Unowned", "ScaleDown", "All", "All", "Created"),
 		delayFlag:    pick(h, 0, 0, 0, 2*time.Second, time.Minute),
 		createDelay:  pick(h, 0, 0, time.Second),
@@ -190,7 +190,7 @@ func (h *history) installWith(w world, createRate float64) {
 	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: w}
 	h.planner = &plan.Planner{Settings: settings.Settings{
 		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), DeletionDelay: h.delayFlag,
-		CreateDelay: h.createDelay, CreateRate: createRate, OptIn: h.optIn, Workloads: settings.Workloads{Scale: h.scales},
+		CreateDelay: h.createDelay, CreateRate: createRate, OptIn: h.optIn, Workloads: settings.Workloads{Scale: h.scales, HoldTimeout: time.Minute},
 		PlaceholderImage: placeholderImage, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
 	}}
 	if h.excluded {

@@ -168,6 +168,7 @@ func (h *history) judgeRest() {
 			h.judgeMarks(v)
 			h.judgeOurPods(v, ours)
 			h.judgeDiagnosis(v, ours)
+			h.judgeWaking(v, ours)
 		}
 	}
 }
@@ -242,7 +243,7 @@ func (w *world) flaw(v *service, p *pod, labels pairs) string {
 		return "has finished"
 	case pairs(p.request.Labels).String() != labels.String(), !matches(labels, p.labels):
 		return "has the wrong labels"
-	case w.harms(p.labels, p.placeholder):
+	case w.harms(v, p.labels, p.placeholder):
 		return "does harm with the labels that it was given"
 	case p.placeholder && slices.ContainsFunc(w.workloadsOf(v), func(w *workload) bool {
 		return !w.reportsRefusals() && (w.stage == hasNoPods || w.stage == refusedPods)

@@ -9,7 +9,7 @@ import (
 
 // open may start a history from a state that chance alone would seldom reach.
 func (h *history) open() {
-	switch h.dice.IntN(9) {
+	switch h.dice.IntN(10) {
 	case 0:
 		h.openWithTwins()
 	case 1:
@@ -20,6 +20,8 @@ func (h *history) open() {
 		h.openInASweep()
 	case 4, 5:
 		h.openWithWorkloads()
+	case 6:
+		h.openAsleep()
 	}
 }
 

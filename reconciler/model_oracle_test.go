@@ -79,8 +79,13 @@ func (w *world) policy(s *service, key, flag string, valid ...string) string {
 	return valid[max(0, slices.IndexFunc(valid, func(v string) bool { return fold(v) == fold(value) }))]
 }
 
+func (w *world) chosenCreationPolicy(s *service) string {
+	return w.policy(s, keyCreation, w.creationFlag, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", "OnDemand")
+}
+
+// creationPolicy says when the Service wants a pod, in which OnDemand is IfNoneReady.
 func (w *world) creationPolicy(s *service) string {
-	return w.policy(s, keyCreation, w.creationFlag, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady")
+	return strings.Replace(w.chosenCreationPolicy(s), "OnDemand", "IfNoneReady", 1)
 }
 
 func (w *world) deletionPolicy(s *service) string {
@@ -252,7 +257,7 @@ func (w *world) podFor(s *service) pairs {
 		maps.Copy(labels, template.labels)
 	}
 	maps.Copy(labels, s.selects())
-	if w.harms(labels, s.getsPlaceholders()) {
+	if w.harms(s, labels, s.getsPlaceholders()) {
 		return nil
 	}
 	for _, workload := range w.workloads {
@@ -276,9 +281,13 @@ func (w *world) shares(s *service) bool {
 	return s.getsPlaceholders() && peers > 3 && older
 }
 
-func (w *world) harms(labels pairs, placeholder bool) bool {
+func (w *world) harms(s *service, labels pairs, placeholder bool) bool {
 	for _, other := range w.services {
-		if matches(other.selects(), labels) && (!w.wants(other) || placeholder && !w.wantsPlaceholder(other)) {
+		welcome := w.wants(other) && (!placeholder || w.wantsPlaceholder(other) && !w.onDemand(other))
+		if w.onDemand(s) {
+			welcome = w.takesHolder(other) && (other != s || w.wantsPlaceholder(s))
+		}
+		if matches(other.selects(), labels) && !welcome {
 			return true
 		}
 	}

@@ -28,13 +28,13 @@ var (
 )
 
 type counts struct {
-	operations                                int
-	crashes, crashesMidPass                   int
-	deletions, foreignDeletions               int
-	checkpoints, cutoffs                      int
-	scheduledDeletions, cancellations         int
-	scaleDowns, scheduledScaleDowns, restores int
-	reasons                                   map[plan.Reason]bool
+	operations                                       int
+	crashes, crashesMidPass                          int
+	deletions, foreignDeletions                      int
+	checkpoints, cutoffs                             int
+	scheduledDeletions, cancellations                int
+	scaleDowns, scheduledScaleDowns, restores, wakes int
+	reasons                                          map[plan.Reason]bool
 }
 
 func newCounts() *counts { return &counts{reasons: map[plan.Reason]bool{}} }
@@ -55,7 +55,8 @@ func TestHistories(t *testing.T) {
 	t.Logf("%d histories, %d operations, %d crashes (%d within a pass)", *histories, c.operations, c.crashes, c.crashesMidPass)
 	t.Logf("%d deletions (%d of other people's pods, %d after a checkpoint), %d cutoffs stored", c.deletions, c.foreignDeletions, c.checkpoints, c.cutoffs)
 	t.Logf("%d scheduled deletions made, %d cancelled", c.scheduledDeletions, c.cancellations)
-	t.Logf("%d scale-downs (%d after a delay), %d restores: %d wrong, %d counts lost", c.scaleDowns, c.scheduledScaleDowns, c.restores, violations[wrongScaling], violations[lostCount])
+	t.Logf("%d scale-downs (%d after a delay), %d restores, %d possible wakes: %d wrong, %d counts lost",
+		c.scaleDowns, c.scheduledScaleDowns, c.restores, c.wakes, violations[wrongScaling], violations[lostCount])
 	t.Logf("%d wrong deletions, %d survivors, %d duplicates, %d stuck finalizers, %d other violations",
 		violations[wrongDeletion], violations[survivor], violations[duplicate], violations[stuckFinalizer],
 		violations[restless]+violations[wrongRest]+violations[wrongAdmission])
@@ -66,8 +67,8 @@ func TestHistories(t *testing.T) {
 	if c.checkpoints == 0 || c.cutoffs == 0 {
 		t.Error("no history deleted a pod after a checkpoint, or none stored a cutoff")
 	}
-	if c.scheduledScaleDowns == 0 || c.restores == 0 {
-		t.Error("no history scaled a workload down after a delay, or none restored one")
+	if c.scheduledScaleDowns == 0 || c.restores == 0 || c.wakes == 0 {
+		t.Error("no history scaled a workload down after a delay, or none restored one, or none could wake one")
 	}
 	for _, reason := range plannerReasons(t) {
 		if !c.reasons[reason] {

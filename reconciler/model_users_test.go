@@ -8,7 +8,7 @@ var (
 		{"app": "a"}, {"app": "a"}, {"app": "b"}, {"tier": "x"}, {"app": "a", "tier": "x"}, {"app": "b", "tier": "x"},
 		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, nil,
 	}
-	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready "}
+	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready ", "OnDemand", "ondemand"}
 	deletionPolicies = []string{"Created", "Unowned", "ScaleDown", "scaledown ", "All", "ALL "}
 	delays           = []string{"0", "2s", "1m"}
 	enabledValues    = []string{"false", "false", "", "", "true", "False"}
