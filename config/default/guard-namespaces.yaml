@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -133,7 +133,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -187,7 +187,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: servicepods-namespaces
   validationActions: [Deny]
@@ -199,7 +199,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: servicepods-namespace-label
   validationActions: [Warn]

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
@@ -23,7 +23,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -42,7 +42,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: wake
 spec:
   selector:

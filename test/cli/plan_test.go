@@ -181,7 +181,7 @@ func TestPlanErrorsAreNotChanges(t *testing.T) {
 		{"", []string{"plan", "web"}, `unexpected argument "web"`},
 		{"", []string{"plan", "-f", ""}, "need a value"},
 		{"", []string{"plan", "-l", "a in"}, `--selector="a in" is not a label selector`},
-		{"", []string{"plan", "--deletion-policy=Some"}, "not one of Created, Unowned, All"},
+		{"", []string{"plan", "--deletion-policy=Some"}, "not one of Created, Unowned, ScaleDown, All"},
 		{"", []string{"plan", "--namespaces=A"}, "is not the name of a namespace"},
 		{"", []string{"plan", "--delete=pod/web"}, "is not the name of a Service"},
 		{"", []string{"plan", "--delete=absent"}, "there is no Service absent in namespace default"},
