@@ -62,7 +62,7 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	for _, ns := range []*kit.Namespace{in, out, delayed, invalid, scaling, mild} {
 		inherited[ns] = readNamespace(t, ns)
 	}
-	exemptFromMutatingPolicy(t, in, delayed, invalid, scaling, mild)
+	exemptFromMutatingPolicy(t, in, out, delayed, invalid, scaling, mild)
 	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
 	store := func(ns *kit.Namespace, s shape) *guardTarget {
 		service := s.service()

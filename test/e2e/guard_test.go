@@ -99,8 +99,7 @@ func setDefaultDelay(t *testing.T, defaultDelay time.Duration) {
 	set(t.Context(), defaultDelay)
 }
 
-// exemptFromMutatingPolicy lasts until the test ends. The policy leaves a
-// namespace that has opted out alone anyway.
+// exemptFromMutatingPolicy lasts until the test ends.
 func exemptFromMutatingPolicy(t *testing.T, namespaces ...*kit.Namespace) {
 	if !hasMutatingPolicy() {
 		return
