@@ -68,7 +68,7 @@ func (w *world) takesHolder(s *service) bool {
 // wokenBy returns the kind of the workload that a connection to the Service's holder wakes, or "".
 func (w *world) wokenBy(s *service, holder *pod) string {
 	restricted := func(other *service) bool {
-		return isSet(other.annotations, keyRestricted) && matches(other.selects(), holder.labels)
+		return (isSet(other.annotations, keyRestricted) || other.enabled == "false") && matches(other.selects(), holder.labels)
 	}
 	if !w.onDemand(s) || w.leftOut(s) || slices.ContainsFunc(slices.Collect(maps.Values(w.services)), restricted) {
 		return ""

@@ -54,9 +54,10 @@ func (p Plan) NameIsProvisional() bool {
 
 // WorkloadToWake returns the workload that a connection to the holder scales up, or nil.
 func (p *Planner) WorkloadToWake(ix *state.Index, service *state.Service, holder *state.Pod) *state.Workload {
-	// A holder that is leaving because of a restricted neighbour can still be reached through it.
-	restricted := func(s *state.Service) bool { return s.Marks.Restricted }
-	if service.Terminating() || p.leftOut(ix, service) != (Why{}) || !p.holds(ix, service) || ix.FirstServiceSelecting(holder.Labels, restricted) != nil {
+	// Anyone can make a Service that is restricted or opted out. The holder leaves for
+	// it, and meanwhile can be reached through it.
+	anyones := func(s *state.Service) bool { return s.Marks.Restricted || s.Choices.OptedOut }
+	if service.Terminating() || p.leftOut(ix, service) != (Why{}) || !p.holds(ix, service) || ix.FirstServiceSelecting(holder.Labels, anyones) != nil {
 		return nil
 	}
 	workload, _ := sleeper(ix, service)

@@ -69,6 +69,7 @@ func TestWhatAConnectionWakes(t *testing.T) {
 		{"under another policy", web(creating(marks.IfNoneReady)), records{sleeping}, "", "ScaledToZero"},
 		{"restricted", web(onDemand, restricted), records{sleeping}, "", "a restricted Service scales nothing"},
 		{"through a restricted neighbour", web(onDemand), records{sleeping, other("theirs", "app=web", onDemand, restricted)}, "", "would take traffic from Service theirs"},
+		{"through one that has opted out", web(onDemand), records{sleeping, other("theirs", "app=web", optedOut)}, "", "would take traffic from Service theirs"},
 		{"with an image", web(onDemand, withImage), records{sleeping}, "", "only a placeholder holds connections"},
 		{"opted out", web(onDemand, optedOut), records{sleeping}, "", ""},
 		{"deleted", web(onDemand, deleted), records{sleeping}, "", ""},

@@ -58,7 +58,8 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *me
 	scale.Former, scale.HasFormer = marks.ReadReplicas(object.GetAnnotations())
 	// A Deployment's annotations are copied to its ReplicaSet, and `kubectl rollout undo`
 	// copies them back. That schedule names the right UID, but may have been called off.
-	if weOwn(object, marks.DeleteAfter) {
+	// On an object whose managedFields were cleared, the API server tracks no owner.
+	if weOwn(object, marks.DeleteAfter) || len(object.GetManagedFields()) == 0 {
 		scale.Schedule = marks.ReadWorkloadSchedule(object.GetAnnotations(), scale.UID)
 	}
 	var err error
