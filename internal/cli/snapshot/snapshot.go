@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -51,7 +50,7 @@ func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 		doubted, p.NoPod.Text = plan.TemplateNotFound, "you may not read PodTemplate "+service.Source.Template
 	case s.incomplete && p.Create && service.Backed != nil && service.Backed.Reason == string(plan.WorkloadBlocked):
 		// The controller sees a workload that the user may not.
-		p.Pod, p.Create, p.NoPod = nil, false, StoredBacking(service).Why
+		p.Pod, p.Create, p.NoPod = nil, false, plan.Stored(service.Backed).Why
 	case p.Pod != nil && s.trusted[service.Key()] == p.Pod.Name:
 		doubted, p.Create = plan.OutOfDate, false
 	case !s.slicesUnread:
@@ -59,7 +58,7 @@ func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 	}
 	p.Withdraw = slices.DeleteFunc(p.Withdraw, func(v plan.Verdict) bool { return v.Reason == doubted })
 	if service.Backed != nil && p.Backed != (plan.Backing{}) {
-		p.Backed = StoredBacking(service)
+		p.Backed = plan.Stored(service.Backed)
 	}
 	return p
 }
@@ -83,13 +82,6 @@ func (s *Snapshot) trustPlaceholders() {
 			}
 		}
 	})
-}
-
-// StoredBacking returns what the controller last wrote on a Service that has
-// the Backed condition.
-func StoredBacking(service *state.Service) plan.Backing {
-	c := service.Backed
-	return plan.Backing{Ready: c.Status == metav1.ConditionTrue, Why: plan.Why{Reason: plan.Reason(c.Reason), Text: c.Message}}
 }
 
 // AsEnrolled returns the Service with the marks that the controller is about to
