@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"servicepods.io/servicepods/internal/printable"
 )
 
 // UsualNamespace is where the shipped manifests put the controller.
@@ -57,10 +58,7 @@ func (n Names) String() string {
 	for _, key := range n[:min(len(n), shown)] {
 		names = append(names, key.String())
 	}
-	if len(n) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(n)-shown)
-	}
-	return strings.Join(names, ", ")
+	return printable.List(names, len(n))
 }
 
 // Find looks in one namespace, or in all if it is empty. Any tenant can give a

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -122,10 +122,7 @@ func PodNames(verdicts []Verdict) string {
 	for i := range names {
 		names[i] = verdicts[i].Pod.Name
 	}
-	if rest := len(verdicts) - len(names); rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
-	}
-	return strings.Join(names, ", ")
+	return printable.List(names, len(verdicts))
 }
 
 // CountPods returns "1 pod" or "2 pods".

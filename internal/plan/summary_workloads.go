@@ -2,7 +2,8 @@ package plan
 
 import (
 	"fmt"
-	"strings"
+
+	"servicepods.io/servicepods/internal/printable"
 )
 
 // ScalesWorkloads reports whether the plan changes a workload's count, now or after a delay.
@@ -67,10 +68,7 @@ func (s Scalings) Describe(audience Audience) string {
 	for i := range names {
 		names[i] = s[i].Workload.String()
 	}
-	if rest := len(s) - len(names); rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
-	}
-	return strings.Join(names, ", ")
+	return printable.List(names, len(s))
 }
 
 // CountWorkloads returns "1 workload" or "2 workloads".

@@ -43,6 +43,15 @@ func Clauses(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
+// List joins the first few of a total number of names, and counts the others.
+func List(first []string, total int) string {
+	text := strings.Join(first, ", ")
+	if more := total - len(first); more > 0 {
+		text += " and " + strconv.Itoa(more) + " more"
+	}
+	return text
+}
+
 func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text

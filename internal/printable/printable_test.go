@@ -36,3 +36,11 @@ func TestAMessageKeepsItsCause(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestListCountsWhatItLeavesOut(t *testing.T) {
+	for total, want := range map[int]string{2: "a, b", 3: "a, b and 1 more"} {
+		if got := List([]string{"a", "b"}, total); got != want {
+			t.Errorf("of %d names: got %q, want %q", total, got, want)
+		}
+	}
+}

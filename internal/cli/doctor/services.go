@@ -2,14 +2,13 @@ package doctor
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -151,10 +150,4 @@ func (t *tally) add(s *state.Service) {
 	}
 }
 
-func (t tally) String() string {
-	text := strings.Join(t.names, ", ")
-	if more := t.count - len(t.names); more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return text
-}
+func (t tally) String() string { return printable.List(t.names, t.count) }
