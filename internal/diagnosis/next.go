@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -13,7 +12,7 @@ import (
 // only names, and is safe to paste into a shell.
 func (d Diagnosis) NextCommand(service *state.Service) string {
 	kubectl := "kubectl -n " + service.Namespace + " "
-	subject := strings.ToLower(string(d.Subject.Kind)) + "/" + d.Subject.Name
+	subject := d.Subject.Kind.ForKubectl(d.Subject.Name)
 	// A container's name comes from a pod's status, which the API server does not check.
 	if len(validation.IsDNS1123Label(d.Subject.Container)) > 0 {
 		d.Subject.Container = ""

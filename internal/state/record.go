@@ -5,6 +5,7 @@ package state
 
 import (
 	"reflect"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -33,6 +34,9 @@ const (
 	KindBudget                Kind = "PodDisruptionBudget"
 	KindTemplate              Kind = "PodTemplate"
 )
+
+// ForKubectl names an object of this kind as kubectl takes it: deployment/web.
+func (k Kind) ForKubectl(name string) string { return strings.ToLower(string(k)) + "/" + name }
 
 // Key identifies a record. A Namespace record lives in its own namespace.
 type Key struct {

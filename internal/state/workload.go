@@ -179,3 +179,6 @@ func (w *Workload) Key() Key { return Key{w.Kind, w.Namespace, w.Name} }
 
 // String is for messages.
 func (w *Workload) String() string { return string(w.Kind) + " " + w.Name }
+
+// ForKubectl is for commands, and for output that may be pasted into one.
+func (w *Workload) ForKubectl() string { return w.Kind.ForKubectl(w.Name) }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"servicepods.io/servicepods/internal/cli/output"
-	"servicepods.io/servicepods/internal/cli/snapshot"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -23,7 +22,7 @@ type Scalable struct {
 // sweepWorkloads records what a sweep does to workloads.
 func (w *world) sweepWorkloads(sweep plan.Sweep) {
 	for _, one := range sweep.Workloads {
-		name := snapshot.WorkloadName(one.Workload)
+		name := one.Workload.ForKubectl()
 		switch {
 		case w.scaled.Has(name):
 		case one.Action == plan.ScaleDown:
@@ -40,7 +39,7 @@ func (w *world) sweepWorkloads(sweep plan.Sweep) {
 // reviewMarked records what becomes of the workloads that were scaled down or scheduled already.
 func (w *world) reviewMarked() {
 	for _, one := range w.seen.Marked(w.ix) {
-		_, anew := w.scheduled[snapshot.WorkloadName(one.Workload)]
+		_, anew := w.scheduled[one.Workload.ForKubectl()]
 		switch stored := one.Workload.Scale; {
 		case anew, one.Action == plan.DisownReplicas:
 		case one.Action == plan.Restore:
@@ -52,7 +51,7 @@ func (w *world) reviewMarked() {
 		case stored.Schedule.Time.After(w.seen.Time):
 			at := stored.Schedule.Time.UTC().Format(time.RFC3339)
 			w.record(one.Service, Action{
-				Verb: Pending, Workload: snapshot.WorkloadName(one.Workload), DeleteAfter: at,
+				Verb: Pending, Workload: one.Workload.ForKubectl(), DeleteAfter: at,
 				Message: "to be scaled to 0 at " + at + ", unless a Service selects it by then",
 			})
 		default:
@@ -64,7 +63,7 @@ func (w *world) reviewMarked() {
 // scale changes a workload's count, and its pods with it: they decide which Services get a pod of ours.
 func (w *world) scale(one plan.Scaling, replicas int32) {
 	workload, scale := *one.Workload, *one.Workload.Scale
-	w.scaled.Insert(snapshot.WorkloadName(&workload))
+	w.scaled.Insert(workload.ForKubectl())
 	w.recordScaling(one, Action{Replicas: max(scale.Replicas, replicas), Message: fmt.Sprintf("from %d to %d: %s", scale.Replicas, replicas, one.Text)})
 
 	for _, pod := range slices.Collect(w.ix.PodsOf(&workload)) {
@@ -85,7 +84,7 @@ func (w *world) scale(one plan.Scaling, replicas int32) {
 }
 
 func (w *world) recordScaling(one plan.Scaling, action Action) {
-	action.Verb, action.Workload, action.Reason = Verb(one.Action), snapshot.WorkloadName(one.Workload), one.Reason
+	action.Verb, action.Workload, action.Reason = Verb(one.Action), one.Workload.ForKubectl(), one.Reason
 	w.record(one.Service, action)
 }
 
@@ -93,7 +92,7 @@ func (w *world) recordScaling(one plan.Scaling, action Action) {
 func (w *world) scalables() []Scalable {
 	var all []Scalable
 	for _, s := range w.seen.Scalables(w.ix) {
-		all = append(all, Scalable{w.namespace, snapshot.WorkloadName(s.Workload), s.ScaledBy})
+		all = append(all, Scalable{w.namespace, s.Workload.ForKubectl(), s.ScaledBy})
 	}
 	return all
 }

@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"strings"
-
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -12,6 +10,3 @@ func (s *Snapshot) Marked(ix *state.Index) plan.Scalings { return s.planner.Mark
 
 // Scalables is the planner's list of the workloads that would go to zero with their Services.
 func (s *Snapshot) Scalables(ix *state.Index) []plan.Scalable { return s.planner.Scalables(ix) }
-
-// WorkloadName names a workload as kubectl takes it: deployment/web.
-func WorkloadName(w *state.Workload) string { return strings.ToLower(string(w.Kind)) + "/" + w.Name }

@@ -42,7 +42,7 @@ func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key
 	add := func(w *state.Workload, shown ScaledDown) {
 		selector := ix.FirstServiceSelecting(w.Scale.Template, func(s *state.Service) bool { return inScope(s.Key()) })
 		if selector != nil || inScope(state.Key{Kind: state.KindService, Namespace: w.Namespace, Name: shown.Service}) {
-			shown.Namespace, shown.Workload = w.Namespace, snapshot.WorkloadName(w)
+			shown.Namespace, shown.Workload = w.Namespace, w.ForKubectl()
 			all = append(all, shown)
 		}
 	}
@@ -62,7 +62,7 @@ func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key
 func workloads(sweep plan.Sweep) []Workload {
 	var all []Workload
 	for _, one := range sweep.Workloads {
-		shown := Workload{Name: snapshot.WorkloadName(one.Workload), ScaledDown: one.Action != plan.SpareWorkload, Reason: one.Reason, Message: one.Text}
+		shown := Workload{Name: one.Workload.ForKubectl(), ScaledDown: one.Action != plan.SpareWorkload, Reason: one.Reason, Message: one.Text}
 		if one.Action == plan.ScheduleScaleDown {
 			shown.Delay = sweep.Delay.String()
 		}

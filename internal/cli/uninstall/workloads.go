@@ -3,7 +3,6 @@ package uninstall
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -111,5 +110,5 @@ func (l *listing) workloads(found markedWorkloads) {
 func fullName(w *state.Workload) string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
 
 func describeAtZero(w *state.Workload) string {
-	return fmt.Sprintf("%s. To bring it back: kubectl -n %s scale %s/%s --replicas=%d", fullName(w), w.Namespace, strings.ToLower(string(w.Kind)), w.Name, w.Scale.Former)
+	return fmt.Sprintf("%s. To bring it back: kubectl -n %s scale %s --replicas=%d", fullName(w), w.Namespace, w.ForKubectl(), w.Scale.Former)
 }
