@@ -92,7 +92,7 @@ func (r *reconciler) patch(ctx context.Context, service *state.Service, patch se
 		return nil, err
 	}
 	written, err := r.client.Services(service.Namespace).
-		Patch(ctx, service.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: name}, subresource...)
+		Patch(ctx, service.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: marks.FieldManager}, subresource...)
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
 		return nil, errSuperseded

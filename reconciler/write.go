@@ -154,7 +154,7 @@ func (r *reconciler) write(ctx context.Context, due writes) result {
 func (r *reconciler) createPod(ctx context.Context, due writes) (outcome creation, refusal string) {
 	var errs []error
 	for _, attempt := range due.create {
-		pod, err := r.client.Pods(due.service.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: name})
+		pod, err := r.client.Pods(due.service.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: marks.FieldManager})
 		switch {
 		case err == nil:
 			r.creating.Set(due.service.Namespace, true, passingWait)

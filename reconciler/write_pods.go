@@ -188,7 +188,7 @@ func (r *reconciler) annotatePod(ctx context.Context, pod *state.Pod, key string
 	if err != nil {
 		return nil, err
 	}
-	return r.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: name})
+	return r.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: marks.FieldManager})
 }
 
 // deletePod deletes the very version of the pod that was judged.

@@ -15,6 +15,7 @@ import (
 	"servicepods.io/servicepods/certs"
 	"servicepods.io/servicepods/internal/cli/doctor"
 	"servicepods.io/servicepods/internal/cli/output"
+	"servicepods.io/servicepods/internal/marks"
 )
 
 func newDoctorCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
@@ -73,6 +74,6 @@ func newAdminClient(kube *genericclioptions.ConfigFlags) (client.Client, string,
 		return nil, "", err
 	}
 	// Without a logger, a client made after a long wait for input prints a stack trace.
-	c, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "servicepods", Log: klog.Background()})
+	c, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: marks.FieldManager, Log: klog.Background()})
 	return c, config.Host, err
 }

@@ -20,6 +20,7 @@ import (
 
 	"servicepods.io/servicepods/certs"
 	"servicepods.io/servicepods/internal/guardwatch"
+	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
@@ -142,7 +143,7 @@ func (o *runOptions) managerOptions(serving *certs.Serving) manager.Options {
 		WebhookServer:          ctrlwebhook.NewServer(ctrlwebhook.Options{Host: o.webhookHost, Port: int(o.webhookPort), TLSOpts: withCertificate}),
 		// A dry run must not take the lease from a replica that does the work.
 		LeaderElection:                o.leaderElect && !o.settings.DryRun,
-		LeaderElectionID:              "servicepods",
+		LeaderElectionID:              installation.LeaseName,
 		LeaderElectionNamespace:       o.leaseNamespace,
 		LeaderElectionReleaseOnCancel: true,
 	}

@@ -44,6 +44,9 @@ const (
 	Diagnosis = "servicepods.io/diagnosis"
 )
 
+// FieldManager is our name in an object's managedFields.
+const FieldManager = "servicepods"
+
 // Keys that users write.
 const (
 	// Enabled, as a label with the value "false", opts a Service or a Namespace out.

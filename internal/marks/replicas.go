@@ -7,9 +7,6 @@ import (
 	"servicepods.io/servicepods/internal/printable"
 )
 
-// FieldManager is our name in an object's managedFields.
-const FieldManager = "servicepods"
-
 // ReadReplicas returns a count of 0 if the annotation is absent or cannot be read.
 func ReadReplicas(annotations map[string]string) (count int32, annotated bool) {
 	value, annotated := annotations[Replicas]

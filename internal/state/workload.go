@@ -151,7 +151,7 @@ func newCronJob(c *batchv1.CronJob) *Workload {
 // adds and no template has. So an index is dropped, and a member's name is
 // replaced with its set's, which newStatefulSet records under the same key.
 func workloadSelector(selector labelset.Set) labelset.Set {
-	if !slices.ContainsFunc([]string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation}, selector.Has) {
+	if !slices.ContainsFunc(memberLabels, selector.Has) {
 		return selector
 	}
 	labels := selector.Map()
