@@ -51,6 +51,3 @@ func (r Reason) Sentence() string {
 	}
 	return "Nothing is ready to answer for the Service."
 }
-
-// Known reports whether this release diagnoses the reason.
-func (r Reason) Known() bool { return sentences[r] != "" }

@@ -20,7 +20,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	if sharesPlaceholder(ix, service) {
 		return nil, sharedPlaceholder
 	}
-	labels := p.PodLabels(ix, service)
+	labels := p.podLabels(ix, service)
 	if why := p.harm(ix, service, labels); why != (Why{}) {
 		return nil, why
 	}

@@ -56,7 +56,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 
 	// People and admission webhooks relabel pods, so the labels that it has can
 	// do harm where the ones that we asked for do not.
-	labels, harm := p.PodLabels(ix, service), Why{}
+	labels, harm := p.podLabels(ix, service), Why{}
 	if pod.Labels != labels {
 		harm = p.harm(ix, service, pod.Labels)
 	}

@@ -11,8 +11,8 @@ import (
 // These rules withhold only a placeholder. Whoever names an image or a template
 // has asked for that pod; a placeholder has to be sure that it is welcome.
 
-// PodLabels returns the labels that our pod for the Service would have.
-func (p *Planner) PodLabels(ix *state.Index, service *state.Service) labelset.Set {
+// podLabels returns the labels that our pod for the Service would have.
+func (p *Planner) podLabels(ix *state.Index, service *state.Service) labelset.Set {
 	if service.Source.Kind() != marks.Placeholder {
 		return ix.ProgramLabels(service)
 	}
