@@ -13,6 +13,7 @@ const (
 	// the name twice, and some releases wait for ever if it finds a successor the second time.
 	nameRest = 500 * time.Millisecond
 	// blockLasts is how long a workload that reports no refusals must have had none of the pods that it wants.
+	// A diagnosis gives way to its IfItLasts after the same time.
 	blockLasts = 10 * time.Second
 )
 

@@ -11,7 +11,7 @@ import (
 	"servicepods.io/servicepods/internal/plan"
 )
 
-// deletionTimer holds back the deletion of pods.
+// deletionTimer holds back the deletion of pods, and the rest of a sweep.
 type deletionTimer struct {
 	// accepted hides the pods of ours that we have deleted, until the cache shows them going.
 	accepted []types.UID

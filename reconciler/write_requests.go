@@ -23,13 +23,13 @@ type podResults struct {
 	answered int
 	// refusal describes the first of refused.
 	refusal string
-	// conflicted means that a pod changed after it was judged.
+	// conflicted means that a pod or a workload changed after it was judged.
 	conflicted bool
 	// outOfTime means that the confirmation grew too old for the rest.
 	outOfTime bool
 	// backingOff means that a write was left out because it was refused before.
 	backingOff bool
-	// allAccepted means that no pod is left to write to, now or later.
+	// allAccepted means that no pod or workload is left to write to, now or later.
 	allAccepted bool
 }
 

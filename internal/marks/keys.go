@@ -33,7 +33,7 @@ const (
 	// Yielded is the type of a condition that a Service has while its placeholder
 	// stays away for a workload that could not get a pod.
 	Yielded = "servicepods.io/Yielded"
-	// DeleteAfter annotates someone else's pod with a Schedule.
+	// DeleteAfter annotates someone else's pod, or a workload, with a Schedule.
 	DeleteAfter = "servicepods.io/delete-after"
 	// Replicas annotates a workload that we have scaled to zero with the count that it had.
 	Replicas = "servicepods.io/replicas"
@@ -50,6 +50,7 @@ const FieldManager = "servicepods"
 // Keys that users write.
 const (
 	// Enabled, as a label with the value "false", opts a Service or a Namespace out.
+	// Under --opt-in, a Namespace joins with the value "true".
 	Enabled = "servicepods.io/enabled"
 	// CreationPolicyKey annotates a Service or a Namespace with a CreationPolicy.
 	CreationPolicyKey = "servicepods.io/creation-policy"
@@ -65,7 +66,8 @@ const (
 	PodTemplate = "servicepods.io/pod-template"
 	// WakeReplicas annotates a workload with the count that a connection scales it to.
 	WakeReplicas = "servicepods.io/wake-replicas"
-	// Keep annotates or labels someone else's pod that must never be deleted.
+	// Keep annotates or labels someone else's pod that must never be deleted, or a
+	// workload that must never be scaled down.
 	Keep = "servicepods.io/keep"
 )
 

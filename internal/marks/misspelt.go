@@ -35,8 +35,8 @@ type usage struct {
 	places []Place
 }
 
-// usages has every key that users write. The chart's servicepods.cel.resemblesOurs
-// lists them too.
+// usages has every key that users write on a Service, a Namespace or a pod. The
+// chart's servicepods.cel.resemblesOurs lists them too.
 var usages = map[string]usage{
 	Enabled:           {label, []Place{OnService, OnNamespace}},
 	CreationPolicyKey: {annotation, []Place{OnService, OnNamespace}},

@@ -28,7 +28,7 @@ var (
 	DryRun = Mood{"would delete", "would create", "would scale"}
 )
 
-// listed bounds the pods, and the reasons, that a summary spells out.
+// listed bounds the pods, the workloads and the reasons that a summary spells out.
 const listed = 3
 
 // DeletesPods reports whether the plan deletes any pod, now or after a delay.
