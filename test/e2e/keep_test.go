@@ -57,7 +57,7 @@ func TestAWorkloadsLabelSparesAPod(t *testing.T) {
 func TestAStatefulSetsOrphansOutliveAReplacedService(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
-	set := statefulSetOf("db", "app=db", 2)
+	set := kit.StatefulSet("db", "app=db", 2)
 	ns.Create(set)
 	pods := ns.AwaitReadyPods("app=db", 2)
 	ns.Create(kit.Service("db", "app=db"))

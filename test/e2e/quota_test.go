@@ -55,7 +55,7 @@ func TestAPlaceholderMakesWayForAStatefulSet(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t, creation("IfNoneReady"))
 	imposeQuota(t, ns, "pods=1")
-	set := statefulSetOf("db", "app=db", 0)
+	set := kit.StatefulSet("db", "app=db", 0)
 	kit.Simulate(cluster.Unready)(&set.Spec.Template.ObjectMeta)
 	ns.Create(set, kit.Service("db", "app=db"))
 	ns.AwaitBacked("db", backed, "Placeholder")

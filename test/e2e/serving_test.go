@@ -135,7 +135,7 @@ func TestAStatefulSetThatGetsNoPodIsRefused(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	imposeQuota(t, ns, "pods=0")
-	ns.Create(statefulSetOf("db", "app=db", 1), kit.Service("db", "app=db"))
+	ns.Create(kit.StatefulSet("db", "app=db", 1), kit.Service("db", "app=db"))
 	ns.AwaitServing("db", notServing, "PodsRefused", "StatefulSet db", "its events say why")
 }
 
@@ -247,7 +247,7 @@ func TestBesideAWorkloadAPlaceholderNeedsAPortToAnswerOn(t *testing.T) {
 	db.Spec.Ports = []corev1.ServicePort{{Port: 5432}}
 	ns.Create(db)
 	placeholder := ns.AwaitOurPod("db")
-	ns.Create(statefulSetOf("db", "app=db", 0))
+	ns.Create(kit.StatefulSet("db", "app=db", 0))
 	ns.AwaitGone(placeholder)
 	ns.AwaitBacked("db", unbacked, "WorkloadExists")
 	ns.Patch(db, `{"spec":{"ports":[{"name":"sql","port":5432},{"name":"http","port":80}]}}`)

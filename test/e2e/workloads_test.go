@@ -3,7 +3,6 @@ package e2e
 import (
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,14 +11,6 @@ import (
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
-
-func statefulSetOf(name, labels string, replicas int32) *appsv1.StatefulSet {
-	spec := kit.Deployment(name, labels, replicas).Spec
-	return &appsv1.StatefulSet{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       appsv1.StatefulSetSpec{ServiceName: name, Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
-	}
-}
 
 func replicationControllerOf(name, labels string, replicas int32) *corev1.ReplicationController {
 	return &corev1.ReplicationController{
@@ -78,7 +69,7 @@ func TestAPlaceholderComesWhenTheWorkloadGoes(t *testing.T) {
 func TestNoPlaceholderPosesAsAMember(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
-	ns.Create(statefulSetOf("db", "app=db", 1))
+	ns.Create(kit.StatefulSet("db", "app=db", 1))
 	member := ns.AwaitReadyPods("app=db", 1)
 	ns.Create(kit.Service("replicas", "app=db,role=replica"))
 	ns.AwaitBacked("replicas", unbacked, "WorkloadExists", "StatefulSet db")

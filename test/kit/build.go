@@ -111,6 +111,15 @@ func Deployment(name, labels string, replicas int32, opts ...Option) *appsv1.Dep
 	}
 }
 
+// StatefulSet is Deployment for a StatefulSet, which names a Service of its own name.
+func StatefulSet(name, labels string, replicas int32, opts ...Option) *appsv1.StatefulSet {
+	spec := Deployment(name, labels, replicas, opts...).Spec
+	return &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       appsv1.StatefulSetSpec{ServiceName: name, Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
+	}
+}
+
 // Budget builds a PodDisruptionBudget that lets one pod be unavailable.
 func Budget(name, selector string) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{

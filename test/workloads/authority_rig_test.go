@@ -7,9 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -135,17 +133,11 @@ func (n *tenancy) connect() {
 	n.t.Helper()
 	for _, l := range levers {
 		for _, pod := range n.OurPods(l.name) {
-			token, err := env.Clientset.CoreV1().ServiceAccounts(n.Name).CreateToken(n.t.Context(), pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
-				Spec: authenticationv1.TokenRequestSpec{
-					Audiences:      []string{"servicepods.io/wake"},
-					BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
-				},
-			}, metav1.CreateOptions{})
-			must(n.t, err)
+			token := tokenOf(n.t, &pod, wakeAudience)
 			kit.Eventually(n.t, "the listener to serve "+pod.Name, func() error {
 				request, err := http.NewRequestWithContext(n.t.Context(), http.MethodPost, "http://"+env.Controller.WakeAddress+"/wake", strings.NewReader(`{"wake":true}`))
 				must(n.t, err)
-				request.Header.Set("Authorization", "Bearer "+token.Status.Token)
+				request.Header.Set("Authorization", "Bearer "+token)
 				response, err := http.DefaultClient.Do(request)
 				if err != nil {
 					return err

@@ -15,11 +15,9 @@ import (
 )
 
 func dbSet(replicas int32) *appsv1.StatefulSet {
-	spec := kit.Deployment("", "app=db", replicas).Spec
-	return &appsv1.StatefulSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "db"},
-		Spec:       appsv1.StatefulSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template, PodManagementPolicy: appsv1.ParallelPodManagement},
-	}
+	set := kit.StatefulSet("db", "app=db", replicas)
+	set.Spec.ServiceName, set.Spec.PodManagementPolicy = "", appsv1.ParallelPodManagement
+	return set
 }
 
 func TestAWorkloadFollowsItsServiceDownAndBack(t *testing.T) {
