@@ -23,8 +23,8 @@ func TestReadChoices(t *testing.T) {
 		"invalid values mean the most reserved": {
 			annotations: map[string]string{CreationPolicyKey: "Always", DeletionPolicyKey: ""},
 			want: Choices{Creation: Never, Deletion: Created, Problems: []string{
-				`servicepods.io/creation-policy: "Always" is not one of Never, IfNoWorkload, IfNoPods, IfNoneReady; using Never`,
-				`servicepods.io/deletion-policy: "" is not one of Created, Unowned, All; using Created`,
+				`servicepods.io/creation-policy: "Always" is not one of Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand; using Never`,
+				`servicepods.io/deletion-policy: "" is not one of Created, Unowned, ScaleDown, All; using Created`,
 			}},
 		},
 		"opted out": {labels: map[string]string{Enabled: "false"}, want: Choices{OptedOut: true}},
