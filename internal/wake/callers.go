@@ -49,6 +49,7 @@ type origin struct {
 	address string
 }
 
+// limits are the rates that one origin is allowed.
 type limits struct{ reviews, calls, writes, warnings *rate.Limiter }
 
 // caller is a placeholder, and the Service that owns it.

@@ -115,3 +115,28 @@ func TestTheDocumentedPatchIsTheChartsDefaultPolicies(t *testing.T) {
 		}
 	}
 }
+
+func TestADryRunMayWriteNothingAndNoSecretIsRead(t *testing.T) {
+	t.Parallel()
+	for _, dryRun := range []string{"true", "false"} {
+		all := withFlags("--no-hooks", "--set=workloads.enabled=true,dryRun="+dryRun).render(t)
+		writes := false
+		for key, object := range all {
+			if !strings.HasSuffix(object.GetKind(), "Role") {
+				continue
+			}
+			for _, rule := range typed[rbacv1.ClusterRole](t, all, key).Rules {
+				if slices.Contains(rule.Resources, "secrets") || slices.Contains(rule.Resources, "*") {
+					t.Errorf("%s covers Secrets", key)
+				}
+				changes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
+				writes = writes || changes && slices.ContainsFunc(rule.Resources, func(resource string) bool {
+					return slices.Contains([]string{"services", "services/status", "pods", "deployments", "statefulsets"}, resource)
+				})
+			}
+		}
+		if writes != (dryRun == "false") {
+			t.Errorf("with dryRun=%s, it may write Services, pods or workloads: %t", dryRun, writes)
+		}
+	}
+}

@@ -15,7 +15,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/cluster"
@@ -346,5 +349,34 @@ func TestADatabaseWithAHeadlessServiceWakes(t *testing.T) {
 			ns.AwaitServing("db", metav1.ConditionTrue, "ExistingPods")
 			ns.AwaitReadyPods("app=db", 1)
 		})
+	}
+}
+
+func TestAStrangerCostsNoReviewAndATokenOpensNothingElse(t *testing.T) {
+	replica, via := behindProxy(t)
+	ns := env.Namespace(t)
+	stranger := kit.Pod("stranger", "app=other")
+	ns.Create(stranger)
+	_, token := sleepingShop(t, ns)
+	awaitAnswer(t, replica, token, `{}`, http.StatusOK, 0) // so the cache has both pods
+	refusals := func() float64 {
+		metrics, err := replica.Metrics(t.Context())
+		must(t, err)
+		return metrics.Sum("servicepods_wake_calls_total", `code="403"`)
+	}
+
+	before, earlier := refusals(), len(via.Requests())
+	status := sendTo(t, replica, http.MethodPost, "/wake", tokenOf(t, stranger, wakeAudience), wakeCall).Status
+	reviewed := slices.ContainsFunc(via.Requests()[earlier:], func(r proxy.Request) bool { return r.Resource == "tokenreviews" })
+	if counted := refusals() - before; status != http.StatusForbidden || reviewed || counted != 1 {
+		t.Errorf("got %d, reviewed: %t, counted %v times", status, reviewed, counted)
+	}
+
+	config := rest.AnonymousClientConfig(env.User.Config)
+	config.BearerToken = token
+	asHolder, err := kubernetes.NewForConfig(config)
+	must(t, err)
+	if _, err := asHolder.CoreV1().Pods(ns.Name).List(t.Context(), metav1.ListOptions{}); !apierrors.IsUnauthorized(err) {
+		t.Errorf("the API server answers %v to a holder's token", err)
 	}
 }
