@@ -45,7 +45,7 @@ func TestAsAKubectlPlugin(t *testing.T) {
 		{[]string{"status", "-n", ns.Name, ""}, "api web :4"},
 		{[]string{"plan", "-n", ns.Name, "--delete", "w"}, "web :4"},
 		{[]string{"status", "-n", "kube-s"}, "kube-system :4"},
-		{[]string{"plan", "--deletion-policy", ""}, "Created Unowned All :4"},
+		{[]string{"plan", "--deletion-policy", ""}, "Created Unowned ScaleDown All :4"},
 	} {
 		contains(t, kubectl(0, append([]string{"__complete", "servicepods"}, tc.typed...)...), tc.want)
 	}
