@@ -91,7 +91,7 @@ func FuzzReaders(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		c := ReadChoices(OnService, map[string]string{Enabled: value}, map[string]string{CreationPolicyKey: value, DeletionPolicyKey: value})
-		if !slices.Contains([]CreationPolicy{Never, IfNoWorkload, IfNoPods, IfNoneReady}, c.Creation) || c.OptedOut != (value == "false") {
+		if !slices.Contains([]CreationPolicy{Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand}, c.Creation) || c.OptedOut != (value == "false") {
 			t.Fatalf("got %+v", c)
 		}
 		if c.Deletion != Created && !strings.EqualFold(strings.TrimSpace(value), string(c.Deletion)) {
