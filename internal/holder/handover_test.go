@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"servicepods.io/servicepods/internal/podspec"
+	"servicepods.io/servicepods/internal/wake/call"
 )
 
 var defaultHolding = podspec.Holding{Timeout: 2 * time.Minute}
@@ -44,16 +46,50 @@ func TestHandOverEndsBeforeTheKubeletKills(t *testing.T) {
 	}
 }
 
-func TestALeavingHolderKeepsItsConnections(t *testing.T) {
-	r := start(t, func(r *rig) {
-		r.timing.handOver = handOver{quiet: 200 * time.Millisecond, busy: time.Hour, limit: time.Hour}
+func shortQuiet(r *rig) {
+	r.timing.handOver = handOver{quiet: 4 * call.Interval, busy: time.Hour, limit: time.Hour}
+}
+
+// outlastQuiet relies on calls being paced.
+func (r *rig) outlastQuiet() {
+	r.t.Helper()
+	r.with(func() { r.calls = nil })
+	r.await("more calls", func() (done bool) {
+		r.with(func() { done = len(r.calls) > 12 })
+		return done
 	})
+}
+
+func TestALeavingHolderWaitsForAPodThatItWoke(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"until it is ready":         (*rig).ready,
+		"until it cannot start":     func(r *rig) { r.with(func() { r.starting = false }) },
+		"until the Service is gone": func(r *rig) { r.with(func() { r.status = http.StatusForbidden }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, shortQuiet, func(r *rig) { r.starting = true })
+			expect503(t, r.connect(pageVisit))
+			r.signal()
+			r.outlastQuiet()
+			expect503(t, r.connect(pageVisit))
+			end(r)
+			r.awaitExit()
+		})
+	}
+	t.Run("and for no other", func(t *testing.T) {
+		r := start(t, shortQuiet, func(r *rig) { r.starting = true })
+		expect503(t, r.connect(probeVisit))
+		r.signal()
+		r.awaitExit()
+	})
+}
+
+func TestALeavingHolderKeepsItsConnections(t *testing.T) {
+	r := start(t, shortQuiet)
 	first := r.connect("first")
 	r.awaitHeld(1)
 	r.signal()
-	// Calls are paced, so this many outlast quiet.
-	r.with(func() { r.calls = nil })
-	r.await("more calls", func() (done bool) { r.with(func() { done = len(r.calls) > 10 }); return done })
+	r.outlastQuiet()
 	second := r.connect(tlsHello)
 	r.awaitHeld(2)
 	must(t, second.Close())

@@ -143,7 +143,7 @@ func (s *Server) Serve(ctx context.Context) {
 	defer time.AfterFunc(s.timing.limit, stopHolding).Stop()
 	defer time.AfterFunc(s.timing.limit+s.timing.finish, cut).Stop()
 	if len(s.ports) > 0 {
-		s.timing.awaitQuiet(holding, &s.traffic)
+		s.awaitHandOver(holding)
 	}
 	s.closeListeners()
 	clients.Wait()

@@ -45,6 +45,7 @@ type rig struct {
 	token    string
 	status   int
 	backends []call.Backend
+	starting bool
 }
 
 // start leaves every deadline but the short ones to the test.
@@ -87,7 +88,7 @@ func (r *rig) answerCall(w http.ResponseWriter, post *http.Request) {
 	r.calls, r.token = append(r.calls, request), post.Header.Get("Authorization")
 	w.WriteHeader(r.status)
 	if request.Holding {
-		_ = json.NewEncoder(w).Encode(call.Answer{Backends: r.backends})
+		_ = json.NewEncoder(w).Encode(call.Answer{Backends: r.backends, Starting: r.starting})
 	} else {
 		_, _ = io.WriteString(w, "{}")
 	}

@@ -42,9 +42,12 @@ type waker struct {
 	wakeUntil   time.Time
 	wakeUnheard bool
 	relayFailed bool
+	// lastWake is when the newest connection that wakes arrived.
+	lastWake time.Time
 
 	backends   []call.Backend
 	backendsAt time.Time
+	starting   bool
 	// called is closed, and replaced, at the end of each call that asked for backends.
 	called chan struct{}
 
@@ -73,7 +76,7 @@ func (w *waker) join(wakes bool) {
 	if now.After(w.wakeUntil) {
 		w.hurry.send()
 	}
-	w.wakeUntil, w.wakeUnheard = now.Add(wakeLasts), true
+	w.lastWake, w.wakeUntil, w.wakeUnheard = now, now.Add(wakeLasts), true
 }
 
 func (w *waker) leave(relayed bool) {
@@ -101,6 +104,13 @@ func (w *waker) reportFailedRelay(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.relayFailed = true
+}
+
+// progress says when a connection last woke the application, and whether that is still starting.
+func (w *waker) progress() (lastWake time.Time, starting bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lastWake, w.starting && len(w.backends) == 0
 }
 
 func (w *waker) inContact() bool {
@@ -156,7 +166,9 @@ func (w *waker) record(request call.Request, answer call.Answer, err error) time
 	}
 	if request.Holding {
 		if err == nil {
-			w.backends, w.backendsAt = answer.Backends, now
+			w.backends, w.backendsAt, w.starting = answer.Backends, now, answer.Starting
+		} else if errors.Is(err, refusal(http.StatusForbidden)) {
+			w.starting = false // The Service has gone.
 		}
 		close(w.called)
 		w.called = make(chan struct{})

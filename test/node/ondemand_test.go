@@ -4,8 +4,13 @@ package node
 
 import (
 	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
 	"sync"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +24,7 @@ func TestOnDemand(t *testing.T) {
 	helmInstall(t, "--set=workloads.enabled=true")
 	t.Run("sleep and wake", sleepAndWake)
 	t.Run("a database with two Services", databaseWakes)
+	t.Run("a client that tries again", databaseWakesForARetry)
 	t.Run("a blocked call", blockedCall)
 	t.Run("a blocked relay", blockedRelay)
 }
@@ -29,11 +35,11 @@ func sleepAndWake(t *testing.T) {
 	t.Logf("%+v", s.wake())
 }
 
-// The headless Service has the holder deleted as soon as a member exists, which is
-// 5 s before that member is ready.
-func databaseWakes(t *testing.T) {
-	ns := newNamespace(t)
-	like := appDeployment("db", "app=db,"+realPods, 0, slowImage).Spec
+// sleepingDatabase has a headless Service too, which has the holder deleted as soon
+// as a member exists, and so before that member is ready.
+func sleepingDatabase(t *testing.T, image string) (ns *kit.Namespace, ordinary *corev1.Service, holder *corev1.Pod) {
+	ns = newNamespace(t)
+	like := appDeployment("db", "app=db,"+realPods, 0, image).Spec
 	set := &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "db"},
 		Spec:       appsv1.StatefulSetSpec{ServiceName: "members", Replicas: like.Replicas, Selector: like.Selector, Template: like.Template},
@@ -44,13 +50,33 @@ func databaseWakes(t *testing.T) {
 	ordinary.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
 	ns.Create(set, headless, ordinary)
 	kit.Eventually(t, "the holder to accept", func() error { return probeTCP(clusterAddress(ordinary, databasePort)) })
-	holder := ns.AwaitOurPod("db")
+	return ns, ordinary, ns.AwaitOurPod("db")
+}
 
+func databaseWakes(t *testing.T) {
+	ns, ordinary, holder := sleepingDatabase(t, slowImage)
 	stop := arrive(t, func() error { return queryOnce(ordinary) })
 	ns.AwaitReadyPods(realPods, 1)
 	ns.AwaitGone(holder)
 	clients, lost := stop()
 	t.Logf("%d connections, %d lost", clients, lost)
+}
+
+func databaseWakesForARetry(t *testing.T) {
+	ns, ordinary, holder := sleepingDatabase(t, unreadyImage)
+	impatient, err := net.Dial("tcp", clusterAddress(ordinary, databasePort))
+	must(t, err)
+	_, err = io.WriteString(impatient, "\x16\x03") // It gives up on a TLS handshake.
+	must(t, errors.Join(err, impatient.Close()))
+
+	// Probes wake nothing and keep no holder. These outlast the longest hand-over of one that holds nothing.
+	ns.AwaitEvent("db", "Deleted pod "+holder.Name)
+	for began, tick := time.Now(), time.Tick(time.Second); time.Since(began) < 10*time.Second; <-tick {
+		must(t, probeTCP(clusterAddress(ordinary, databasePort)))
+	}
+	setReady(t, ns, http.MethodPut)
+	must(t, queryOnce(ordinary))
+	ns.AwaitGone(holder)
 }
 
 func blockedCall(t *testing.T) {
