@@ -81,12 +81,12 @@ func (c *client) awaitOpening(silence time.Duration) error {
 
 // watch returns a context that ends, with errGone or errAnswerNow, when there is no
 // point in holding the client any longer. The client may not be used until stop has returned.
-func (c *client) watch(ctx context.Context) (watched context.Context, stop func()) {
+func (c *client) watch(ctx context.Context, makeRoom <-chan struct{}) (watched context.Context, stop func()) {
 	watched, cancel := context.WithCancelCause(ctx)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		cancel(c.follow(watched))
+		cancel(c.follow(watched, makeRoom))
 	}()
 	return watched, func() {
 		cancel(nil)
@@ -96,7 +96,7 @@ func (c *client) watch(ctx context.Context) (watched context.Context, stop func(
 	}
 }
 
-func (c *client) follow(ctx context.Context) error {
+func (c *client) follow(ctx context.Context, makeRoom <-chan struct{}) error {
 	for !c.ended && c.reader.Buffered() < bufferBytes {
 		if c.readAhead() != nil {
 			return errGone
@@ -105,18 +105,30 @@ func (c *client) follow(ctx context.Context) error {
 			return errAnswerNow // A browser connects ahead of its request.
 		}
 	}
-	if c.ended && !c.testHalfClose() {
-		return errGone
-	}
-	// No read will tell of a reset now.
-	for tick := time.Tick(250 * time.Millisecond); !c.isReset(); {
+	// No read will tell of a close or a reset now.
+	var tested bool
+	var yields <-chan struct{}
+	for tick := time.Tick(250 * time.Millisecond); ; {
+		if !tested && (c.ended || peerHasEnded(c.tcp)) {
+			tested = true
+			if !c.testHalfClose() {
+				return errGone
+			}
+			if !c.sentAhead {
+				yields = makeRoom // It has most likely closed, and we cannot find out.
+			}
+		}
+		if c.isReset() {
+			return errGone
+		}
 		select {
 		case <-tick:
+		case <-yields:
+			return errGone
 		case <-ctx.Done():
 			return nil
 		}
 	}
-	return errGone
 }
 
 // answerStart begins every answer in HTTP/1.

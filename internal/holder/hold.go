@@ -56,7 +56,7 @@ func (s *Server) hold(ctx context.Context, c *client, port target) (*net.TCPConn
 	defer s.traffic.held.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, s.timing.hold)
 	defer cancel()
-	ctx, stop := c.watch(ctx)
+	ctx, stop := c.watch(ctx, s.makeRoom)
 	defer stop()
 
 	var failingSince time.Time

@@ -45,8 +45,10 @@ type Server struct {
 	answers   *placeholder.Server
 	waker     *waker
 	slots     *semaphore.Weighted
-	traffic   traffic
-	timing    timing
+	// makeRoom is received by one held client that may have gone, which then gives up its slot.
+	makeRoom chan struct{}
+	traffic  traffic
+	timing   timing
 }
 
 // timing is a value so that tests need not wait.
@@ -58,8 +60,8 @@ type timing struct {
 	hold   time.Duration
 	// relayFails is how long ready pods must be out of reach before the controller is told.
 	relayFails time.Duration
-	// idle ends a relayed HTTP/1 connection between requests. It is no round number, which
-	// a client that polls would hit each time.
+	// idle ends a relayed HTTP/1 connection between requests. It is just over the 5 s of
+	// Apache and Node.js, which clients' pools are made to cope with.
 	idle time.Duration
 	handOver
 }
@@ -73,10 +75,10 @@ func Listen(config Config) (*Server, error) {
 	controller := newController(config.WakeAddress, config.TokenFile)
 	s := &Server{
 		ports: map[*net.TCPListener]target{}, answers: answers, waker: newWaker(controller.call, config.Log),
-		slots: semaphore.NewWeighted(maxConnections),
+		slots: semaphore.NewWeighted(maxConnections), makeRoom: make(chan struct{}),
 		timing: timing{
 			silence: 500 * time.Millisecond, glance: 250 * time.Millisecond, hold: config.Timeout,
-			relayFails: 3 * time.Second, idle: 750 * time.Millisecond, handOver: newHandOver(config.Holding),
+			relayFails: 3 * time.Second, idle: 5500 * time.Millisecond, handOver: newHandOver(config.Holding),
 		},
 	}
 	if s.readiness, err = listen(config.Host, config.ReadinessPort); err != nil {
@@ -166,7 +168,7 @@ func (s *Server) accept(listener *net.TCPListener, clients *sync.WaitGroup, serv
 		case err != nil:
 			// The node is out of descriptors or buffers, for now.
 			time.Sleep(100 * time.Millisecond)
-		case !s.slots.TryAcquire(1):
+		case !s.takeSlot():
 			reset(conn)
 		default:
 			clients.Go(func() {
@@ -174,6 +176,21 @@ func (s *Server) accept(listener *net.TCPListener, clients *sync.WaitGroup, serv
 				serve(newClient(conn))
 			})
 		}
+	}
+}
+
+func (s *Server) takeSlot() bool {
+	if s.slots.TryAcquire(1) {
+		return true
+	}
+	select {
+	case s.makeRoom <- struct{}{}:
+		// That client may have been relayed in the same moment.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		return s.slots.Acquire(ctx, 1) == nil
+	default:
+		return false
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -25,7 +27,10 @@ func relay(life lifetime, c *client, backend *net.TCPConn, idle time.Duration) {
 		reset(backend)
 	}
 	defer context.AfterFunc(life.running, abort)()
-	r := &relayed{client: c, backend: backend, exchange: exchange{lost: c.opening != undecided && !c.opening.isHTTP1()}}
+	r := &relayed{
+		client: c, backend: backend, toClient: side{conn: c.tcp, writer: c}, toBackend: side{conn: backend, writer: backend},
+		exchange: exchange{lost: c.opening != undecided && !c.opening.isHTTP1()},
+	}
 
 	var upload sync.WaitGroup
 	defer upload.Wait()
@@ -40,26 +45,67 @@ func relay(life lifetime, c *client, backend *net.TCPConn, idle time.Duration) {
 }
 
 type relayed struct {
-	client   *client
-	backend  *net.TCPConn
-	exchange exchange
+	client              *client
+	backend             *net.TCPConn
+	toClient, toBackend side
+	exchange            exchange
 }
 
-// upload and download fail only if their source does. When a write fails, the other
-// direction may still have that side's answer to deliver, and finds out by itself.
+// side remembers a reset. The kernel reports it once, and if that is to a write, the
+// next read finds what looks like a clean end.
+type side struct {
+	conn     *net.TCPConn
+	writer   io.Writer
+	writing  sync.Mutex
+	wasReset atomic.Bool
+}
+
+func (s *side) write(data []byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := s.writer.Write(data)
+	if errors.Is(err, syscall.ECONNRESET) {
+		s.wasReset.Store(true)
+	}
+	return err
+}
+
+// passEnd is for when a read from s has found the end.
+func (s *side) passEnd(to *side) error {
+	if isDisconnected(s.conn) {
+		// The write that took the error may have yet to return.
+		s.writing.Lock()
+		defer s.writing.Unlock()
+	}
+	if s.wasReset.Load() {
+		return syscall.ECONNRESET
+	}
+	_ = to.conn.CloseWrite()
+	return nil
+}
+
+// leaveLastWords is for when a write has failed. That side may have sent an answer
+// before it went, which the other direction has some time to deliver to s.
+func (s *side) leaveLastWords(failure error) error {
+	if errors.Is(failure, os.ErrDeadlineExceeded) {
+		return failure // These were last words themselves.
+	}
+	return s.conn.SetWriteDeadline(time.Now().Add(lastWords))
+}
+
+// upload and download fail if both connections are to be reset.
 func (r *relayed) upload() error {
 	reader := r.client.reader
 	for {
 		if _, err := reader.Peek(1); errors.Is(err, io.EOF) {
-			_ = r.backend.CloseWrite()
-			return nil
+			return r.toClient.passEnd(&r.toBackend)
 		} else if err != nil {
 			return err
 		}
 		data, _ := reader.Peek(reader.Buffered())
 		r.exchange.fromClient(data)
-		if _, err := r.backend.Write(data); err != nil {
-			return r.client.SetWriteDeadline(time.Now().Add(lastWords))
+		if err := r.toBackend.write(data); err != nil {
+			return r.toClient.leaveLastWords(err)
 		}
 		_, _ = reader.Discard(len(data))
 	}
@@ -72,14 +118,13 @@ func (r *relayed) download(holding context.Context, idle time.Duration) error {
 		rested := errors.Is(err, os.ErrDeadlineExceeded)
 		switch {
 		case errors.Is(err, io.EOF):
-			_ = r.client.CloseWrite()
-			return nil
+			return r.toBackend.passEnd(&r.toClient)
 		case err != nil && !rested:
 			return err
 		}
 		r.exchange.fromServer(buffer[:n])
-		if _, err := r.client.Write(buffer[:n]); err != nil {
-			return r.backend.SetWriteDeadline(time.Now().Add(lastWords))
+		if err := r.toClient.write(buffer[:n]); err != nil {
+			return r.toBackend.leaveLastWords(err)
 		}
 
 		var restsAt time.Time
