@@ -72,7 +72,9 @@ func databaseWakesForARetry(t *testing.T) {
 	// Probes wake nothing and keep no holder. These outlast the longest hand-over of one that holds nothing.
 	ns.AwaitEvent("db", "Deleted pod "+holder.Name)
 	for began, tick := time.Now(), time.Tick(time.Second); time.Since(began) < 10*time.Second; <-tick {
-		must(t, probeTCP(clusterAddress(ordinary, databasePort)))
+		conn, err := dial(clusterAddress(ordinary, databasePort))
+		must(t, err)
+		must(t, conn.Close())
 	}
 	setReady(t, ns, http.MethodPut)
 	must(t, queryOnce(ordinary))

@@ -71,7 +71,7 @@ func (s *sleeper) awaitHolder() *corev1.Pod {
 func (s *sleeper) awaitProbeAnswer() {
 	s.t.Helper()
 	for began, tick := time.Now(), time.Tick(20*time.Millisecond); ; <-tick {
-		got, err := exchange(clusterAddress(s.service, 80), 100*time.Millisecond, "GET / HTTP/1.1\r\nHost: shop\r\nUser-Agent: kube-probe/1.34\r\n\r\n")
+		got, err := exchange(dialAsProbe, clusterAddress(s.service, 80), "GET / HTTP/1.1\r\nHost: shop\r\nUser-Agent: kube-probe/1.34\r\n\r\n")
 		if err == nil && strings.Contains(got.body, fromPlaceholder) {
 			return
 		}
@@ -83,7 +83,7 @@ func (s *sleeper) awaitProbeAnswer() {
 
 // post fails unless the application answers. The body of the answer is the address that it saw.
 func (s *sleeper) post(bodyBytes int) (visit, error) {
-	v, err := exchange(clusterAddress(s.service, 80), lostSYN,
+	v, err := exchange(dial, clusterAddress(s.service, 80),
 		fmt.Sprintf("POST /peer HTTP/1.1\r\nHost: shop\r\nContent-Length: %d\r\n\r\n%s", bodyBytes, strings.Repeat("x", bodyBytes)))
 	if err == nil && v.status != http.StatusOK {
 		err = fmt.Errorf("%d %q", v.status, v.body)
@@ -94,7 +94,11 @@ func (s *sleeper) post(bodyBytes int) (visit, error) {
 // postLater returns a function that waits for the answer.
 func (s *sleeper) postLater() func() visit {
 	post := sync.OnceValues(func() (visit, error) { return s.post(0) })
-	go post() //nolint:errcheck // the second call returns it
+	go func() {
+		if _, err := post(); err != nil && s.t.Context().Err() == nil {
+			s.t.Logf("a request failed: %v", err) // The test may never come to wait for it.
+		}
+	}()
 	return func() visit {
 		s.t.Helper()
 		v, err := post()
@@ -173,7 +177,7 @@ func (s *sleeper) wake() (f wakeFigures) {
 		return err
 	})
 	// This keeps the holder running, so that a request that passes it by shows something.
-	session, err := net.DialTimeout("tcp", clusterAddress(s.service, databasePort), lostSYN)
+	session, err := dial(clusterAddress(s.service, databasePort))
 	must(t, err)
 	defer session.Close()
 	must(t, query(session))

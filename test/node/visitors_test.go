@@ -15,9 +15,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/node/sandbox"
 )
 
 // visit is one request on a connection of its own.
@@ -27,11 +29,33 @@ type visit struct {
 	body            string
 }
 
-// lostSYN is under the second after which the kernel would send one again, and hide the loss.
-const lostSYN = 900 * time.Millisecond
+// dial fails if the kernel had to send its SYN again, which would hide a loss. A short
+// timeout would do that too, but also fail on a busy machine.
+func dial(address string) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp", address, 10*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := conn.(*net.TCPConn).SyscallConn()
+	var info *unix.TCPInfo
+	if err == nil {
+		_ = socket.Control(func(fd uintptr) { info, err = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) })
+	}
+	if err != nil || info.Total_retrans > 0 {
+		return nil, errors.Join(errors.New("the first SYN got no answer"), err, conn.Close())
+	}
+	return conn, nil
+}
 
-func exchange(address string, dialTimeout time.Duration, request string) (v visit, err error) {
-	conn, err := net.DialTimeout("tcp", address, dialTimeout)
+// dialAsProbe is for polling where nothing may answer. Connection tracking remembers such
+// an attempt for minutes, and would send a client that reused its port to the same dead pod.
+func dialAsProbe(address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: 100 * time.Millisecond, LocalAddr: &net.TCPAddr{IP: net.ParseIP(sandbox.SecondAddress)}}
+	return dialer.Dial("tcp", address)
+}
+
+func exchange(dial func(string) (net.Conn, error), address, request string) (v visit, err error) {
+	conn, err := dial(address)
 	if err != nil {
 		return v, err
 	}
@@ -56,7 +80,7 @@ func exchange(address string, dialTimeout time.Duration, request string) (v visi
 
 // probeTCP connects and hangs up, which wakes nothing.
 func probeTCP(address string) error {
-	conn, err := net.DialTimeout("tcp", address, lostSYN)
+	conn, err := dialAsProbe(address)
 	if err != nil {
 		return err
 	}
@@ -78,7 +102,7 @@ func query(conn net.Conn) error {
 }
 
 func queryOnce(service *corev1.Service) error {
-	conn, err := net.DialTimeout("tcp", clusterAddress(service, databasePort), lostSYN)
+	conn, err := dial(clusterAddress(service, databasePort))
 	if err != nil {
 		return err
 	}

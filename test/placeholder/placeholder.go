@@ -64,7 +64,7 @@ func start(t testing.TB, service string, env ...string) *Placeholder {
 	p := &Placeholder{Address: freeAddress(t), t: t, file: filepath.Join(dir, "diagnosis")}
 	host, port, _ := strings.Cut(p.Address, ":")
 	p.cmd = exec.CommandContext(t.Context(), binary, "placeholder", "--service="+service, "--bind-host="+host, "--port="+port)
-	p.cmd.Env = append(env, "SERVICEPODS_DIAGNOSIS_FILE="+p.file)
+	p.cmd.Env = append([]string{"SERVICEPODS_DIAGNOSIS_FILE=" + p.file}, env...)
 	p.cmd.Stderr = t.Output()
 	must(t, p.cmd.Start())
 	p.PID, p.wait = p.cmd.Process.Pid, sync.OnceValue(p.cmd.Wait)

@@ -36,7 +36,7 @@ func TestTheFirstReleasesPlaceholderRunsInOurPod(t *testing.T) {
 	answers := func(t *testing.T, service *corev1.Service, more ...corev1.ServicePort) {
 		free, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
-		service.Spec.Ports = append(more, corev1.ServicePort{Name: "http", Port: 80, TargetPort: intstr.FromInt(free.Addr().(*net.TCPAddr).Port)})
+		service.Spec.Ports = append([]corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt(free.Addr().(*net.TCPAddr).Port)}}, more...)
 		ns.Create(service)
 		pod := ns.AwaitOurPod(service.Name)
 		must(t, free.Close())

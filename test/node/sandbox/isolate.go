@@ -98,6 +98,7 @@ func isolateNetwork() error {
 	ip.Stdin = strings.NewReader(`link set lo up
 link add name eth0 type veth peer name nowhere
 address add ` + Address + `/24 dev eth0
+address add ` + SecondAddress + `/24 dev eth0
 link set eth0 up
 link set nowhere up
 route add default via 10.200.0.254

@@ -25,6 +25,8 @@ import (
 const (
 	Hostname = "node"
 	Address  = "10.200.0.1"
+	// SecondAddress is for connections that must not share ports with the rest.
+	SecondAddress = "10.200.0.2"
 )
 
 const (
