@@ -76,12 +76,13 @@ lint: ## Run actionlint on the workflows, and golangci-lint on every module
 govulncheck: ## Look for known vulnerabilities in the product; needs the network
 	'$(GOVULNCHECK)' ./...
 
-manifests: ## Render config/default and config/mutating-policy from the chart
+manifests: ## Render config/default, config/mutating-policy and config/workloads from the chart
 	HELM='$(HELM)' hack/render.sh
 
 verify: ## Fail if a rendered manifest or a go.mod is stale
 	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && HELM='$(HELM)' hack/render.sh "$$fresh" && \
-		diff -r config/default "$$fresh/default" && diff -r config/mutating-policy "$$fresh/mutating-policy" || \
+		diff -r config/default "$$fresh/default" && diff -r config/mutating-policy "$$fresh/mutating-policy" && \
+		diff -r config/workloads "$$fresh/workloads" || \
 		{ echo 'The rendered manifests are stale: run make manifests' >&2; exit 1; }
 	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
 
