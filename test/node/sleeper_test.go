@@ -51,6 +51,7 @@ func newSleeper(t testing.TB, image string, replicas int32) *sleeper {
 type sleepFigures struct{ created, ready, gap time.Duration }
 
 func (s *sleeper) sleep() sleepFigures {
+	kit.Eventually(s.t, "the ClusterIP to lead somewhere", func() error { return probeTCP(clusterAddress(s.service, 80)) })
 	awaitAnswer(s.t, s.service, 80, http.StatusOK, "")
 	created, ready := s.whenPod("!real", func(*corev1.Pod) bool { return true }), s.whenPod("!real", isReady)
 	began := time.Now()
