@@ -26,7 +26,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	}
 	switch service.Source.Kind() {
 	case marks.FromImage:
-		return podspec.FromImage(service, namespaceOf(ix).Hardened), Why{}
+		return podspec.FromImage(service, namespaceOf(ix)), Why{}
 	case marks.FromTemplate:
 		template := ix.Template(service.Source.Template)
 		if template == nil {

@@ -19,7 +19,7 @@ import (
 // FromImage returns a pod that runs the Service's image. Many images need to
 // start as root, so it is hardened only where the namespace would refuse it
 // otherwise.
-func FromImage(service *state.Service, hardened bool) *corev1.Pod {
+func FromImage(service *state.Service, namespace *state.Namespace) *corev1.Pod {
 	ports := containerPorts([]*state.Service{service}, func(state.Port, socket) bool { return true })
 	var listening []int32
 	for _, port := range ports {
@@ -28,11 +28,12 @@ func FromImage(service *state.Service, hardened bool) *corev1.Pod {
 		}
 	}
 	spec := newSpec(newContainer("main", service.Source.Image, ports, listening))
-	if hardened {
-		// The image may name no user, or root. The placeholder's names one, and so
-		// its pod need not: OpenShift assigns user IDs, and refuses any other.
-		const nonRoot = 65532
+	if namespace.Hardened {
 		harden(&spec)
+	}
+	if namespace.Hardened && !namespace.AssignsUsers {
+		// The image may name no user, or root. The placeholder's names one, and so its pod need not.
+		const nonRoot = 65532
 		spec.SecurityContext.RunAsUser, spec.SecurityContext.RunAsGroup = new(int64(nonRoot)), new(int64(nonRoot))
 	}
 	return newPod(service, service.Selector, evictable(), spec)

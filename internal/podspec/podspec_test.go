@@ -27,14 +27,14 @@ func port(protocol corev1.Protocol, number int32, target string) state.Port {
 func TestNamesAreThoseOfEveryRelease(t *testing.T) {
 	service := web(port("TCP", 80, "8080"))
 	template := &state.Template{Labels: "tier=sorry", Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "page", Image: "page:1"}}}}
-	got := []string{FromImage(service, false).Name, FromImage(service, true).Name, FromTemplate(service, template).Name}
+	got := []string{FromImage(service, &state.Namespace{}).Name, FromImage(service, &state.Namespace{Hardened: true}).Name, FromTemplate(service, template).Name}
 	if diff := cmp.Diff([]string{"web-8835cc3961", "web-00d2bbc1e3", "web-702669a51e"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestTheNameFollowsTheUIDLabelsAndSpec(t *testing.T) {
-	names := map[string]string{FromImage(web(), false).Name: "the original"}
+	names := map[string]string{FromImage(web(), &state.Namespace{}).Name: "the original"}
 	for what, change := range map[string]func(*state.Service){
 		"UID":      func(s *state.Service) { s.UID = "uid-2" },
 		"selector": func(s *state.Service) { s.Selector = "app=api" },
@@ -43,7 +43,7 @@ func TestTheNameFollowsTheUIDLabelsAndSpec(t *testing.T) {
 	} {
 		service := web()
 		change(service)
-		name := FromImage(service, false).Name
+		name := FromImage(service, &state.Namespace{}).Name
 		if other, taken := names[name]; taken {
 			t.Errorf("another %s gives the same name as %s", what, other)
 		}
@@ -111,9 +111,9 @@ func TestPlaceholderLeavesClosedWhatItCannotSpeak(t *testing.T) {
 // A user's image speaks its own protocol, so its pod is probed and named as ever.
 func TestTheProtocolDoesNotChangeAPodFromAnImage(t *testing.T) {
 	service := web(port("TCP", 5432, "pg"), port("TCP", 80, "5432"))
-	before := FromImage(service, false)
+	before := FromImage(service, &state.Namespace{})
 	service.Ports[0].NotHTTP = true
-	if diff := cmp.Diff(before, FromImage(service, false)); diff != "" {
+	if diff := cmp.Diff(before, FromImage(service, &state.Namespace{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -16,16 +16,19 @@ type Namespace struct {
 	Joined bool
 	// Hardened means that it enforces the restricted Pod Security level.
 	Hardened bool
+	// AssignsUsers means that OpenShift gives its pods a user ID, and refuses any other.
+	AssignsUsers bool
 }
 
 // NewNamespace returns the record of a Namespace.
 func NewNamespace(n *corev1.Namespace) *Namespace {
 	return &Namespace{
-		Name:        n.Name,
-		Choices:     marks.ReadChoices(marks.OnNamespace, n.Labels, n.Annotations),
-		Terminating: n.DeletionTimestamp != nil,
-		Joined:      n.Labels[marks.Enabled] == "true",
-		Hardened:    n.Labels["pod-security.kubernetes.io/enforce"] == "restricted",
+		Name:         n.Name,
+		Choices:      marks.ReadChoices(marks.OnNamespace, n.Labels, n.Annotations),
+		Terminating:  n.DeletionTimestamp != nil,
+		Joined:       n.Labels[marks.Enabled] == "true",
+		Hardened:     n.Labels["pod-security.kubernetes.io/enforce"] == "restricted",
+		AssignsUsers: n.Annotations["openshift.io/sa.scc.uid-range"] != "",
 	}
 }
 

@@ -42,7 +42,8 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 	awaitQueued(backlog)
 	held := r.count(condition)
 
-	r.Create(kit.Service("fresh", "app=fresh"))
+	// Its condition is written at once only if no pod is on its way.
+	r.Create(kit.Service("fresh", "app=fresh", kit.Annotation(kit.CreationPolicy, "Never")))
 	awaitQueued(backlog + 1)
 	turn <- struct{}{}
 	var writes []proxy.Request

@@ -63,8 +63,9 @@ func TestOurPodsLeaveTheUserIDToOpenShift(t *testing.T) {
 	r.install(t)
 	r.home.AwaitReadyPods("app.kubernetes.io/component=controller", 2)
 	replica := r.StartController(t, cluster.ControllerOptions{})
-	r.apps.Create(kit.Service("web", "app=web"))
+	r.apps.Create(kit.Service("web", "app=web"), kit.Service("own", "app=own", kit.Annotation(kit.Image, "app.invalid/own:1")))
 	r.apps.AwaitOurPod("web")
+	r.apps.AwaitOurPod("own")
 	must(t, replica.Stop())
 
 	done := make(chan error, 1)
