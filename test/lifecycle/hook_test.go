@@ -56,7 +56,8 @@ func TestHelmUninstallLeavesNothing(t *testing.T) {
 	wantUnscheduled(t, r.apps, scheduled)
 	kit.Eventually(t, "everything of the release to go", func() error {
 		left := r.home.Kubectl("", "get", "--output=name", "all,secrets,leases,certificates,issuers,poddisruptionbudgets,roles,rolebindings").Stdout +
-			r.home.Kubectl("", "get", "--output=name", "--selector=app.kubernetes.io/name=servicepods",
+			// With --output=name, kubectl 1.30 prints a line for an empty list of policies.
+			r.home.Kubectl("", "get", "--output=jsonpath={.items[*].metadata.name}", "--selector=app.kubernetes.io/name=servicepods",
 				"serviceaccounts,clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings").Stdout
 		if left != "" {
 			return fmt.Errorf("left:\n%s", left)
