@@ -18,7 +18,7 @@ import (
 // setGuardOptIn gives the guard the chart's optIn and the default policies of guardSettings, until the test ends.
 func setGuardOptIn(t *testing.T) {
 	ns := env.Namespace(t)
-	tenant := as(t, ns, ns.User("tenant", kit.Rule("services"), kit.Rule("namespaces"))).dryRun().client
+	tenant := as(t, ns, ns.User("tenant", kit.Rule("services"), kit.Rule("services/status"), kit.Rule("namespaces"))).dryRun().client
 	ns.Create(kit.Service("probe", "", kit.Annotation(kit.Restricted, "true")))
 	set := func(ctx context.Context, on bool) {
 		s := guardSettings(on)
@@ -31,7 +31,8 @@ func setGuardOptIn(t *testing.T) {
 			patch string
 			isOn  func() bool
 		}{
-			"-services":   {constant, func() bool { return tenant.Patch(ctx, named("probe"), unannotate(kit.Restricted)) == nil }},
+			// Through the status, where the mutating policy does not put the mark back.
+			"-services":   {constant, func() bool { return tenant.Status().Patch(ctx, named("probe"), unannotate(kit.Restricted)) == nil }},
 			"-namespaces": {constant, func() bool { return tenant.Patch(ctx, ns.Object(), join) != nil }},
 			"-orphaning": {selector, func() bool {
 				return tenant.Delete(ctx, named("probe"), client.PropagationPolicy(metav1.DeletePropagationOrphan)) == nil
