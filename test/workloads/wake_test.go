@@ -372,7 +372,7 @@ func TestAStrangerCostsNoReviewAndATokenOpensNothingElse(t *testing.T) {
 		t.Errorf("got %d, reviewed: %t, counted %v times", status, reviewed, counted)
 	}
 
-	config := rest.AnonymousClientConfig(env.User.Config)
+	config := rest.AnonymousClientConfig(env.Config)
 	config.BearerToken = token
 	asHolder, err := kubernetes.NewForConfig(config)
 	must(t, err)
