@@ -64,6 +64,10 @@ func (r *rig) measureBurst(ctx context.Context, p parent, n int, into *bursts) e
 	if err != nil {
 		return err
 	}
+	if p.name == ourName {
+		// Conditions give way to a burst's pods, and a quiet second can come before the last of them.
+		time.Sleep(min(took, 16*time.Second))
+	}
 	after, err := r.usageAtRest(ctx)
 	if err != nil {
 		return err

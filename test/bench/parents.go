@@ -34,6 +34,8 @@ const (
 	byHand
 )
 
+const ourName = "servicepods"
+
 // parents all have the same pod, which is servicepods' placeholder.
 type parents [3]parent
 
@@ -43,7 +45,7 @@ func newParents(placeholder corev1.PodSpec) parents {
 	}
 	service := func(name string) client.Object { return kit.Service(name, "app="+name) }
 	return parents{
-		ours: {name: "servicepods", build: service, list: &corev1.ServiceList{}, deletion: metav1.DeletePropagationBackground},
+		ours: {name: ourName, build: service, list: &corev1.ServiceList{}, deletion: metav1.DeletePropagationBackground},
 		replicaSet: {
 			name: "ReplicaSet", list: &appsv1.ReplicaSetList{}, deletion: metav1.DeletePropagationForeground,
 			build: func(name string) client.Object {

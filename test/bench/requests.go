@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -43,7 +44,12 @@ func (r *rig) countRequests(ctx context.Context, out *report) error {
 		{"delete, with someone else's pod", func() error { return c.Delete(ctx, backed) }},
 	} {
 		earlier := len(via.Requests())
-		if err := errors.Join(flow.do(), r.awaitQuiet(ctx)); err != nil {
+		if err := flow.do(); err != nil {
+			return err
+		}
+		// A condition that is only on its way is written a second later.
+		time.Sleep(2 * time.Second)
+		if err := r.awaitQuiet(ctx); err != nil {
 			return err
 		}
 		requests, counts := via.Requests()[earlier:], map[string]int{}
