@@ -67,6 +67,8 @@ fuzz: ## Run each fuzzer for FUZZTIME
 bench: ## Measure against the yardsticks; FULL=1, ONLY=name,... and PROFILES=folder
 	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
 
+# The linter's cache holds absolute paths under keys that have none, so checkouts cannot share one.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: ## Run actionlint on the workflows, and golangci-lint on every module
 	'$(ACTIONLINT)' .github/workflows/*.yml
 	lint='$(GOLANGCI_LINT)'; for module in $(MODULES); do \
