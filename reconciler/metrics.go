@@ -126,8 +126,7 @@ type gauges struct {
 	pendingSince time.Time
 }
 
-func (t *tracked) publish(p plan.Plan, now time.Time) {
-	conditions, _ := p.Conditions(t.timers.refusals(), now)
+func (t *tracked) publish(p plan.Plan, conditions plan.Conditions, now time.Time) {
 	next := gauges{state: conditions.Backed.Reason}
 	switch {
 	case p.Service.Terminating():

@@ -66,7 +66,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	now := r.clock.Now()
-	timers.start(seen.Plan, r.planner.Settings, now)
+	seen.conditions, seen.outdated = timers.start(seen.Plan, r.planner.Settings, now)
 	r.reportPlan(ctx, seen, service, now)
 	if r.planner.Settings.DryRun {
 		return reconcile.Result{}, nil
@@ -91,6 +91,10 @@ type observation struct {
 	slices    []*state.Slice
 	// creating means that a pod has just been created in the namespace.
 	creating bool
+
+	// conditions are what the Service should show, and outdated means that they need a write.
+	conditions plan.Conditions
+	outdated   bool
 }
 
 // target is the Service that a write is made for, at the version that was judged.

@@ -27,7 +27,7 @@ type reported struct {
 // reportPlan says what is new in a plan.
 func (r *reconciler) reportPlan(ctx context.Context, seen observation, t *tracked, now time.Time) {
 	said := &t.reported
-	t.publish(seen.Plan, now)
+	t.publish(seen.Plan, seen.conditions, now)
 	logEndpoints(ctx, seen, said)
 	if r.planner.Settings.DryRun {
 		logDryRun(ctx, seen.Plan, said)

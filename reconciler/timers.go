@@ -45,12 +45,13 @@ func (t *timers) hasReplaced(service *state.Service) bool {
 
 func (t *timers) refusals() plan.Refusals {
 	return plan.Refusals{
-		Create: t.creation.refusal, Delete: t.deletion.refusal, Advance: t.deletion.swept, Workload: t.creation.blockLasted, Pods: t.diagnosis.lasted,
+		Create: t.creation.refusal, Delete: t.deletion.refusal, Advance: t.deletion.swept, Workload: t.creation.block.lasted, Pods: t.diagnosis.worse.lasted,
 	}
 }
 
-// start starts the timers that a plan calls for, and stops the others.
-func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
+// start starts the timers that a plan calls for, and stops the others. It returns the
+// conditions that the Service should show, which depend on what has lasted or been refused.
+func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) (conditions plan.Conditions, outdated bool) {
 	t.deletion.start(p, now)
 	t.creation.start(p, in.CreateDelay, now)
 	t.diagnosis.start(p, now)
@@ -60,9 +61,10 @@ func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) {
 	case p.Step != plan.Stay:
 		t.marks.noteNeeded(p.Marks, now)
 	}
-	condition, outdated := p.Conditions(t.refusals(), now)
-	t.condition.start(p, condition, outdated, now)
-	t.diagnosis.noteNeeded(p, condition.Diagnosis(), now)
+	conditions, outdated = p.Conditions(t.refusals(), now)
+	t.condition.start(p, conditions, outdated, now)
+	t.diagnosis.noteNeeded(p, conditions.Diagnosis(), now)
+	return conditions, outdated
 }
 
 // contested names, for a Warning event, the writes that someone keeps undoing.
@@ -91,9 +93,8 @@ func (t *timers) claim(p plan.Plan, now time.Time) claim {
 // due returns the part of a plan that may be carried out now. hasTurn is the
 // pacer's answer to the Service's claim.
 func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
-	p := seen.Plan
-	condition, outdated := p.Conditions(t.refusals(), now)
-	due := writes{target: seen.target(), backed: condition.Backed, diagnosis: condition.Diagnosis()}
+	p, conditions := seen.Plan, seen.conditions
+	due := writes{target: seen.target(), backed: conditions.Backed, diagnosis: conditions.Diagnosis()}
 
 	switch at := t.creation.notBefore(); {
 	case !p.Create:
@@ -102,9 +103,7 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 	case hasTurn:
 		due.create, due.nameTaken = p.PodAttempts(due.diagnosis), p.NameTaken
 	}
-	if p.SuspectedBlock != (plan.Why{}) && !t.creation.blockLasted {
-		due.requeue.noLaterThan(t.creation.blockLastsAt)
-	}
+	t.creation.block.await(&due.requeue)
 
 	due = t.deletion.due(p, due, now)
 	due = t.diagnosis.due(p, due, now)
@@ -117,12 +116,12 @@ func (t *timers) due(seen observation, hasTurn bool, now time.Time) writes {
 		due.step, due.marks = p.Step, p.Marks
 	}
 
-	switch at := t.condition.dueAt(condition, seen.creating, now); {
-	case !outdated:
+	switch at := t.condition.dueAt(conditions, seen.creating, now); {
+	case !seen.outdated:
 	case now.Before(at):
 		due.requeue.noLaterThan(at)
 	default:
-		due.conditions = &condition
+		due.conditions = &conditions
 	}
 	return due
 }

@@ -8,14 +8,9 @@ import (
 	"servicepods.io/servicepods/internal/plan"
 )
 
-const (
-	// nameRest keeps a deleted pod's name free for a moment. kubectl delete looks up
-	// the name twice, and some releases wait for ever if it finds a successor the second time.
-	nameRest = 500 * time.Millisecond
-	// blockLasts is how long a workload that reports no refusals must have had none of the pods that it wants.
-	// A diagnosis gives way to its IfItLasts after the same time.
-	blockLasts = 10 * time.Second
-)
+// nameRest keeps a deleted pod's name free for a moment. kubectl delete looks up
+// the name twice, and some releases wait for ever if it finds a successor the second time.
+const nameRest = 500 * time.Millisecond
 
 // creationTimer holds back the creation of a Service's pod.
 type creationTimer struct {
@@ -25,10 +20,8 @@ type creationTimer struct {
 	selector  labelset.Set
 	delayEnds time.Time
 
-	// suspectedBlock counts as a refusal from blockLastsAt on.
-	suspectedBlock plan.Why
-	blockLastsAt   time.Time
-	blockLasted    bool
+	// block is a workload that reports no refusals, and has none of the pods that it wants.
+	block suspicion
 
 	attempts
 	// repair outlasts the need, which ends for a moment if the pod loses our annotation.
@@ -65,10 +58,7 @@ func (c *creationTimer) start(p plan.Plan, delay time.Duration, now time.Time) {
 			c.nameFreeAt = now.Add(cacheLag)
 		}
 	}
-	if c.suspectedBlock != p.SuspectedBlock {
-		c.suspectedBlock, c.blockLastsAt = p.SuspectedBlock, now.Add(blockLasts)
-	}
-	c.blockLasted = p.SuspectedBlock != plan.Why{} && !now.Before(c.blockLastsAt)
+	c.block.note(p.SuspectedBlock.Text, now)
 	if c.existed && p.Create {
 		c.nameFreeAt = now.Add(nameRest)
 	}

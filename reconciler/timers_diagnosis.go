@@ -13,10 +13,8 @@ import (
 // diagnosisTimer times a diagnosis that changes if it lasts, and holds back the
 // annotation that tells the placeholder of it.
 type diagnosisTimer struct {
-	// suspected is the message that takes over from lastsAt on.
-	suspected string
-	lastsAt   time.Time
-	lasted    bool
+	// worse is the diagnosis that takes over if it lasts.
+	worse suspicion
 
 	// replaced is the version of the placeholder that our last annotation replaced.
 	replaced string
@@ -35,10 +33,7 @@ func (d *diagnosisTimer) start(p plan.Plan, now time.Time) {
 	if later := p.Diagnosis.IfItLasts; later != nil {
 		suspected = later.Message
 	}
-	if suspected != d.suspected {
-		d.suspected, d.lastsAt = suspected, now.Add(blockLasts)
-	}
-	d.lasted = suspected != "" && !now.Before(d.lastsAt)
+	d.worse.note(suspected, now)
 }
 
 // toTell returns the placeholder if it shows another reason than this, and otherwise nil.
@@ -58,9 +53,7 @@ func (d *diagnosisTimer) noteNeeded(p plan.Plan, reason diagnosis.Reason, now ti
 }
 
 func (d *diagnosisTimer) due(p plan.Plan, due writes, now time.Time) writes {
-	if d.suspected != "" && !d.lasted {
-		due.requeue.noLaterThan(d.lastsAt)
-	}
+	d.worse.await(&due.requeue)
 	if p.Doubts(now) {
 		due.requeue.noLaterThan(p.Diagnosis.DoubtedUntil)
 	}

@@ -70,10 +70,12 @@ func backing(ix *state.Index, service *state.Service, lack Why) Backing {
 	case placeholder:
 		return Backing{true, Why{Placeholder, "a placeholder pod answers"}}
 	}
-	return Backing{false, Why{lack.Reason, noEndpoint + lack.Text}}
+	if service.Marks.Restricted {
+		// Whoever chose its selector may have no right to see what that matches.
+		lack = lack.withoutNames()
+	}
+	return Backing{false, Why{lack.Reason, "no endpoint is ready: " + lack.Text}}
 }
-
-const noEndpoint = "no endpoint is ready: "
 
 var byExistingPods = Backing{true, Why{ExistingPods, "pods that servicepods did not create are ready"}}
 

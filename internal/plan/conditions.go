@@ -47,7 +47,7 @@ func (p Plan) Conditions(refused Refusals, now time.Time) (desired Conditions, w
 	// Whoever chose a restricted Service's selector may have no right to see what it matches.
 	audience := Audience(!service.Marks.Restricted)
 	if audience == WithoutNames {
-		p.Backed.Why, p.Yielding, p.SuspectedBlock = p.Backed.withoutNames(), p.Yielding.withoutNames(), p.SuspectedBlock.withoutNames()
+		p.Yielding, p.SuspectedBlock = p.Yielding.withoutNames(), p.SuspectedBlock.withoutNames()
 	}
 	if p.Doubts(now) && restarts(stored.Backed, p.Backed) && refused.Delete == "" {
 		desired.Backed = stored.Backed

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"servicepods.io/servicepods/internal/diagnosis"
@@ -101,17 +100,13 @@ var lookingReasons = []diagnosis.Reason{diagnosis.NoPods, diagnosis.SelectorMism
 
 // withoutNames rewords the reasons that name a workload which a selector has matched.
 func (w Why) withoutNames() Why {
-	prefix := ""
-	if strings.HasPrefix(w.Text, noEndpoint) {
-		prefix = noEndpoint
-	}
 	switch w.Reason {
 	case WorkloadExists:
-		w.Text = prefix + "a workload provides the Service's pods"
+		w.Text = "a workload provides the Service's pods"
 	case WorkloadBlocked:
-		w.Text = prefix + "a workload could not get a pod, and a placeholder would take room"
+		w.Text = "a workload could not get a pod, and a placeholder would take room"
 	case DisruptionBudget:
-		w.Text = prefix + "a pod with these labels would count in a PodDisruptionBudget and could block drains"
+		w.Text = "a pod with these labels would count in a PodDisruptionBudget and could block drains"
 	}
 	return w
 }
