@@ -151,6 +151,9 @@ func TestARefusedScaleDownHoldsTheServiceAndNamesTheWayOut(t *testing.T) {
 	r.AwaitEvent("web", "Warning ScaleFailed", "annotate the workload with "+kit.Keep+"=true")
 	r.AwaitBacked("web", metav1.ConditionTrue, "", "updating Deployment web")
 	attempts.assertBackOff(t)
+	if metrics, err := r.replica.Metrics(t.Context()); err != nil || metrics.Sum("servicepods_workload_write_failures_total") == 0 {
+		t.Errorf("the refusals were not counted (%v)", err)
+	}
 
 	r.Annotate(web, kit.Keep, "true")
 	r.AwaitGone(service)

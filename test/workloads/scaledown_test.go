@@ -138,6 +138,10 @@ func TestWhatIsNotScaledDown(t *testing.T) {
 			ns.DeleteAndAwait("front", tc.opts...)
 			ns.AssertCount(tc.workload, "1")
 			ns.AwaitEvent("front", "WorkloadsSpared", " db ("+tc.reason+")")
+			metrics, err := env.Controller.Metrics(t.Context())
+			if err != nil || metrics.Sum("servicepods_workloads_spared_total", `reason="`+tc.reason+`"`) == 0 {
+				t.Errorf("the spared workload was not counted (%v)", err)
+			}
 		})
 	}
 }
