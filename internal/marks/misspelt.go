@@ -19,7 +19,10 @@ const (
 	OnNamespace Place = "Namespace"
 )
 
-const onPod Place = "pod"
+const (
+	onPod      Place = "pod"
+	onWorkload Place = "Deployment or StatefulSet"
+)
 
 // field is the map of an object's metadata that holds a key.
 type field string
@@ -35,8 +38,8 @@ type usage struct {
 	places []Place
 }
 
-// usages has every key that users write on a Service, a Namespace or a pod. The
-// chart's servicepods.cel.resemblesOurs lists them too.
+// usages has every key that users write. The chart's servicepods.cel.resemblesOurs
+// lists them too.
 var usages = map[string]usage{
 	Enabled:           {label, []Place{OnService, OnNamespace}},
 	CreationPolicyKey: {annotation, []Place{OnService, OnNamespace}},
@@ -46,6 +49,7 @@ var usages = map[string]usage{
 	PodTemplate:       {annotation, []Place{OnService}},
 	Restricted:        {annotation, []Place{OnService}},
 	Keep:              {annotation, []Place{onPod}},
+	WakeReplicas:      {annotation, []Place{onWorkload}},
 }
 
 // mostMisspellings bounds what one object adds to its record, a warning or an event.

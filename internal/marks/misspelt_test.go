@@ -22,7 +22,9 @@ func TestIntendedKey(t *testing.T) {
 		"servicepods.io.podtemplate":     PodTemplate,
 		"servicepods.com/restricted":     Restricted,
 		"servicepods.io/kep":             Keep,
+		"servicepods.io/wake-replica":    WakeReplicas,
 
+		Replicas:                 "",
 		OriginalSelector:         "",
 		SweepCutoff:              "",
 		CreatedFor:               "",
@@ -56,6 +58,9 @@ func TestMisspellings(t *testing.T) {
 		}},
 		"keep on a Service": {OnService, metadata{Keep: "true"}, nil, []string{
 			"label servicepods.io/keep has no effect on a Service: put the annotation servicepods.io/keep on a pod",
+		}},
+		"wake-replicas on a Service": {OnService, nil, metadata{WakeReplicas: "2"}, []string{
+			"annotation servicepods.io/wake-replicas has no effect on a Service: put the annotation servicepods.io/wake-replicas on a Deployment or StatefulSet",
 		}},
 		"image on a Namespace": {OnNamespace, nil, metadata{Image: "nginx"}, []string{
 			"annotation servicepods.io/image has no effect on a Namespace: put the annotation servicepods.io/image on a Service",

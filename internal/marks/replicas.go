@@ -2,6 +2,8 @@ package marks
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"servicepods.io/servicepods/internal/printable"
@@ -20,6 +22,11 @@ func ReadReplicas(annotations map[string]string) (count int32, annotated bool) {
 func ReadWakeReplicas(annotations map[string]string) (int32, error) {
 	value, ok := annotations[WakeReplicas]
 	if !ok {
+		for _, key := range slices.Sorted(maps.Keys(annotations)) {
+			if intendedKey(key) == WakeReplicas {
+				return 1, fmt.Errorf("annotation %s has no effect: write %s; using 1", printable.Line(key, longestKey), WakeReplicas)
+			}
+		}
 		return 1, nil
 	}
 	count, valid := parseReplicas(value)

@@ -56,25 +56,24 @@ for three whole pieces, and the second for two, which leaves no edit for the nam
 key.lowerAscii().findAll('[a-z0-9]+').join('').matches('
 {{- "^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)" -}}
 {{- "|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)" -}}
-(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep)$')
+(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas)$')
 {{- end -}}
 
 {{/*
-Whether a write brings in the variable "key" by mistake. It takes a list: "labels"
-or "annotations", then the names of the keys of ours that belong there.
+Whether a Service has a key that the webhook would warn of. It takes whether the write
+is an update, which is warned only of the keys that it brings in.
 */}}
-{{- define "servicepods.cel.mistaken" -}}
-(oldObject == null || !oldObject.metadata.?{{ first . }}[?key].hasValue()) &&
-!(key in ['servicepods.io/{{ rest . | join "', 'servicepods.io/" }}']) &&
-{{ include "servicepods.cel.resemblesOurs" "" }}
-{{- end -}}
-
-{{/* Whether a write to a Service may bring in a key that the webhook would warn of. */}}
 {{- define "servicepods.cel.bringsMistake" -}}
-has(object.metadata.labels) && object.metadata.labels.exists(key,
-  {{- include "servicepods.cel.mistaken" (list "labels" "enabled") | nindent 2 }}) ||
-has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-  {{- include "servicepods.cel.mistaken" (list "annotations" "creation-policy" "deletion-policy" "deletion-delay" "image" "pod-template" "restricted") | nindent 2 }})
+{{- range $field, $ours := dict "labels" (list "enabled") "annotations" (list "creation-policy" "deletion-policy" "deletion-delay" "image" "pod-template" "restricted") -}}
+{{- if eq $field "labels" }} ||
+{{ end -}}
+has(object.metadata.{{ $field }}) && object.metadata.{{ $field }}.exists(key,
+  {{- if $ }}
+  !oldObject.metadata.?{{ $field }}[?key].hasValue() &&
+  {{- end }}
+  !(key in ['servicepods.io/{{ join "', 'servicepods.io/" $ours }}']) &&
+  {{ include "servicepods.cel.resemblesOurs" "" }})
+{{- end -}}
 {{- end -}}
 
 {{/* Whether the requester may use the given verb on the pods of the request's namespace. */}}

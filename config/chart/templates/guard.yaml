@@ -43,8 +43,11 @@ spec:
           {{ include "servicepods.cel.retargeted" "" | indent 10 | trim }} ||
           has(oldObject.metadata.deletionTimestamp) ||
           {{ include "servicepods.cel.orphanFinalizer" "object" }} ||
-          [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
-            both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
+          object.metadata.?annotations != oldObject.metadata.?annotations &&
+          (has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+              key.startsWith('servicepods.io/') && object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key]) ||
+            has(oldObject.metadata.annotations) && oldObject.metadata.annotations.exists(key,
+              key.startsWith('servicepods.io/') && !object.metadata.?annotations[?key].hasValue()))
   variables:
     {{- include "servicepods.policyConstants" . | nindent 4 }}
     - name: new

@@ -59,7 +59,7 @@ webhooks:
           oldObject == null ?
             {{ $requester }} &&
             ((has(object.spec.selector) ||
-                {{- include "servicepods.cel.bringsMistake" "" | nindent 16 }}) &&
+                {{- include "servicepods.cel.bringsMistake" false | nindent 16 }}) &&
               !{{ include "servicepods.cel.optedOut" "object" }} ||
               {{ include "servicepods.cel.original" "object" }}.hasValue())
           : object == null ?
@@ -75,7 +75,7 @@ webhooks:
                   {{ include "servicepods.cel.original" "object" }}.hasValue()) &&
                 !has(oldObject.metadata.deletionTimestamp) &&
                 size({{ include "servicepods.cel.selector" "object" }}) > 0 ||
-                {{- include "servicepods.cel.bringsMistake" "" | nindent 16 }}) &&
+                {{- include "servicepods.cel.bringsMistake" true | nindent 16 }}) &&
               !{{ include "servicepods.cel.optedOut" "object" }}) &&
             {{ include "servicepods.cel.notReconciler" $ }} &&
             {{ $requester }}
