@@ -46,8 +46,11 @@ spec:
           object.metadata.?labels[?'servicepods.io/enabled'] != oldObject.metadata.?labels[?'servicepods.io/enabled'] ||
           has(oldObject.metadata.deletionTimestamp) ||
           ('orphan' in object.metadata.?finalizers.orValue([])) ||
-          [[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]].exists(both,
-            both[0] != both[1] && both.exists(side, side.exists(key, key.startsWith('servicepods.io/') && both[0][?key] != both[1][?key])))
+          object.metadata.?annotations != oldObject.metadata.?annotations &&
+          (has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+              key.startsWith('servicepods.io/') && object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key]) ||
+            has(oldObject.metadata.annotations) && oldObject.metadata.annotations.exists(key,
+              key.startsWith('servicepods.io/') && !object.metadata.?annotations[?key].hasValue()))
   variables:
     # These four must equal the controller's --deletion-delay, --opt-in, --creation-policy
     # and --deletion-policy. They are first, for a kustomize patch to find.

@@ -105,6 +105,7 @@ func TestANamespaceRefusesOurWrites(t *testing.T) {
 	t.Log("A refusal of one Service is not its namespace's")
 	awaitFinding(t, r.User, "namespaces", "Warning", "refused in "+managed.Name+": ", "the namespace is managed", "excludeNamespaces")
 	awaitFinding(t, r.User, "marks", "Failed", "marks: "+r.apps.Name+"/legacy The")
+	r.apps.AwaitEvent("legacy", "Warning UpdateFailed", "the namespace is managed", "--exclude-namespaces")
 	r.apps.Delete(kit.Service("legacy", ""))
 	awaitHealthy(t, r)
 	awaitFinding(t, r.User, "webhook", "OK", "namespace "+r.apps.Name)

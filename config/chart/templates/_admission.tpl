@@ -59,6 +59,12 @@ key.lowerAscii().findAll('[a-z0-9]+').join('').matches('
 (enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas)$')
 {{- end -}}
 
+{{/* Whether the variable "key" is a mistake. It takes the names of the keys of ours that belong there. */}}
+{{- define "servicepods.cel.mistaken" -}}
+!(key in ['servicepods.io/{{ join "', 'servicepods.io/" . }}']) &&
+{{ include "servicepods.cel.resemblesOurs" "" }}
+{{- end -}}
+
 {{/*
 Whether a Service has a key that the webhook would warn of. It takes whether the write
 is an update, which is warned only of the keys that it brings in.
@@ -71,8 +77,7 @@ has(object.metadata.{{ $field }}) && object.metadata.{{ $field }}.exists(key,
   {{- if $ }}
   !oldObject.metadata.?{{ $field }}[?key].hasValue() &&
   {{- end }}
-  !(key in ['servicepods.io/{{ join "', 'servicepods.io/" $ours }}']) &&
-  {{ include "servicepods.cel.resemblesOurs" "" }})
+  {{- include "servicepods.cel.mistaken" $ours | nindent 2 }})
 {{- end -}}
 {{- end -}}
 

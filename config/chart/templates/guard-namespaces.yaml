@@ -85,16 +85,19 @@ spec:
     - name: mistakenLabels
       expression: |-
         object.metadata.?labels.orValue({}).filter(key,
-          {{- include "servicepods.cel.mistaken" (list "labels" "enabled") | nindent 10 }})
+          (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
+          {{- include "servicepods.cel.mistaken" (list "enabled") | nindent 10 }})
     - name: mistakenAnnotations
       expression: |-
         object.metadata.?annotations.orValue({}).filter(key,
-          {{- include "servicepods.cel.mistaken" (list "annotations" "creation-policy" "deletion-policy" "deletion-delay") | nindent 10 }})
+          (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
+          {{- include "servicepods.cel.mistaken" (list "creation-policy" "deletion-policy" "deletion-delay") | nindent 10 }})
     - name: advice
       expression: |-
         ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
         'servicepods.io/creation-policy, servicepods.io/deletion-policy and servicepods.io/deletion-delay. ' +
-        'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, and servicepods.io/keep a pod'
+        'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, servicepods.io/keep a pod, ' +
+        'and servicepods.io/wake-replicas a workload'
   validations:
     - expression: |-
         variables.optIn || {{ include "servicepods.cel.optedOut" "object" }} ||
