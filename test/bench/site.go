@@ -180,11 +180,13 @@ func (s *site) churn(ctx context.Context, controller *cluster.Controller, events
 }
 
 // flipPod changes the next pod's readiness. A stride that is prime spreads the
-// events over all the Services.
+// events over all the Services. The first pod of each stays ready, so that it serves.
 func (s *site) flipPod(ctx context.Context) error {
-	pod, ready := s.events*7919%s.pods(), s.events/s.pods()%2 == 1
+	flipping := s.pods() - s.services
+	next, ready := s.events*7919%flipping, s.events/flipping%2 == 1
 	s.events++
-	return s.store(ctx, s.newPod(pod, ready))
+	service, member := next%s.services, 1+next/s.services
+	return s.store(ctx, s.newPod(service*s.podsEach+member, ready))
 }
 
 // relistPeaks returns the peak RSS of a controller, and of a cache with a transform,
