@@ -67,6 +67,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	now := r.clock.Now()
 	seen.conditions, seen.outdated = timers.start(seen.Plan, r.planner.Settings, now)
+	defer timers.rest()
 	r.reportPlan(ctx, seen, service, now)
 	if r.planner.Settings.DryRun {
 		return reconcile.Result{}, nil

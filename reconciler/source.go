@@ -49,7 +49,7 @@ func (r *reconciler) inherit(urgent, later func(reconcile.Request)) {
 		for service := range ix.Services() {
 			request := requestFor(namespace, service.Name)
 			t := r.services.track(request, service.UID)
-			t.timers.creation.inherited, t.reported.known = true, true
+			t.timers.inherited, t.reported.known = true, true
 			if service.AwaitsCleanup() {
 				urgent(request)
 			} else {

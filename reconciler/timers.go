@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -26,9 +27,11 @@ type timers struct {
 	// replaced holds the versions of the Service that our last writes replaced.
 	replaced []string
 
-	creation  creationTimer
-	deletion  deletionTimer
-	diagnosis diagnosisTimer
+	// inherited means that the Service predates this leader, and has yet to be reconciled.
+	inherited bool
+
+	// podTimers is there from start to rest, and beyond if one of them holds anything.
+	*podTimers
 	marks     repair[marks.Marks]
 	condition conditionTimer
 
@@ -36,6 +39,21 @@ type timers struct {
 	schedules scheduleTimer
 	// marked is the same for plan.MarkedWorkloads.
 	marked markedTimer
+}
+
+// podTimers are most of a Service's timers, and the usual Service, which has a
+// workload behind it, has no use for them.
+type podTimers struct {
+	creation  creationTimer
+	deletion  deletionTimer
+	diagnosis diagnosisTimer
+}
+
+// rest ends a reconcile that has called start.
+func (t *timers) rest() {
+	if reflect.ValueOf(t.podTimers).Elem().IsZero() {
+		t.podTimers = nil
+	}
 }
 
 // hasReplaced keeps a reconcile from repeating a write that the cache has not seen.
@@ -52,6 +70,9 @@ func (t *timers) refusals() plan.Refusals {
 // start starts the timers that a plan calls for, and stops the others. It returns the
 // conditions that the Service should show, which depend on what has lasted or been refused.
 func (t *timers) start(p plan.Plan, in settings.Settings, now time.Time) (conditions plan.Conditions, outdated bool) {
+	if t.podTimers == nil {
+		t.podTimers, t.inherited = &podTimers{creation: creationTimer{inherited: t.inherited}}, false
+	}
 	t.deletion.start(p, now)
 	t.creation.start(p, in.CreateDelay, now)
 	t.diagnosis.start(p, now)

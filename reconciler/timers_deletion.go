@@ -57,7 +57,10 @@ func (r *refusedPods) record(done podResults, now time.Time) {
 }
 
 func (d *deletionTimer) start(p plan.Plan, now time.Time) {
-	if awaited := (cleanup{p.Service.AwaitsCleanup(), p.Service.Terminating(), p.Service.Selector}); awaited != d.cleanup {
+	switch awaited := (cleanup{p.Service.AwaitsCleanup(), p.Service.Terminating(), p.Service.Selector}); {
+	case !awaited.pending && p.Step == plan.Stay:
+		d.cleanup, d.sweepAt, d.stalled = cleanup{}, time.Time{}, backoff{}
+	case awaited != d.cleanup:
 		d.cleanup, d.sweepAt, d.stalled = awaited, now.Add(p.Sweep.Settle), backoff{}
 	}
 	if p.Step != plan.Advance || p.Service.Marks.Original != d.swept {

@@ -39,7 +39,7 @@ func (d *diagnosisTimer) start(p plan.Plan, now time.Time) {
 // toTell returns the placeholder if it shows another reason than this, and otherwise nil.
 func (d *diagnosisTimer) toTell(p plan.Plan, reason diagnosis.Reason) *state.Pod {
 	pod := p.Standing
-	if pod == nil || reason == "" || pod.Diagnosis == string(reason) || pod.ResourceVersion == d.replaced {
+	if pod == nil || reason == "" || pod.Diagnosis() == string(reason) || pod.ResourceVersion == d.replaced {
 		return nil
 	}
 	return pod

@@ -13,8 +13,8 @@ import (
 // is nearly all long-lived records, and the default would let it grow to twice their size.
 func paceCollections(ctx context.Context) {
 	const (
-		garbage                   = 32 << 20
-		leastPercent, mostPercent = 20, 50
+		garbage                   = 24 << 20
+		leastPercent, mostPercent = 15, 50
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	current := 0

@@ -26,7 +26,7 @@ func TestWhoBacksAService(t *testing.T) {
 		{"a placeholder", web(), serving(placeholder), true, Placeholder},
 		{"a neighbour's placeholder", web(), serving(podOf(other("api", "app=web"), ready)), true, Placeholder},
 		{"our pod is yet to come", web(), nil, false, PodStarting},
-		{"our pod does not run", web(), records{podOf(web(), func(p *state.Pod) { p.Trouble = "ErrImagePull" })}, false, PodFailing},
+		{"our pod does not run", web(), records{podOf(web(), func(p *state.Pod) { p.Own = &state.OwnFields{Trouble: "ErrImagePull"} })}, false, PodFailing},
 		{"the slice lags behind the selector", web(selecting("app=next")), serving(pod(ready)), false, PodStarting},
 		{"the slice lags behind the pod", web(), serving(pod(terminating)), false, PodsNotReady},
 		{"the slice lags behind a rollout", web(wasBacked), append(serving(pod(terminating)), pod(named("new"), ready)), true, ExistingPods},

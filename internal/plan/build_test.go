@@ -97,7 +97,7 @@ func pod(options ...podOption) *state.Pod {
 	return p
 }
 
-func owned(p *state.Pod)         { p.Owner = state.Owner{Kind: "ReplicaSet", Name: "web-7d9"} }
+func owned(p *state.Pod)         { p.Owner = state.NewOwner("ReplicaSet", "web-7d9", "") }
 func ownerless(p *state.Pod)     { p.Owner = state.Owner{} }
 func kept(p *state.Pod)          { p.Keep = marks.OurKeep }
 func ready(p *state.Pod)         { p.Ready = true }
@@ -116,7 +116,7 @@ func podOf(service *state.Service, options ...podOption) *state.Pod {
 	ours := func(p *state.Pod) {
 		p.Name, p.Labels = planner.Plan(index(), service).Pod.Name, service.Selector
 		p.CreatedFor, p.Placeholder = service.Name, service.Source.Kind() == marks.Placeholder
-		p.Owner = state.Owner{Kind: "Service", Name: service.Name, UID: service.UID}
+		p.Owner = state.NewOwner("Service", service.Name, service.UID)
 	}
 	return pod(append([]podOption{ours}, options...)...)
 }

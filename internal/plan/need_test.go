@@ -14,7 +14,7 @@ const getsPod Reason = ""
 
 func TestWhetherAServiceGetsAPod(t *testing.T) {
 	ifNoPods, ifNoneReady := creating(marks.IfNoPods), creating(marks.IfNoneReady)
-	controlled := func(s *state.Service) { s.Owner, s.Controlled = state.Owner{Kind: "Route", Name: "web"}, true }
+	controlled := func(s *state.Service) { s.Owner, s.Controlled = state.NewOwner("Route", "web", ""), true }
 	youngest := func(s *state.Service) { s.Created = time.Unix(700, 0) }
 	proposed := func(s *state.Service) { s.Created = time.Time{} }
 	database := statefulSet("app=db", "app=db")

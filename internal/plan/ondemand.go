@@ -115,8 +115,8 @@ func (p *Planner) diagnoseSleep(ix *state.Index, plan Plan) diagnosis.Diagnosis 
 
 	switch holder := plan.Standing; {
 	case holder == nil, holder.Ready:
-	case holder.Trouble != "":
-		return wakeBlocked("pod " + holder.Name + " is not running: " + holder.Trouble)
+	case holder.Trouble() != "":
+		return wakeBlocked("pod " + holder.Name + " is not running: " + holder.Trouble())
 	case holder.Health == nil || holder.Health.Fault == state.NoFault:
 		// A holder has no other way to tell us: it is ready only while its calls arrive.
 		cutOff := wakeBlocked("pod " + holder.Name + " cannot reach the controller at " + p.Settings.Workloads.WakeAddress + "; a NetworkPolicy must allow that, and DNS")

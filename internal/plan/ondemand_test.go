@@ -109,7 +109,7 @@ func TestAPlainPlaceholderStaysOutOfAServiceThatWakes(t *testing.T) {
 }
 
 func TestAHolderThatCannotWorkBlocksTheWake(t *testing.T) {
-	failing := func(p *state.Pod) { p.Trouble = "ImagePullBackOff" }
+	failing := func(p *state.Pod) { p.Own = &state.OwnFields{Trouble: "ImagePullBackOff"} }
 	starting := func(p *state.Pod) { p.Health = &state.Health{Fault: state.NotStarted} }
 	for _, tc := range []struct {
 		name    string

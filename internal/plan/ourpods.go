@@ -14,8 +14,8 @@ import (
 func progress(ix *state.Index, service *state.Service, name string) (create bool, lack Why) {
 	pod := ix.Pod(name)
 	missing := pod == nil || pod.CreatedFor != service.Name
-	if !missing && pod.Trouble != "" {
-		return false, Why{PodFailing, "pod " + name + " is not running: " + pod.Trouble}
+	if !missing && pod.Trouble() != "" {
+		return false, Why{PodFailing, "pod " + name + " is not running: " + pod.Trouble()}
 	}
 	return missing, Why{PodStarting, "pod " + name + " is on its way"}
 }
@@ -50,7 +50,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 		return selectorChanged
 	case wanted == nil:
 		return withdrawal(lack)
-	case pod.Owner.UID != service.UID:
+	case pod.Owner.UID() != service.UID:
 		return Why{Ownerless, "the Service does not own it"}
 	}
 

@@ -155,7 +155,7 @@ func (p Plan) PodAttempts(reason diagnosis.Reason) []*corev1.Pod {
 func Strays(ix *state.Index, service string) []Verdict {
 	var strays []Verdict
 	for pod := range ix.CreatedFor(service) {
-		if pod.Placeholder && pod.Owner.Kind != string(state.KindService) && !pod.Terminating {
+		if pod.Placeholder && pod.Owner.Kind() != state.KindService && !pod.Terminating {
 			strays = append(strays, Verdict{pod, serviceDeleted})
 		}
 	}

@@ -46,7 +46,7 @@ func TestSummary(t *testing.T) {
 	ix := index(&state.Pod{Name: "kept", Labels: "app=web", Keep: marks.OurKeep})
 	for i := range 5000 {
 		ix.Put(&state.Pod{Name: fmt.Sprintf("bare-%04d", i), Labels: "app=web"})
-		ix.Put(&state.Pod{Name: fmt.Sprintf("owned-%04d", i), Labels: "app=web", Owner: state.Owner{Kind: "ReplicaSet", Name: fmt.Sprint("web-", i%100)}})
+		ix.Put(&state.Pod{Name: fmt.Sprintf("owned-%04d", i), Labels: "app=web", Owner: state.NewOwner("ReplicaSet", fmt.Sprint("web-", i%100), "")})
 	}
 	p := planner.Plan(ix, web(selecting("app=next")))
 

@@ -82,7 +82,7 @@ func TestWhichWorkloadsASweepScalesDown(t *testing.T) {
 	const member, down = "statefulset.kubernetes.io/pod-name=my-db-0", "ScaleDown ServiceDeleted"
 	set, primary := statefulSet("app=web", "app=web"), pod(owned, labelled("app=web,role=primary"))
 	delayed := func(s *state.Service) { s.Choices.Delay = marks.Delay{Set: true, Duration: time.Hour} }
-	operators := func(s *state.Service) { s.Owner = state.Owner{Kind: "Shop", Name: "shop"} }
+	operators := func(s *state.Service) { s.Owner = state.NewOwner("Shop", "shop", "") }
 	for name, tc := range map[string]struct {
 		service *state.Service
 		others  records

@@ -20,7 +20,7 @@ const ScheduledPods = "(scheduled pods)"
 // ScheduleFor returns the annotation for one of the pods in Schedule.
 func (s Sweep) ScheduleFor(pod *state.Pod, service *state.Service, now time.Time) marks.Schedule {
 	schedule := s.schedule(service.Name, pod.Labels, now)
-	schedule.Pod, schedule.Owner = pod.UID, pod.Owner.UID
+	schedule.Pod, schedule.Owner = pod.UID, pod.Owner.UID()
 	return schedule
 }
 
@@ -90,7 +90,7 @@ func podReprieve(pod *state.Pod, namespacePolicy marks.DeletionPolicy) Why {
 		return noLongerSelected
 	case pod.Keep.Exists():
 		return keptBy(pod.Keep)
-	case pod.Owner.UID != stored.Owner:
+	case pod.Owner.UID() != stored.Owner:
 		return Why{OwnerChanged, "given another owner, or none"}
 	case policyChanged && namespacePolicy == marks.Created:
 		return policyCreated

@@ -15,13 +15,13 @@ func delayed(d time.Duration) serviceOption {
 // scheduled annotates the pod as it is so far, under a namespace's policy.
 func scheduled(policy marks.DeletionPolicy) podOption {
 	return func(p *state.Pod) {
-		p.Schedule = &marks.Schedule{Time: time.Unix(2000, 0), Service: "web", Selector: "app=web", Pod: p.UID, Owner: p.Owner.UID, NamespacePolicy: policy}
+		p.Schedule = &marks.Schedule{Time: time.Unix(2000, 0), Service: "web", Selector: "app=web", Pod: p.UID, Owner: p.Owner.UID(), NamespacePolicy: policy}
 	}
 }
 
 func TestWhatBecomesOfAScheduledPod(t *testing.T) {
 	usual := scheduled(marks.Unowned)
-	adopted := func(p *state.Pod) { p.Owner = state.Owner{Kind: "ReplicaSet", UID: "uid-rs"} }
+	adopted := func(p *state.Pod) { p.Owner = state.NewOwner("ReplicaSet", "", "uid-rs") }
 	under := func(policy marks.DeletionPolicy) state.Record { return namespace(marks.Choices{Deletion: policy}) }
 	for _, tc := range []struct {
 		name   string
@@ -85,7 +85,7 @@ func TestWhichPodsHaveYetToBeAnnotated(t *testing.T) {
 		{"it has no annotation", pod(), 1000, 1},
 		{"its time grants the whole delay", pod(usual), 1940, 0},
 		{"its time is from an earlier sweep", pod(usual), 1941, 1},
-		{"its annotation is about to be cancelled", pod(owned, func(p *state.Pod) { p.Owner.UID = "rs" }, usual, ownerless), 1000, 1},
+		{"its annotation is about to be cancelled", pod(owned, func(p *state.Pod) { p.Owner = state.NewOwner(state.KindReplicaSet, "web", "rs") }, usual, ownerless), 1000, 1},
 	} {
 		sweep := planner.Plan(index(tc.pod), web(deleted, delayed(time.Minute))).Sweep
 		if got := len(sweep.Unscheduled(time.Unix(tc.began, 0))); got != tc.want {

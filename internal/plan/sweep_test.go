@@ -14,7 +14,7 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 	letGo := func(p *state.Pod) { p.WorkloadLabel = true }
 	swept := func(s *state.Service) { s.Swept = "app=web" }
 	patient := namespace(marks.Choices{Delay: marks.Delay{Set: true, Duration: time.Hour}})
-	static := func(p *state.Pod) { p.Mirror, p.Owner = true, state.Owner{Kind: "Node", Name: "a"} }
+	static := func(p *state.Pod) { p.Mirror, p.Owner = true, state.NewOwner("Node", "a", "") }
 	for _, tc := range []struct {
 		name    string
 		service *state.Service

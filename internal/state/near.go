@@ -43,7 +43,7 @@ func ProviderOf(record Record) Provider {
 
 var workloadKinds = []Kind{KindDeployment, KindStatefulSet, KindDaemonSet, KindReplicaSet, KindReplicationController, KindJob, KindCronJob}
 
-func isWorkload(owner Owner) bool { return slices.Contains(workloadKinds, Kind(owner.Kind)) }
+func isWorkload(owner Owner) bool { return slices.Contains(workloadKinds, owner.Kind()) }
 
 // changeProvider does nothing for most events, which change no label. Either record may be nil.
 func (ix *Index) changeProvider(old, updated Record) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -34,10 +35,8 @@ type Pod struct {
 
 	// CreatedFor is the name of the Service, if the pod is one of ours.
 	CreatedFor string
-	// Trouble says why a pod of ours does not run.
-	Trouble string
-	// Diagnosis is the reason that a placeholder has been told to show.
-	Diagnosis string
+	// Own is what only those have.
+	Own *OwnFields
 
 	// Health is nil if the pod has no fault, or is finished or terminating.
 	Health *Health
@@ -55,51 +54,25 @@ type Pod struct {
 	Ready         bool
 	Unschedulable bool
 
-	// These keep one copy of the text of Namespace, Owner and Labels alive for all
+	// These keep one copy of the text of Namespace and Labels alive for all
 	// the replicas of a workload.
 	shared       unique.Handle[replicaFields]
 	sharedLabels unique.Handle[labelset.Set]
 }
 
+// OwnFields are apart from a Pod because few pods are ours.
+type OwnFields struct{ Trouble, Diagnosis string }
+
 // replicaFields is what the replicas of a workload have in common.
 type replicaFields struct {
 	namespace  string
-	owner      Owner
 	namedPorts string
 }
-
-// Owner is an owner reference. The zero value is no owner.
-type Owner struct {
-	Kind string
-	Name string
-	UID  types.UID
-}
-
-func newOwner(ref *metav1.OwnerReference) Owner {
-	return Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
-}
-
-// ownerOf returns the controller, or else any other owner.
-func ownerOf(object metav1.Object) Owner {
-	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
-		return newOwner(controller)
-	}
-	if references := object.GetOwnerReferences(); len(references) > 0 {
-		return newOwner(&references[0])
-	}
-	return Owner{}
-}
-
-// Exists reports whether there is an owner.
-func (o Owner) Exists() bool { return o != Owner{} }
-
-// String is for messages. The API server does not validate an owner's kind or name.
-func (o Owner) String() string { return printable.Line(o.Kind+" "+o.Name, 128) }
 
 // NewPod returns the record of a pod. Unless it MayBeOurs, the watches
 // decode only some of its fields: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(replicaFields{p.Namespace, ownerOf(p), namedPorts(&p.Spec)})
+	shared := unique.Make(replicaFields{p.Namespace, namedPorts(&p.Spec)})
 	record := &Pod{
 		shared:          shared,
 		Namespace:       shared.Value().namespace,
@@ -107,7 +80,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		UID:             p.UID,
 		ResourceVersion: p.ResourceVersion,
 		Labels:          labelset.From(p.Labels),
-		Owner:           shared.Value().owner,
+		Owner:           ownerOf(p),
 		Created:         p.CreationTimestamp.Time,
 		Keep:            marks.ReadKeep(p.Labels, p.Annotations),
 		WorkloadLabel:   slices.ContainsFunc(workloadLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }),
@@ -130,8 +103,8 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder)
 	if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
-		record.CreatedFor, record.Placeholder, record.Trouble = service, placeholder, trouble(p)
-		record.Diagnosis = printable.Line(p.Annotations[marks.Diagnosis], 64)
+		record.CreatedFor, record.Placeholder = service, placeholder
+		record.Own = &OwnFields{Trouble: trouble(p), Diagnosis: printable.Line(p.Annotations[marks.Diagnosis], 64)}
 	}
 	if !record.Finished && !record.Terminating {
 		record.Health = healthOf(p)
@@ -152,7 +125,7 @@ var workloadLabels = []string{
 
 // MayBeOurs reports, from its metadata alone, whether a pod could be one of ours.
 func MayBeOurs(pod metav1.Object) bool {
-	return pod.GetAnnotations()[marks.CreatedFor] != "" || ownerOf(pod).Kind == string(KindService)
+	return pod.GetAnnotations()[marks.CreatedFor] != "" || ownerOf(pod).Kind() == KindService
 }
 
 // createdFor returns the name of the Service that we created a pod for, or "".
@@ -160,9 +133,9 @@ func createdFor(pod *Pod, annotation string, placeholder bool) string {
 	switch {
 	case annotation != "" && isOurs(pod, annotation, placeholder):
 		return annotation
-	case placeholder && pod.Owner.Kind == string(KindService) && marks.IsPodName(pod.Owner.Name, pod.Name):
+	case placeholder && pod.Owner.Kind() == KindService && marks.IsPodName(pod.Owner.Name(), pod.Name):
 		// It has lost the annotation, and must not pass for a real backend.
-		return pod.Owner.Name
+		return pod.Owner.Name()
 	}
 	return ""
 }
@@ -170,8 +143,8 @@ func createdFor(pod *Pod, annotation string, placeholder bool) string {
 // isOurs asks for more than the annotation, which gets copied into debugging
 // pods and workload templates: the owner or the name must agree with it.
 func isOurs(pod *Pod, service string, placeholder bool) bool {
-	if pod.Owner.Kind == string(KindService) {
-		return pod.Owner.Name == service
+	if pod.Owner.Kind() == KindService {
+		return pod.Owner.Name() == service
 	}
 	// An orphaning has stripped the pod's owner. A user can then take a program over,
 	// with a keep mark or a new owner. A placeholder stays ours even if it is adopted.
@@ -181,6 +154,12 @@ func isOurs(pod *Pod, service string, placeholder bool) bool {
 func runsPlaceholder(c corev1.Container) bool {
 	return c.Name == PlaceholderContainer && len(c.Args) > 0 && c.Args[0] == PlaceholderContainer
 }
+
+// Trouble says why a pod of ours does not run, or is empty.
+func (p *Pod) Trouble() string { return ptr.Deref(p.Own, OwnFields{}).Trouble }
+
+// Diagnosis is the reason that a placeholder has been told to show, or is empty.
+func (p *Pod) Diagnosis() string { return ptr.Deref(p.Own, OwnFields{}).Diagnosis }
 
 // LeftBehind reports a user's program that we started and that an orphaning has
 // set free. To every Service but the one it names, it is a pod like any other.

@@ -102,7 +102,7 @@ func (ix *Index) HasMarkedWorkloads() bool { return len(ix.markedWorkloads) > 0 
 // Runs reports whether a pod is a Deployment's or a StatefulSet's. Where the selectors
 // of two Deployments overlap, a pod counts for both.
 func (w *Workload) Runs(pod *Pod) bool {
-	owned := w.Kind == KindDeployment && pod.Owner.Kind == string(KindReplicaSet) || pod.Owner.Kind == string(w.Kind) && pod.Owner.Name == w.Name
+	owned := w.Kind == KindDeployment && pod.Owner.Kind() == KindReplicaSet || pod.Owner.Kind() == w.Kind && pod.Owner.Name() == w.Name
 	return owned && w.Selector.matches(pod.Labels)
 }
 

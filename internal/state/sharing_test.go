@@ -32,7 +32,7 @@ func TestRecordsShareTextAcrossCollections(t *testing.T) {
 	first, firstEndpoint := NewPod(replica("web-1", "1")), onNode()
 	runtime.GC()
 	second := NewPod(replica("web-2", "2"))
-	if !sameCopy(first.Namespace, second.Namespace) || !sameCopy(first.Labels, second.Labels) || !sameCopy(first.Owner.Name, second.Owner.Name) {
+	if !sameCopy(first.Namespace, second.Namespace) || !sameCopy(first.Labels, second.Labels) || !sameCopy(first.Owner.Name(), second.Owner.Name()) {
 		t.Error("replicas that arrive apart each keep their own namespace, labels or owner")
 	}
 	if !sameCopy(onNode().Node(), firstEndpoint.Node()) {

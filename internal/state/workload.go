@@ -52,14 +52,10 @@ type Progress struct {
 }
 
 func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector, podLabels map[string]string, progress Progress) *Workload {
-	w := &Workload{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
+	return &Workload{
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Owner: controllerOf(object),
 		Selector: newMatcher(selector), labels: labelset.From(podLabels), Progress: progress,
 	}
-	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
-		w.Owner = newOwner(controller)
-	}
-	return w
 }
 
 func progressOf(desired, existing, ready int32) Progress {

@@ -79,7 +79,7 @@ func (c *callers) identify(ctx context.Context, authorization, address string) (
 			from.service = ix.Service(from.pod.CreatedFor)
 		}
 	})
-	if from.service == nil || from.pod.UID != claimed.Pod.UID || !from.pod.Placeholder || from.pod.Finished || from.pod.Owner.UID != from.service.UID {
+	if from.service == nil || from.pod.UID != claimed.Pod.UID || !from.pod.Placeholder || from.pod.Finished || from.pod.Owner.UID() != from.service.UID {
 		return caller{}, errStranger
 	}
 

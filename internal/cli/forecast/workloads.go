@@ -73,7 +73,7 @@ func (w *world) scale(one plan.Scaling, replicas int32) {
 	if running {
 		pod := &state.Pod{
 			Namespace: w.namespace, Name: workload.String(), Labels: scale.Template, Ready: true,
-			Owner: state.Owner{Kind: string(workload.Kind), Name: workload.Name},
+			Owner: state.NewOwner(workload.Kind, workload.Name, ""),
 		}
 		w.ix.Put(pod)
 		w.imagined.Insert(pod)

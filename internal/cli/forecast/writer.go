@@ -138,7 +138,7 @@ func (w *writer) imagine(d manifest.Document, member string, replicas *int32, la
 		Namespace: w.namespace,
 		Name:      d.Kind + "/" + d.Object.GetName() + "/" + member,
 		Labels:    labelset.From(labels),
-		Owner:     state.Owner{Kind: d.Kind, Name: d.Object.GetName()},
+		Owner:     state.NewOwner(state.Kind(d.Kind), d.Object.GetName(), ""),
 		Ready:     true,
 	}
 	for existing := range w.ix.ForeignPods("", pod.Labels) {

@@ -115,7 +115,7 @@ func (l *listing) leftovers(found leftovers) {
 		}
 	}
 	for _, pod := range found.kept {
-		if going.Has(pod.Owner.UID) {
+		if going.Has(pod.Owner.UID()) {
 			l.would("leave pod %s/%s to the garbage collector, which deletes it with its Service", pod.Namespace, pod.Name)
 		} else {
 			l.uninstaller.report("Would keep pod %s/%s", pod.Namespace, pod.Name)

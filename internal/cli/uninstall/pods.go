@@ -46,7 +46,7 @@ func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, sc
 				continue
 			}
 			pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
-			if pod.CreatedFor != "" || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name, pod.Name) {
+			if pod.CreatedFor != "" || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name(), pod.Name) {
 				candidates = append(candidates, pod)
 			}
 		}
