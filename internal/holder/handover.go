@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"servicepods.io/servicepods/internal/placeholder"
 	"servicepods.io/servicepods/internal/podspec"
 )
 
@@ -24,7 +25,7 @@ type handOver struct {
 }
 
 func newHandOver(holding podspec.Holding) handOver {
-	return handOver{quiet: 2 * time.Second, busy: 8 * time.Second, limit: holding.LeaveLimit(), finish: 2 * time.Second}
+	return handOver{quiet: placeholder.HandOverQuiet, busy: placeholder.HandOverLimit, limit: holding.LeaveLimit(), finish: 2 * time.Second}
 }
 
 // traffic is what keeps the ports open. TCP probes are no part of it.
