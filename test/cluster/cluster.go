@@ -131,6 +131,10 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 // Stop kills everything that the cluster started and removes Dir.
 func (c *Cluster) Stop() {
 	c.endLife()
+	if c.apiServer != nil && !c.apiServer.Running() {
+		// The tests saw only refused connections, and the log is about to go.
+		fmt.Fprintf(os.Stderr, "The API server had ended with %s:\n%s\n", c.apiServer.cmd.ProcessState, c.apiServer.lastWords())
+	}
 	c.mu.Lock()
 	processes := slices.Clone(c.processes)
 	c.mu.Unlock()

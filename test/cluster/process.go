@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -136,6 +138,14 @@ func (p *Process) Log() string {
 		return err.Error()
 	}
 	return string(log)
+}
+
+// crashReport is the start of what Go prints as a program crashes, which names the cause.
+var crashReport = regexp.MustCompile(`(?m)^(fatal error|panic): (.*\n){1,60}`)
+
+func (p *Process) lastWords() string {
+	log := p.Log()
+	return cmp.Or(crashReport.FindString(log), Tail(log, 20))
 }
 
 // LogLines returns the lines of the log that contain every one of parts.
