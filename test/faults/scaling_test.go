@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"servicepods.io/servicepods/test/kit"
 	"servicepods.io/servicepods/test/proxy"
@@ -20,12 +22,15 @@ import (
 // scaling is for a replica that has been through grantScaling.
 var scaling = []string{"--scale-workloads=true", "--wake-bind-address=127.0.0.1:0"}
 
-// grantScaling adds the rights of the chart value workloads.enabled. The other tests
+// grantScaling adds the rules of the shipped role for workloads.enabled. The other tests
 // of this package run under the default manifests.
 func grantScaling(t *testing.T) {
 	t.Helper()
-	must(t, env.Grant(t.Context(), "system:serviceaccount:"+env.Installation.Namespace+":servicepods", "",
-		rbacv1.PolicyRule{APIGroups: []string{"apps"}, Resources: []string{"deployments", "statefulsets"}, Verbs: []string{"get", "patch"}}))
+	manifest, err := os.ReadFile("../../config/workloads/workloads.yaml")
+	must(t, err)
+	var role rbacv1.ClusterRole // the first document
+	must(t, yaml.UnmarshalStrict(manifest, &role))
+	must(t, env.Grant(t.Context(), "system:serviceaccount:"+env.Installation.Namespace+":servicepods", "", role.Rules...))
 }
 
 func newScalingRig(t *testing.T, args ...string) *rig {
