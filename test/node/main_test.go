@@ -81,7 +81,8 @@ func run(ctx context.Context, m *testing.M) (err error) {
 	if err := errors.Join(os.Setenv("NO_PROXY", "*"), os.Setenv("GOPROXY", "off"), findPrograms(ctx)); err != nil {
 		return err
 	}
-	if env.Cluster, err = cluster.Start(ctx, cluster.Options{Address: sandbox.Address, NoNode: true}); err != nil {
+	options := cluster.Options{Address: sandbox.Address, NoNode: true, APIServerArgs: []string{"--kubelet-preferred-address-types=InternalIP"}}
+	if env.Cluster, err = cluster.Start(ctx, options); err != nil {
 		return fmt.Errorf("starting the control plane: %w", err)
 	}
 	if err := errors.Join(startRegistry(), startDNS(ctx)); err != nil {

@@ -22,6 +22,7 @@ func TestKustomize(t *testing.T) {
 	must(t, runMake(t.Context(), "deploy", "IMG="+image))
 	awaitWebhook(t)
 	must(t, allRun(replicas(t), image))
+	checkLogs(t)
 
 	ns := newNamespace(t)
 	ns.Create(kit.Service("idle", "app=idle"))

@@ -2,7 +2,11 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: {{.Dir}}/volume-plugins
-enableServer: false
+# For kubectl logs. Nothing outside the sandbox can reach the kubelet.
+authentication:
+  anonymous: {enabled: true}
+  webhook: {enabled: false}
+authorization: {mode: AlwaysAllow}
 resolvConf: ""
 clusterDNS: [{{.DNS}}]
 clusterDomain: cluster.local
