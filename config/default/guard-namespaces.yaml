@@ -39,7 +39,7 @@ spec:
     - name: scaling
       expression: "{'servicepods.io/creation-policy': 'ondemand', 'servicepods.io/deletion-policy': 'scaledown'}"
     - name: defaults
-      expression: "{'servicepods.io/creation-policy': variables.defaultCreationPolicy, 'servicepods.io/deletion-policy': variables.defaultDeletionPolicy}"
+      expression: "{'servicepods.io/creation-policy': dyn(variables).defaultCreationPolicy, 'servicepods.io/deletion-policy': dyn(variables).defaultDeletionPolicy}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -47,7 +47,7 @@ spec:
     - name: inherited
       expression: "dyn({})"
     - name: oldDelay
-      expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
+      expression: dyn(variables).old[?'servicepods.io/deletion-delay'].orValue(dyn(variables).defaultDelay).trim()
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(object.metadata.name).check('delete').allowed()
     - name: mayScale
@@ -56,56 +56,56 @@ spec:
         authorizer.group('apps').resource('statefulsets').subresource('scale').namespace(object.metadata.name).check('patch').allowed()
   validations:
     - expression: |-
-        !('servicepods.io/creation-policy' in variables.new) ||
-        variables.new[?'servicepods.io/creation-policy'] == variables.old[?'servicepods.io/creation-policy'] ||
-        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
+        !('servicepods.io/creation-policy' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/creation-policy'] == dyn(variables).old[?'servicepods.io/creation-policy'] ||
+        dyn(variables).new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
       message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand
       reason: Invalid
     - expression: |-
-        !('servicepods.io/deletion-policy' in variables.new) ||
-        variables.new[?'servicepods.io/deletion-policy'] == variables.old[?'servicepods.io/deletion-policy'] ||
-        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
+        !('servicepods.io/deletion-policy' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/deletion-policy'] == dyn(variables).old[?'servicepods.io/deletion-policy'] ||
+        dyn(variables).new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
       message: servicepods.io/deletion-policy must be one of Created, Unowned, ScaleDown, All
       reason: Invalid
     # Removing the annotation counts: what is inherited in its place may reach further.
     - expression: |-
-        variables.new[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()) in [
-          variables.old[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()),
+        dyn(variables).new[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()) in [
+          dyn(variables).old[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()),
           optional.of('created')
-        ] || variables.mayDeletePods
+        ] || dyn(variables).mayDeletePods
       message: changing servicepods.io/deletion-policy to anything but Created needs the right to delete pods in the namespace
       reason: Forbidden
     - expression: |-
-        !('servicepods.io/deletion-delay' in variables.new) ||
-        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
-        variables.new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
+        !('servicepods.io/deletion-delay' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/deletion-delay'] == dyn(variables).old[?'servicepods.io/deletion-delay'] ||
+        dyn(variables).new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
       message: servicepods.io/deletion-delay must be a duration such as 90s, 10m or 24h
       reason: Invalid
     # An invalid delay deletes nothing, so it is longer than any other.
     - expression: |-
-        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
-        'servicepods.io/deletion-delay' in variables.new && [variables.new['servicepods.io/deletion-delay'].trim()].all(delay,
+        dyn(variables).new[?'servicepods.io/deletion-delay'] == dyn(variables).old[?'servicepods.io/deletion-delay'] ||
+        'servicepods.io/deletion-delay' in dyn(variables).new && [dyn(variables).new['servicepods.io/deletion-delay'].trim()].all(delay,
           !delay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') ||
-          variables.oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
-          duration(delay) >= duration(variables.oldDelay)) ||
-        variables.mayDeletePods
+          dyn(variables).oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
+          duration(delay) >= duration(dyn(variables).oldDelay)) ||
+        dyn(variables).mayDeletePods
       message: >-
         shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
         inherited, needs the right to delete pods in the namespace
       reason: Forbidden
     # These hold without workloads.enabled too: what is set now takes effect when that is turned on.
     - expression: |-
-        variables.scaling.all(key,
-          variables.new[?key].orValue('').trim().lowerAscii() != variables.scaling[key] ||
-          variables.old[?key].orValue('').trim().lowerAscii() == variables.scaling[key]) ||
-        variables.mayScale
+        dyn(variables).scaling.all(key,
+          dyn(variables).new[?key].orValue('').trim().lowerAscii() != dyn(variables).scaling[key] ||
+          dyn(variables).old[?key].orValue('').trim().lowerAscii() == dyn(variables).scaling[key]) ||
+        dyn(variables).mayScale
       message: setting the policy OnDemand or ScaleDown needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     - expression: |-
-        variables.scaling.all(key,
-          key in variables.new || !(key in variables.old) ||
-          variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
-        variables.mayScale
+        dyn(variables).scaling.all(key,
+          key in dyn(variables).new || !(key in dyn(variables).old) ||
+          dyn(variables).inherited[?key].orValue(dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
+        dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     # It opts in every Service at once, and none of them can be marked restricted.
@@ -113,15 +113,15 @@ spec:
         oldObject == null ||
         !(oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
         (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
-        variables.mayDeletePods
+        dyn(variables).mayDeletePods
       message: opting a namespace back in to servicepods needs the right to delete pods in it
       reason: Forbidden
     # The same. A new Namespace has no Service yet.
     - expression: |-
-        !variables.optIn || oldObject == null ||
+        !dyn(variables).optIn || oldObject == null ||
         (oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') ||
         !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') ||
-        variables.mayDeletePods
+        dyn(variables).mayDeletePods
       message: labelling an existing namespace servicepods.io/enabled=true needs the right to delete pods in it
       reason: Forbidden
 ---
@@ -170,16 +170,16 @@ spec:
         'and servicepods.io/wake-replicas a workload'
   validations:
     - expression: |-
-        variables.optIn || (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
+        dyn(variables).optIn || (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
         object.metadata.?labels[?'servicepods.io/enabled'].orValue('true').lowerAscii() == 'true'
       message: the label servicepods.io/enabled does not opt out unless its value is exactly "false"
     - expression: |-
-        !variables.optIn || object.metadata.?labels[?'servicepods.io/enabled'].orValue('true') in ['true', 'false']
+        !dyn(variables).optIn || object.metadata.?labels[?'servicepods.io/enabled'].orValue('true') in ['true', 'false']
       message: the label servicepods.io/enabled does not opt in unless its value is exactly "true"
-    - expression: size(variables.mistakenLabels) == 0
-      messageExpression: "'label ' + variables.mistakenLabels.join(', ') + variables.advice"
-    - expression: size(variables.mistakenAnnotations) == 0
-      messageExpression: "'annotation ' + variables.mistakenAnnotations.join(', ') + variables.advice"
+    - expression: size(dyn(variables).mistakenLabels) == 0
+      messageExpression: "'label ' + dyn(variables).mistakenLabels.join(', ') + dyn(variables).advice"
+    - expression: size(dyn(variables).mistakenAnnotations) == 0
+      messageExpression: "'annotation ' + dyn(variables).mistakenAnnotations.join(', ') + dyn(variables).advice"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

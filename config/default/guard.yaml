@@ -66,7 +66,7 @@ spec:
     - name: scaling
       expression: "{'servicepods.io/creation-policy': 'ondemand', 'servicepods.io/deletion-policy': 'scaledown'}"
     - name: defaults
-      expression: "{'servicepods.io/creation-policy': variables.defaultCreationPolicy, 'servicepods.io/deletion-policy': variables.defaultDeletionPolicy}"
+      expression: "{'servicepods.io/creation-policy': dyn(variables).defaultCreationPolicy, 'servicepods.io/deletion-policy': dyn(variables).defaultDeletionPolicy}"
     - name: new
       expression: object.metadata.?annotations.orValue({})
     - name: old
@@ -80,31 +80,31 @@ spec:
     # The selector that a new value of original-selector has to spell.
     - name: actedOn
       expression: |-
-        oldObject == null || (oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ? variables.selector : variables.oldSelector
+        oldObject == null || (oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ? dyn(variables).selector : dyn(variables).oldSelector
     - name: pairs
-      expression: variables.new[?'servicepods.io/original-selector'].orValue('').split(',').filter(pair, pair != '')
+      expression: dyn(variables).new[?'servicepods.io/original-selector'].orValue('').split(',').filter(pair, pair != '')
     # An absent annotation is safe: the reconciler then starts from the current selector.
     # A long one may repeat a pair in place of another, and then selects nothing.
     - name: trueOriginal
       expression: |-
-        !('servicepods.io/original-selector' in variables.new) ||
-        variables.new[?'servicepods.io/original-selector'] == variables.old[?'servicepods.io/original-selector'] ||
-        (variables.selector == variables.oldSelector || !('servicepods.io/original-selector' in variables.old)) &&
-        size(variables.pairs) == size(variables.actedOn) &&
-        (size(variables.pairs) > 100 ?
-          variables.pairs.all(pair, [pair.split('=')].all(parts,
-            size(parts) == 2 && parts[0] in variables.actedOn && variables.actedOn[parts[0]] == parts[1])) :
-          variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
+        !('servicepods.io/original-selector' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/original-selector'] == dyn(variables).old[?'servicepods.io/original-selector'] ||
+        (dyn(variables).selector == dyn(variables).oldSelector || !('servicepods.io/original-selector' in dyn(variables).old)) &&
+        size(dyn(variables).pairs) == size(dyn(variables).actedOn) &&
+        (size(dyn(variables).pairs) > 100 ?
+          dyn(variables).pairs.all(pair, [pair.split('=')].all(parts,
+            size(parts) == 2 && parts[0] in dyn(variables).actedOn && dyn(variables).actedOn[parts[0]] == parts[1])) :
+          dyn(variables).actedOn.all(key, key + '=' + dyn(variables).actedOn[key] in dyn(variables).pairs))
     - name: inherited
       expression: namespaceObject.metadata.?annotations.orValue({})
     - name: oldDelay
       expression: |-
-        variables.old[?'servicepods.io/deletion-delay'].orValue(
-          variables.inherited[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay)).trim()
+        dyn(variables).old[?'servicepods.io/deletion-delay'].orValue(
+          dyn(variables).inherited[?'servicepods.io/deletion-delay'].orValue(dyn(variables).defaultDelay)).trim()
     # One that has yet to join counts as such.
     - name: namespaceOptedOut
       expression: |-
-        variables.optIn ? !(namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') :
+        dyn(variables).optIn ? !(namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') :
         (namespaceObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false')
     - name: mayDeletePods
       expression: authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
@@ -114,83 +114,83 @@ spec:
         authorizer.group('apps').resource('statefulsets').subresource('scale').namespace(request.namespace).check('patch').allowed()
     # A policy that is only inherited is delegated to whoever may delete pods.
     - name: hasScalingPolicy
-      expression: variables.scaling.exists(key, variables.new[?key].orValue('').trim().lowerAscii() == variables.scaling[key])
+      expression: dyn(variables).scaling.exists(key, dyn(variables).new[?key].orValue('').trim().lowerAscii() == dyn(variables).scaling[key])
   validations:
     - expression: |-
-        !('servicepods.io/creation-policy' in variables.new) ||
-        variables.new[?'servicepods.io/creation-policy'] == variables.old[?'servicepods.io/creation-policy'] ||
-        variables.new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
+        !('servicepods.io/creation-policy' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/creation-policy'] == dyn(variables).old[?'servicepods.io/creation-policy'] ||
+        dyn(variables).new['servicepods.io/creation-policy'].trim().lowerAscii() in ['never', 'ifnoworkload', 'ifnopods', 'ifnoneready', 'ondemand']
       message: servicepods.io/creation-policy must be one of Never, IfNoWorkload, IfNoPods, IfNoneReady, OnDemand
       reason: Invalid
     - expression: |-
-        !('servicepods.io/deletion-policy' in variables.new) ||
-        variables.new[?'servicepods.io/deletion-policy'] == variables.old[?'servicepods.io/deletion-policy'] ||
-        variables.new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
+        !('servicepods.io/deletion-policy' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/deletion-policy'] == dyn(variables).old[?'servicepods.io/deletion-policy'] ||
+        dyn(variables).new['servicepods.io/deletion-policy'].trim().lowerAscii() in ['created', 'unowned', 'scaledown', 'all']
       message: servicepods.io/deletion-policy must be one of Created, Unowned, ScaleDown, All
       reason: Invalid
     # Removing the annotation counts: what is inherited in its place may reach further.
     - expression: |-
-        variables.new[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()) in [
-          variables.old[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()),
+        dyn(variables).new[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()) in [
+          dyn(variables).old[?'servicepods.io/deletion-policy'].optMap(policy, policy.trim().lowerAscii()),
           optional.of('created')
-        ] || variables.mayDeletePods
+        ] || dyn(variables).mayDeletePods
       message: changing servicepods.io/deletion-policy to anything but Created needs the right to delete pods in the namespace
       reason: Forbidden
     - expression: |-
-        !('servicepods.io/deletion-delay' in variables.new) ||
-        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
-        variables.new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
+        !('servicepods.io/deletion-delay' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/deletion-delay'] == dyn(variables).old[?'servicepods.io/deletion-delay'] ||
+        dyn(variables).new['servicepods.io/deletion-delay'].trim().matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$')
       message: servicepods.io/deletion-delay must be a duration such as 90s, 10m or 24h
       reason: Invalid
     # An invalid delay deletes nothing, so it is longer than any other.
     - expression: |-
-        variables.new[?'servicepods.io/deletion-delay'] == variables.old[?'servicepods.io/deletion-delay'] ||
-        'servicepods.io/deletion-delay' in variables.new && [variables.new['servicepods.io/deletion-delay'].trim()].all(delay,
+        dyn(variables).new[?'servicepods.io/deletion-delay'] == dyn(variables).old[?'servicepods.io/deletion-delay'] ||
+        'servicepods.io/deletion-delay' in dyn(variables).new && [dyn(variables).new['servicepods.io/deletion-delay'].trim()].all(delay,
           !delay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') ||
-          variables.oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
-          duration(delay) >= duration(variables.oldDelay)) ||
-        variables.mayDeletePods
+          dyn(variables).oldDelay.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') &&
+          duration(delay) >= duration(dyn(variables).oldDelay)) ||
+        dyn(variables).mayDeletePods
       message: >-
         shortening or removing servicepods.io/deletion-delay, or setting it below the delay that is
         inherited, needs the right to delete pods in the namespace
       reason: Forbidden
     # These hold without workloads.enabled too: what is set now takes effect when that is turned on.
     - expression: |-
-        variables.scaling.all(key,
-          variables.new[?key].orValue('').trim().lowerAscii() != variables.scaling[key] ||
-          variables.old[?key].orValue('').trim().lowerAscii() == variables.scaling[key]) ||
-        variables.mayScale
+        dyn(variables).scaling.all(key,
+          dyn(variables).new[?key].orValue('').trim().lowerAscii() != dyn(variables).scaling[key] ||
+          dyn(variables).old[?key].orValue('').trim().lowerAscii() == dyn(variables).scaling[key]) ||
+        dyn(variables).mayScale
       message: setting the policy OnDemand or ScaleDown needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     - expression: |-
-        variables.scaling.all(key,
-          key in variables.new || !(key in variables.old) ||
-          variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
-        variables.mayScale
+        dyn(variables).scaling.all(key,
+          key in dyn(variables).new || !(key in dyn(variables).old) ||
+          dyn(variables).inherited[?key].orValue(dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
+        dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     - expression: |-
-        !('servicepods.io/image' in variables.new) ||
-        variables.new[?'servicepods.io/image'] == variables.old[?'servicepods.io/image'] ||
-        variables.new['servicepods.io/image'].trim().matches(r'^[A-Za-z0-9\[][A-Za-z0-9._:/@+\[\]-]{0,511}$')
+        !('servicepods.io/image' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/image'] == dyn(variables).old[?'servicepods.io/image'] ||
+        dyn(variables).new['servicepods.io/image'].trim().matches(r'^[A-Za-z0-9\[][A-Za-z0-9._:/@+\[\]-]{0,511}$')
       message: servicepods.io/image must be an image reference, such as nginx:1.29
       reason: Invalid
     # A DNS subdomain. CEL's format.dns1123Subdomain needs Kubernetes 1.32.
     - expression: |-
-        !('servicepods.io/pod-template' in variables.new) ||
-        variables.new[?'servicepods.io/pod-template'] == variables.old[?'servicepods.io/pod-template'] ||
-        [variables.new['servicepods.io/pod-template'].trim().lowerAscii()].all(name,
+        !('servicepods.io/pod-template' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/pod-template'] == dyn(variables).old[?'servicepods.io/pod-template'] ||
+        [dyn(variables).new['servicepods.io/pod-template'].trim().lowerAscii()].all(name,
           size(name) <= 253 && name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
       message: servicepods.io/pod-template must be the name of a PodTemplate in the Service's namespace
       reason: Invalid
     - expression: |-
-        !('servicepods.io/image' in variables.new && 'servicepods.io/pod-template' in variables.new) ||
-        'servicepods.io/image' in variables.old && 'servicepods.io/pod-template' in variables.old
+        !('servicepods.io/image' in dyn(variables).new && 'servicepods.io/pod-template' in dyn(variables).new) ||
+        'servicepods.io/image' in dyn(variables).old && 'servicepods.io/pod-template' in dyn(variables).old
       message: set servicepods.io/image or servicepods.io/pod-template, not both
       reason: Invalid
     - expression: |-
         ['servicepods.io/image', 'servicepods.io/pod-template'].all(key,
-          !(key in variables.new) || variables.new[?key] == variables.old[?key] && variables.selector == variables.oldSelector) ||
+          !(key in dyn(variables).new) || dyn(variables).new[?key] == dyn(variables).old[?key] && dyn(variables).selector == dyn(variables).oldSelector) ||
         authorizer.group('').resource('pods').namespace(request.namespace).check('create').allowed()
       message: >-
         setting servicepods.io/image or servicepods.io/pod-template, or changing the selector of a
@@ -202,16 +202,16 @@ spec:
         oldObject == null ||
         !(oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        variables.namespaceOptedOut && !('servicepods.io/original-selector' in variables.new) ||
-        variables.mayDeletePods
+        dyn(variables).namespaceOptedOut && !('servicepods.io/original-selector' in dyn(variables).new) ||
+        dyn(variables).mayDeletePods
       message: removing servicepods.io/restricted needs the right to delete pods in the namespace
       reason: Forbidden
     # A later cutoff, or none, would have a sweep delete the replacements of its pods.
     - expression: |-
         oldObject == null ||
-        variables.new[?'servicepods.io/sweep-cutoff'].orValue('') == variables.old[?'servicepods.io/sweep-cutoff'].orValue('') ||
+        dyn(variables).new[?'servicepods.io/sweep-cutoff'].orValue('') == dyn(variables).old[?'servicepods.io/sweep-cutoff'].orValue('') ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        variables.mayDeletePods
+        dyn(variables).mayDeletePods
       message: changing servicepods.io/sweep-cutoff needs the right to delete pods in the namespace; servicepods removes it when the selector change is done
       reason: Forbidden
     # The webhook adds the annotation, so this refuses only in an outage, on a
@@ -225,13 +225,13 @@ spec:
             (object.spec.?type.orValue('') == 'ExternalName' ? {} : object.spec.?selector.orValue({})) !=
             (oldObject.spec.?type.orValue('') == 'ExternalName' ? {} : oldObject.spec.?selector.orValue({})))) ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        variables.namespaceOptedOut ||
-        variables.mayDeletePods
+        dyn(variables).namespaceOptedOut ||
+        dyn(variables).mayDeletePods
       message: >-
         setting a Service's selector or opting it in needs the right to delete pods in the namespace, unless the Service is
         restricted, and the servicepods webhook did not restrict it: add the annotation servicepods.io/restricted=true, or retry
       reason: Forbidden
-    - expression: variables.trueOriginal || variables.namespaceOptedOut
+    - expression: dyn(variables).trueOriginal || dyn(variables).namespaceOptedOut
       message: >-
         servicepods.io/original-selector is not the selector that servicepods last acted on, and the
         servicepods webhook did not correct it: leave the annotation out, or retry
@@ -239,31 +239,31 @@ spec:
     # No webhook corrects an edited export here. The reconciler removes the annotation,
     # but would believe it if the namespace opted in first.
     - expression: |-
-        variables.trueOriginal || !variables.namespaceOptedOut ||
+        dyn(variables).trueOriginal || !dyn(variables).namespaceOptedOut ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        variables.mayDeletePods
+        dyn(variables).mayDeletePods
       message: >-
         writing a servicepods.io/original-selector that is not the Service's selector needs the right to
         delete pods in the namespace: leave the annotation out
       reason: Forbidden
     # A false original-selector, which the last rule lets some write, is a selector change too.
     - expression: |-
-        oldObject == null || !variables.hasScalingPolicy ||
-        variables.selector == variables.oldSelector && (variables.trueOriginal || !variables.namespaceOptedOut) ||
-        variables.mayScale
+        oldObject == null || !dyn(variables).hasScalingPolicy ||
+        dyn(variables).selector == dyn(variables).oldSelector && (dyn(variables).trueOriginal || !dyn(variables).namespaceOptedOut) ||
+        dyn(variables).mayScale
       message: >-
         changing the selector or the original-selector of a Service that has the policy OnDemand or ScaleDown
         needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
     # The reconciler itself removes the restriction of a Service that has opted out or selects nothing.
     - expression: |-
-        oldObject == null || !variables.hasScalingPolicy ||
+        oldObject == null || !dyn(variables).hasScalingPolicy ||
         !(oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') &&
         !(oldObject.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
         (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
         (object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'false') ||
-        size(variables.selector) == 0 && object.metadata.?annotations[?'servicepods.io/original-selector'].orValue('') == '' ||
-        variables.mayScale
+        size(dyn(variables).selector) == 0 && object.metadata.?annotations[?'servicepods.io/original-selector'].orValue('') == '' ||
+        dyn(variables).mayScale
       message: >-
         removing servicepods.io/restricted from a Service that has the policy OnDemand or ScaleDown, or opting
         one in without it, needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
@@ -276,9 +276,9 @@ spec:
         oldObject != null && (has(oldObject.metadata.deletionTimestamp) ||
           ('orphan' in oldObject.metadata.?finalizers.orValue([])) &&
           (oldObject.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') &&
-          variables.selector == variables.oldSelector) ||
-        variables.namespaceOptedOut ||
-        variables.mayDeletePods
+          dyn(variables).selector == dyn(variables).oldSelector) ||
+        dyn(variables).namespaceOptedOut ||
+        dyn(variables).mayDeletePods
       message: >-
         giving a restricted Service the orphan finalizer, or setting the selector of a Service that has it,
         needs the right to delete pods in the namespace: leave the finalizer out

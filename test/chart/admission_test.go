@@ -1,9 +1,12 @@
 package chart
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/cluster"
@@ -62,5 +65,33 @@ func TestASecondApplyChangesNothing(t *testing.T) {
 				t.Errorf("%s: %s", name, line)
 			}
 		}
+	}
+}
+
+// The API server cannot check a name that is read through dyn, and would refuse the request instead.
+func TestPoliciesReadOnlyTheVariablesThatTheyHave(t *testing.T) {
+	t.Parallel()
+	all, reads := withValues("").render(t), 0
+	read := regexp.MustCompile(`(dyn\()?\bvariables\b\)?\.?(\w*)`)
+	for _, name := range []string{"services", "orphaning", "namespaces", "namespace-label"} {
+		var declared []string
+		check := func(expression string) {
+			for _, match := range read.FindAllStringSubmatch(expression, -1) {
+				if reads++; match[1] == "" || !slices.Contains(declared, match[2]) {
+					t.Errorf("policy %s reads %s, which has a type or is not declared before", name, match[0])
+				}
+			}
+		}
+		spec := typed[admissionv1.ValidatingAdmissionPolicy](t, all, "ValidatingAdmissionPolicy/servicepods-"+name).Spec
+		for _, variable := range spec.Variables {
+			check(variable.Expression)
+			declared = append(declared, variable.Name)
+		}
+		for _, validation := range spec.Validations {
+			check(validation.Expression + " " + validation.MessageExpression)
+		}
+	}
+	if reads == 0 {
+		t.Error("no variable is read")
 	}
 }

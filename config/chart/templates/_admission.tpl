@@ -134,6 +134,15 @@ objectSelector: {}
 {{- if and .Values.guard.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end -}}
 
+{{/*
+Rewrites policies so that they read their variables without a type. An older API server
+keeps the types of all policies' variables in one map with no lock, and crashes if a
+request looks one up while any policy is compiled: kubernetes/kubernetes#135757.
+*/}}
+{{- define "servicepods.untypedVariables" -}}
+{{ regexReplaceAll `\bvariables\.(\w)` . "dyn(variables).${1}" }}
+{{- end -}}
+
 {{/* The controller's flags, as the first variables of a policy. */}}
 {{- define "servicepods.policyConstants" -}}
 # These four must equal the controller's --deletion-delay, --opt-in, --creation-policy

@@ -1,5 +1,9 @@
 {{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
+{{ include "servicepods.guard.namespaces" . | include "servicepods.untypedVariables" }}
+{{- end }}
+
+{{- define "servicepods.guard.namespaces" -}}
 # A Namespace's policies and label reach every Service in it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,5 +1,9 @@
 {{- include "servicepods.values" . -}}
 {{- if include "servicepods.guarded" . -}}
+{{ include "servicepods.guard.services" . | include "servicepods.untypedVariables" }}
+{{- end }}
+
+{{- define "servicepods.guard.services" -}}
 # Keeps a right over Services from becoming a right over pods or workloads. The API
 # server evaluates it by itself, so it holds while servicepods is down.
 apiVersion: admissionregistration.k8s.io/v1
