@@ -4,9 +4,11 @@ import (
 	"reflect"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/randfill"
 
@@ -21,7 +23,7 @@ func codec(t *testing.T, mediaType string) (runtime.Encoder, runtime.Decoder) {
 	if !ok {
 		t.Fatalf("client-go has no serializer for %s", mediaType)
 	}
-	return codecs.EncoderForVersion(info.Serializer, corev1.SchemeGroupVersion), codecs.DecoderToVersion(info.Serializer, nil)
+	return codecs.EncoderForVersion(info.Serializer, schema.GroupVersions{corev1.SchemeGroupVersion, appsv1.SchemeGroupVersion}), codecs.DecoderToVersion(info.Serializer, nil)
 }
 
 func encode(t *testing.T, encoder runtime.Encoder, object runtime.Object) []byte {
@@ -92,6 +94,43 @@ func TestASkimmedPodGivesTheSameRecord(t *testing.T) {
 		}
 		if got.CreatedFor == "" && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.PodIPs) > 0 {
 			t.Fatalf("pod %d is someone else's, and was decoded whole", i)
+		}
+	}
+}
+
+func TestASkimmedWorkloadGivesTheSameRecord(t *testing.T) {
+	encoder, whole := codec(t, runtime.ContentTypeProtobuf)
+	filler := randfill.NewWithSeed(1).NilChance(0.2).NumElements(1, 2).Funcs(
+		func(*metav1.TypeMeta, randfill.Continue) {},
+		func(selector *metav1.LabelSelector, c randfill.Continue) {
+			selector.MatchLabels = map[string]string{"app": oneOf(c, "web", "api")}
+		},
+		func(meta *metav1.ObjectMeta, c randfill.Continue) {
+			c.FillNoCustom(meta)
+			meta.DeletionTimestamp = oneOf(c, nil, nil, meta.DeletionTimestamp)
+			metav1.SetMetaDataAnnotation(meta, oneOf(c, marks.Keep, marks.Replicas, marks.WakeReplicas), oneOf(c, "true", "3"))
+		},
+		func(entry *metav1.ManagedFieldsEntry, c randfill.Continue) {
+			entry.Manager, entry.FieldsV1 = oneOf(c, marks.FieldManager, "helm"), metav1.NewFieldsV1(`{"f:spec":{"f:replicas":{}}}`)
+		},
+		func(status *corev1.ConditionStatus, _ randfill.Continue) { *status = corev1.ConditionTrue },
+		func(kind *appsv1.DeploymentConditionType, _ randfill.Continue) {
+			*kind = appsv1.DeploymentReplicaFailure
+		},
+		func(kind *appsv1.ReplicaSetConditionType, _ randfill.Continue) {
+			*kind = appsv1.ReplicaSetReplicaFailure
+		})
+	for i := range 200 {
+		for _, object := range []runtime.Object{&appsv1.Deployment{}, &appsv1.ReplicaSet{}} {
+			filler.Fill(object)
+			data := encode(t, encoder, object)
+			skimmed, _, err := skim(data)
+			if err != nil {
+				t.Fatalf("%T %d: %v", object, i, err)
+			}
+			if got, want := state.NewRecord(skimmed), state.NewRecord(decode(t, whole, data)); !reflect.DeepEqual(got, want) {
+				t.Fatalf("%T %d: skimmed, its record is\n%+v\nand whole\n%+v", object, i, got, want)
+			}
 		}
 	}
 }

@@ -70,6 +70,8 @@ func (p *Progress) readCondition(conditionType string, status corev1.ConditionSt
 	}
 }
 
+// newDeployment, like newReplicaSet, is given only some of the object's fields by
+// the watches: see listwatch.NewSkimmingClient.
 func newDeployment(d *appsv1.Deployment) *Workload {
 	progress := progressOf(ptr.Deref(d.Spec.Replicas, 1), d.Status.Replicas, d.Status.ReadyReplicas)
 	progress.ReportsRefusals = true
