@@ -14,7 +14,7 @@ import (
 func paceCollections(ctx context.Context) {
 	const (
 		garbage                   = 24 << 20
-		leastPercent, mostPercent = 15, 50
+		leastPercent, mostPercent = 10, 50
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	current := 0

@@ -90,7 +90,7 @@ func twins(n int, options ...serviceOption) records {
 type podOption func(*state.Pod)
 
 func pod(options ...podOption) *state.Pod {
-	p := &state.Pod{Namespace: "shop", Name: "pod", UID: "uid-pod", Labels: "app=web", Created: time.Unix(900, 0)}
+	p := &state.Pod{Namespace: "shop", Name: "pod", UID: "uid-pod", Labels: "app=web", Created: 900}
 	for _, option := range options {
 		option(p)
 	}
@@ -108,7 +108,7 @@ func unschedulable(p *state.Pod) { p.Unschedulable = true }
 func named(name string) podOption            { return func(p *state.Pod) { p.Name = name } }
 func labelled(labels labelset.Set) podOption { return func(p *state.Pod) { p.Labels = labels } }
 func createdAt(second int64) podOption {
-	return func(p *state.Pod) { p.Created = time.Unix(second, 0) }
+	return func(p *state.Pod) { p.Created = state.Second(second) }
 }
 
 // podOf returns the pod that the Service would get in an empty namespace.

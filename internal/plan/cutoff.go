@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,9 +38,9 @@ func (s Sweep) MarksToBegin(service *state.Service) (marks.Marks, bool) {
 	if _, stored := storedCutoff(service); stored || !s.deletesOwnedPods() {
 		return marks.Marks{}, false
 	}
-	newest := slices.MaxFunc(slices.Concat(s.Delete, s.Spare), func(a, b Verdict) int { return a.Pod.Created.Compare(b.Pod.Created) })
+	newest := slices.MaxFunc(slices.Concat(s.Delete, s.Spare), func(a, b Verdict) int { return cmp.Compare(a.Pod.Created, b.Pod.Created) })
 	begun := service.Marks
-	begun.Cutoff = newest.Pod.Created.UTC().Format(time.RFC3339)
+	begun.Cutoff = newest.Pod.Created.Time().Format(time.RFC3339)
 	return begun, true
 }
 

@@ -111,7 +111,7 @@ func spare(services *state.Index, service *state.Service, policies Policies, pod
 	case slices.Contains(service.OwnerPods, pod.Name):
 		// By name, since the pod may have been made again.
 		return Why{OwnsService, "that owns the Service"}
-	case service.Terminating() && pod.Created.After(service.Deleted):
+	case service.Terminating() && pod.Created.Time().After(service.Deleted):
 		return createdAfterDeletion
 	case policies.DeletionFrom == FromRestriction:
 		return Why{Restricted, "out of a restricted Service's reach"}
@@ -124,7 +124,7 @@ func spare(services *state.Index, service *state.Service, policies Policies, pod
 		return Why{Owned, "owned by a kubelet"}
 	case policies.Deletion != marks.All && workloadsPod(pod) != Why{}:
 		return workloadsPod(pod)
-	case pod.Owner.Exists() && hasCutoff && pod.Created.After(cutoff):
+	case pod.Owner.Exists() && hasCutoff && pod.Created.Time().After(cutoff):
 		return Why{CreatedLater, "created after the old pods began to be deleted"}
 	}
 	living := func(other *state.Service) bool { return other.Name != service.Name && !other.Terminating() }

@@ -67,7 +67,9 @@ func (ix *Index) Remove(key Key) {
 // Replace calls put and remove so that records, sorted by name, become all there is of one kind.
 func (ix *Index) Replace(kind Kind, records []Record, put func(*Index, Record), remove func(*Index, Key)) {
 	for _, record := range records {
-		put(ix, record)
+		if ix.Get(record.Key()) != record { // see Cluster.Reuse
+			put(ix, record)
+		}
 	}
 	for _, stored := range ix.records[kind] {
 		if _, listed := slices.BinarySearchFunc(records, stored, compareKeys); !listed {

@@ -29,7 +29,7 @@ type Pod struct {
 	UID             types.UID
 	ResourceVersion string
 	Labels          labelset.Set
-	Created         time.Time
+	Created         Second
 	// Owner is the controller, or else any other owner.
 	Owner Owner
 
@@ -60,6 +60,12 @@ type Pod struct {
 	sharedLabels unique.Handle[labelset.Set]
 }
 
+// Second is a Unix time. The API's timestamps are no finer, and a time.Time is three times the size.
+type Second int64
+
+// Time returns it in UTC.
+func (s Second) Time() time.Time { return time.Unix(int64(s), 0).UTC() }
+
 // OwnFields are apart from a Pod because few pods are ours.
 type OwnFields struct{ Trouble, Diagnosis string }
 
@@ -81,7 +87,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		ResourceVersion: p.ResourceVersion,
 		Labels:          labelset.From(p.Labels),
 		Owner:           ownerOf(p),
-		Created:         p.CreationTimestamp.Time,
+		Created:         Second(p.CreationTimestamp.Unix()),
 		Keep:            marks.ReadKeep(p.Labels, p.Annotations),
 		WorkloadLabel:   slices.ContainsFunc(workloadLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }),
 		Terminating:     p.DeletionTimestamp != nil,

@@ -24,7 +24,7 @@ func fillStockCache(ctx context.Context, args []string) error { return fillCache
 // fillTrimmedCache does so as a careful author would: with a transform that keeps
 // only what servicepods reads, and with servicepods' own pace of garbage collection.
 func fillTrimmedCache(ctx context.Context, args []string) error {
-	debug.SetGCPercent(15)
+	debug.SetGCPercent(10)
 	return fillCache(ctx, args[0], trim)
 }
 
