@@ -211,7 +211,11 @@ func (s *site) relistPeaks(ctx context.Context) (ours, trimmed float64, err erro
 	}
 	// The new API server has no event for this change, so only a list can bring it.
 	s.Processes()[toolchain.APIServer].Kill()
-	if err := errors.Join(s.flipPod(ctx), s.RestartAPIServer(ctx)); err != nil {
+	if err := s.flipPod(ctx); err != nil {
+		return 0, 0, err
+	}
+	// With this many pods it can outlast a test's patience. The waits below are longer.
+	if err := s.RestartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return 0, 0, err
 	}
 	if err := errors.Join(
