@@ -13,7 +13,7 @@ import (
 // is nearly all long-lived records, and the default would let it grow to twice their size.
 func paceCollections(ctx context.Context) {
 	const (
-		garbage                   = 24 << 20
+		garbage                   = 20 << 20
 		leastPercent, mostPercent = 10, 50
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
