@@ -41,8 +41,10 @@ func TestOnlyANewMistakenKeyCallsTheWebhook(t *testing.T) {
 	} {
 		user.patch("web", patch).silent()
 	}
+	assertEqual(t, "calls for those keys", webhookCalls(t, env.Controller)-before, 0)
+
 	user.patch("web", label(kit.Image, "nginx")).warned("write the annotation " + kit.Image)
-	kit.Eventually(t, "one call in all", func() error { return differs(webhookCalls(t, env.Controller)-before, 1) })
+	awaitWebhookCall(t, env.Controller, before)
 }
 
 func TestAMistakenKeyOnANamespaceGetsAWarning(t *testing.T) {

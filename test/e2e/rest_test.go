@@ -52,7 +52,14 @@ func TestUpdatesThatNeedNothingSkipTheWebhook(t *testing.T) {
 	assertEqual(t, "calls for those updates and the reconciler's", webhookCalls(t, env.Controller)-before, 0)
 
 	ns.SetSelector("web", "app=next")
-	kit.Eventually(t, "one call for a new selector", func() error { return differs(webhookCalls(t, env.Controller)-before, 1) })
+	awaitWebhookCall(t, env.Controller, before)
+}
+
+// awaitWebhookCall waits for at least one call. A single patch can make
+// several: the API server admits it again when another write came between.
+func awaitWebhookCall(t *testing.T, replica *cluster.Controller, before float64) {
+	t.Helper()
+	kit.Eventually(t, "a call of the webhook", func() error { return differs(webhookCalls(t, replica) > before, true) })
 }
 
 func webhookCalls(t *testing.T, replica *cluster.Controller) float64 {
