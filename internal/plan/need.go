@@ -79,7 +79,7 @@ func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
 		return Why{}
 	}
 	if workload := firstWorkload(slices.Collect(ix.Workloads(service.Selector)), withholdsAnyPod); workload != nil {
-		return providedBy(workload)
+		return leftTo(workload, service)
 	}
 	if service.Controlled {
 		return Why{ControllerOwned, service.Owner.String() + " controls the Service"}
@@ -112,7 +112,11 @@ func withholdsAnyPod(w *state.Workload) bool {
 	return w.Kind == state.KindReplicaSet || w.Kind == state.KindStatefulSet || w.Kind == state.KindDaemonSet
 }
 
-func providedBy(w *state.Workload) Why {
+// leftTo is the reason to have no pod beside one of the Service's workloads: see workloadsOf.
+func leftTo(w *state.Workload, service *state.Service) Why {
+	if !w.Provides(service.Selector) {
+		return Why{WorkloadExists, w.String() + " would count a placeholder as its own pod"}
+	}
 	return Why{WorkloadExists, w.String() + " provides the Service's pods"}
 }
 

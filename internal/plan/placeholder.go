@@ -54,7 +54,7 @@ func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
 	case p.policies(ix, service).Creation != marks.IfNoWorkload:
 		return blockedWorkload(workloads, service.Yielded != "")
 	case len(workloads) > 0:
-		return providedBy(firstWorkload(workloads, func(*state.Workload) bool { return true }))
+		return leftTo(firstWorkload(workloads, func(*state.Workload) bool { return true }), service)
 	case service.Owner.Exists():
 		return Why{ControllerOwned, service.Owner.String() + " owns the Service"}
 	}
@@ -74,7 +74,7 @@ func (p *Planner) nothingToAnswer(ix *state.Index, service *state.Service, neigh
 	case hasMember(ix, service):
 		return otherPods
 	}
-	return providedBy(workload)
+	return leftTo(workload, service)
 }
 
 func speaksHTTP(service *state.Service) bool {

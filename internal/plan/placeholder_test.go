@@ -92,6 +92,18 @@ func TestWhatWithholdsOnlyAPlaceholder(t *testing.T) {
 	}
 }
 
+func TestAWorkloadIsSaidToProvidePodsOnlyIfItsTemplateMatches(t *testing.T) {
+	ix := index(statefulSet("app=db", "app=db"))
+	for selector, want := range map[labelset.Set]string{
+		"app=db":              " provides the Service's pods",
+		"app=db,role=replica": " would count a placeholder as its own pod",
+	} {
+		if got := planner.Plan(ix, other("web", selector)).NoPod.Text; !strings.HasSuffix(got, want) {
+			t.Errorf("%s: got %q, want it to end in %q", selector, got, want)
+		}
+	}
+}
+
 func TestWhenAServiceYields(t *testing.T) {
 	ifNoPods, ifNoneReady := creating(marks.IfNoPods), creating(marks.IfNoneReady)
 	starting := deployment(1, appsv1.DeploymentStatus{Replicas: 1})

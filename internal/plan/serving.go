@@ -102,7 +102,7 @@ var lookingReasons = []diagnosis.Reason{diagnosis.NoPods, diagnosis.SelectorMism
 func (w Why) withoutNames() Why {
 	switch w.Reason {
 	case WorkloadExists:
-		w.Text = "a workload provides the Service's pods"
+		w.Text = "a workload provides the Service's pods, or would count a placeholder as its own"
 	case WorkloadBlocked:
 		w.Text = "a workload could not get a pod, and a placeholder would take room"
 	case DisruptionBudget:
