@@ -49,7 +49,7 @@ var hosts atomic.Int32
 // newHost returns a loopback address that another run is unlikely to have.
 func newHost() string {
 	pid := os.Getpid()
-	return fmt.Sprintf("127.%d.%d.%d", 1+pid/256%254, pid%256, hosts.Add(1))
+	return fmt.Sprintf("127.%d.%d.%d", 1+pid/256%254, pid%256, 1+hosts.Add(1)%254)
 }
 
 // port is every application's. It is not a well-known one, on which the machine may have a server.
@@ -69,7 +69,10 @@ func wake(t *testing.T, serve func(address), connect func(context.Context, addre
 	service.Spec.Ports = []corev1.ServicePort{{Port: 1, TargetPort: intstr.FromInt32(port)}}
 	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)
 	holder, app := address{newHost(), strconv.Itoa(port)}, address{newHost(), strconv.Itoa(port)}
-	runHolder(t, ns.AwaitOurPod("app"), holder.host)
+	ours := ns.AwaitOurPod("app")
+	// A kubelet keeps a deleted pod for as long as it runs, and the listener answers no pod that has gone.
+	ns.Annotate(ours, cluster.SimulateKey, string(cluster.StuckTerminating))
+	runHolder(t, ours, holder.host)
 
 	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
 	defer cancel()
