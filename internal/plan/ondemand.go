@@ -29,7 +29,11 @@ func (p *Planner) wantsHolder(ix *state.Index, service *state.Service) bool {
 	if service.Marks.Restricted || p.leftOut(ix, service) != (Why{}) {
 		return false
 	}
-	why := cmp.Or(p.noNeed(ix, service), p.noPlaceholder(ix, service))
+	why := p.noNeed(ix, service)
+	if why == (Why{}) {
+		// Only now: this runs for each pod event, and noPlaceholder walks every workload that matches.
+		why = p.noPlaceholder(ix, service)
+	}
 	onlyForItsWorkload := why.Reason == WorkloadExists || why.Reason == PodsNotReady && !hasLiveMember(ix, service)
 	return why == Why{} || onlyForItsWorkload && service.Headless && !service.Global
 }

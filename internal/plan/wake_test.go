@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
@@ -116,5 +118,33 @@ func BenchmarkAnEventAmongOverlappingSelectors(b *testing.B) {
 				ix.Remove(first.Key())
 			}
 		})
+	}
+}
+
+// One Service selects the pods of every workload, so it reads each of their events.
+func BenchmarkAPodEventUnderAnUmbrella(b *testing.B) {
+	for _, policy := range []marks.CreationPolicy{marks.IfNoWorkload, marks.IfNoneReady, marks.OnDemand} {
+		for _, n := range []int{500, 5000} {
+			b.Run(fmt.Sprint(policy, "/", n), func(b *testing.B) {
+				var pods []*state.Pod
+				ix := index(web(creating(policy)))
+				for i := range n {
+					name, labels := fmt.Sprint("part-", i), labelset.Set(fmt.Sprint("app=web,part=", i))
+					pods = append(pods, pod(named(name), labelled(labels), owned, ready))
+					ix.Put(state.NewRecord(&appsv1.ReplicaSet{
+						ObjectMeta: inShop(name), Spec: appsv1.ReplicaSetSpec{Selector: labelSelector(string(labels)), Template: podsWith(labels)},
+					}))
+				}
+				for _, record := range serving(pods...) {
+					ix.Put(record)
+				}
+				last := pods[n-1]
+				unready := pod(named(last.Name), labelled(last.Labels), owned)
+				for b.Loop() {
+					replan(ix, planner.Put(ix, unready))
+					replan(ix, planner.Put(ix, last))
+				}
+			})
+		}
 	}
 }
