@@ -18,14 +18,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/node/sandbox"
 )
 
-// Every request is a new connection, so that kube-proxy's rules choose anew. A
-// ClusterIP that has no rule yet swallows packets, hence the short dial.
-var web = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{
-	DisableKeepAlives: true,
-	DialContext:       (&net.Dialer{Timeout: 100 * time.Millisecond}).DialContext,
-}}
+// poller dials where nothing may answer: a dead pod, or a ClusterIP that has no rule yet.
+// Connection tracking remembers such an attempt for minutes, and a client that reused
+// its address and port would be lost the same way. So it has an address of its own.
+var poller = &net.Dialer{Timeout: 100 * time.Millisecond, LocalAddr: &net.TCPAddr{IP: net.ParseIP(sandbox.SecondAddress)}}
+
+// Every request is a new connection, so that kube-proxy's rules choose anew.
+var web = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DialContext: poller.DialContext}}
 
 type answer struct {
 	status int

@@ -19,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/test/cluster"
-	"servicepods.io/servicepods/test/node/sandbox"
 )
 
 // visit is one request on a connection of its own.
@@ -47,12 +46,7 @@ func dial(address string) (net.Conn, error) {
 	return conn, nil
 }
 
-// dialAsProbe is for polling where nothing may answer. Connection tracking remembers such
-// an attempt for minutes, and would send a client that reused its port to the same dead pod.
-func dialAsProbe(address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: 100 * time.Millisecond, LocalAddr: &net.TCPAddr{IP: net.ParseIP(sandbox.SecondAddress)}}
-	return dialer.Dial("tcp", address)
-}
+func dialAsProbe(address string) (net.Conn, error) { return poller.Dial("tcp", address) }
 
 func exchange(dial func(string) (net.Conn, error), address, request string) (v visit, err error) {
 	conn, err := dial(address)
