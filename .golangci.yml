@@ -48,7 +48,7 @@ linters:
           deny:
             - {pkg: servicepods.io/servicepods/internal/cli, desc: the controller never imports the command line}
         pure:
-          files: ["**/internal/{diagnosis,labelset,marks,plan,podspec,settings,state}/**"]
+          files: ["**/internal/{diagnosis,guard,labelset,marks,plan,podspec,settings,state}/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: the planner and what it reads have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: the planner and what it reads have no client}

@@ -1,13 +1,13 @@
 package reconciler
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"context"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"
@@ -15,7 +15,7 @@ import (
 )
 
 // cache keeps a state.Cluster in step with the API server and, once this replica
-// leads, queues the Services that the planner says each change concerns.
+// leads, passes on the keys that the planner says each change concerns.
 type cache struct {
 	resources []listwatch.Resource
 	planner   *plan.Planner
@@ -25,8 +25,8 @@ type cache struct {
 
 	// synced is closed when every kind has been read once.
 	synced chan struct{}
-	// queue is nil until this replica leads.
-	queue atomic.Pointer[queue]
+	// changed is nil until this replica leads.
+	changed atomic.Pointer[func(namespace string, keys sets.Set[state.Key])]
 }
 
 func newCache(resources []listwatch.Resource, planner *plan.Planner, cluster *state.Cluster, log logr.Logger) *cache {
@@ -97,27 +97,17 @@ func (c *cache) apply(namespace string, b *batch) {
 }
 
 func (c *cache) put(ix *state.Index, record state.Record) {
-	q := c.queue.Load()
-	if q == nil {
+	if changed := c.changed.Load(); changed != nil {
+		(*changed)(record.Key().Namespace, c.planner.Put(ix, record))
+	} else {
 		ix.Put(record)
-		return
-	}
-	for _, name := range c.planner.Put(ix, record) {
-		q.Add(requestFor(record.Key().Namespace, name))
 	}
 }
 
 func (c *cache) remove(ix *state.Index, key state.Key) {
-	q := c.queue.Load()
-	if q == nil {
+	if changed := c.changed.Load(); changed != nil {
+		(*changed)(key.Namespace, c.planner.Remove(ix, key))
+	} else {
 		ix.Remove(key)
-		return
 	}
-	for _, name := range c.planner.Remove(ix, key) {
-		q.Add(requestFor(key.Namespace, name))
-	}
-}
-
-func requestFor(namespace, name string) reconcile.Request {
-	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}
 }

@@ -5,123 +5,197 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// confirm checks against the API server each write that cannot be undone, and
-// returns the writes with the sweep as the live objects call for it. An ordinary
-// reconcile reads nothing.
-func (r *reconciler) confirm(ctx context.Context, due writes) (writes, error) {
-	reads := r.planner.ReadsBefore(due.namespace, due.step, due.withdraw)
-	if reads.Service {
-		if err := r.confirmService(ctx, due.service); err != nil {
-			return due, err
-		}
-	}
-	if reads.Namespace {
-		if err := r.confirmNamespace(ctx, due.namespace); err != nil {
-			return due, err
-		}
-	}
-	due.confirmedAt = r.clock.Now()
-	if len(due.sweep.Selectors) == 0 {
-		return due, nil
-	}
+// fewSelectors is how many lists of pods a pass makes, before it rather lists them all.
+const fewSelectors = 8
 
-	confirmed, err := r.confirmSweep(ctx, due)
+func needsConfirming(a plan.Action) bool { return a.Confirm }
+
+func (j job) needsConfirming() bool { return slices.ContainsFunc(j.due, needsConfirming) }
+
+// confirm plans again, from one set of reads of the API server, the jobs that cannot be
+// undone. An ordinary pass reads nothing.
+func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []job {
+	doubtful := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !j.needsConfirming() })
+	if len(doubtful) == 0 {
+		return jobs
+	}
+	live, err := r.readLive(ctx, ns, doubtful)
 	if err != nil {
-		return confirmed, err
+		countMissingRight(err)
+		log.FromContext(ctx).Error(err, "Cannot confirm the plan")
 	}
-	// Our own pods that an orphaning spares were judged from the cache.
-	for _, verdict := range due.sweep.Spare {
-		if !verdict.Pod.ForeignTo(due.service.Name) {
-			confirmed.sweep.Spare = append(confirmed.sweep.Spare, verdict)
+	now := r.clock.Now()
+	for i, j := range jobs {
+		if !j.needsConfirming() {
+			continue
 		}
+		var confirmed plan.Actions
+		result := failed
+		if err == nil {
+			confirmed, result = ns.due(j.key, r.replan(live, ns, j), now), superseded
+		}
+		// What the live objects do not bear out must wait for the cache, or each pass would read them again.
+		kept := sets.New[write]()
+		for _, a := range confirmed.Where(needsConfirming) {
+			kept.Insert(writeOf(a))
+		}
+		for _, a := range j.due.Where(needsConfirming) {
+			if !kept.Has(writeOf(a)) {
+				ns.ledger.record([]outcome{{action: a, result: result}}, now)
+				ns.agenda.remind(j.key, now)
+			}
+		}
+		jobs[i].due = confirmed
 	}
-	if until, held := confirmed.sweep.HeldUntil(confirmed.service, r.clock.Now()); held {
-		confirmed.sweep, confirmed.deletionsHeld = plan.Sweep{}, true
-		confirmed.requeue.noLaterThan(until)
-	}
-	return confirmed, nil
+	return slices.DeleteFunc(jobs, func(j job) bool { return !slices.ContainsFunc(j.due, plan.Action.IsWrite) })
 }
 
-// confirmSweep plans the sweep again from consistent reads. It lists pods even if
-// the cache shows none, since a pod that the cache has not seen would outlive the
-// marks. Services come last: the preconditions on a deletion cover changes to
-// the pod, but nothing covers a Service that appears after this read.
-func (r *reconciler) confirmSweep(ctx context.Context, due writes) (writes, error) {
+// replan returns a job's actions, with those about others' pods and workloads as the live
+// objects call for them. It returns none if the Service is no longer the one that was judged.
+func (r *reconciler) replan(live *state.Index, ns *namespace, j job) plan.Actions {
+	if j.Service != nil {
+		if now := live.Service(j.key.Name); now == nil || now.ResourceVersion != j.Service.ResourceVersion {
+			return nil
+		}
+	}
+	fresh := r.planner.Plan(live, j.key, ns.moment(j.Facts, r.clock.Now())).Actions
+	return append(fresh.Where(plan.Action.IsAboutOthers), j.due.Where(func(a plan.Action) bool { return !a.IsAboutOthers() })...)
+}
+
+// readLive returns an index of what the jobs rest on. It lists pods even if the cache shows
+// none, since a pod that the cache has not seen would outlive the marks. Services come last:
+// the preconditions on a write cover changes to its object, but nothing covers a Service
+// that appears after this read.
+func (r *reconciler) readLive(ctx context.Context, ns *namespace, jobs []job) (*state.Index, error) {
+	scales := slices.ContainsFunc(jobs, func(j job) bool { return j.Evidence.Workloads || j.Service == nil && j.key.Kind != state.KindPod })
+	live := r.seed(ns, jobs, scales)
+	if scales {
+		// No request can select by a template's labels.
+		if err := list(ctx, live.Put, listwatch.Deployments(r.client.AppsV1(), ns.name), listwatch.StatefulSets(r.client.AppsV1(), ns.name)); err != nil {
+			return nil, err
+		}
+	}
+	for _, selector := range podSelectors(live, jobs) {
+		if _, err := listwatch.Pods(r.client.CoreV1(), ns.name).List(ctx, selector, live.Put); err != nil {
+			return nil, err
+		}
+	}
+
+	needsNamespace, needsServices := r.furtherReads(live, ns, jobs)
+	if needsNamespace {
+		if err := r.confirmNamespace(ctx, jobs); err != nil {
+			return nil, err
+		}
+	}
+	if !needsServices {
+		return live, nil
+	}
+	for _, j := range jobs {
+		if j.Service != nil {
+			live.Remove(j.key)
+		}
+	}
+	return live, list(ctx, live.Put, listwatch.Budgets(r.client.PolicyV1(), ns.name), listwatch.Services(r.client.CoreV1(), ns.name))
+}
+
+// seed starts the live index with what is taken from the cache: the objects that a write
+// names by version, and the slices and kinds of workload that only the rules about slips read.
+func (r *reconciler) seed(ns *namespace, jobs []job, listsWorkloads bool) *state.Index {
 	live := &state.Index{}
-	live.Put(due.namespace)
-	for _, selector := range due.sweep.Selectors {
-		if _, err := listwatch.Pods(r.client, due.service.Namespace).List(ctx, string(selector), live.Put); err != nil {
-			return due, err
+	r.cluster.View(ns.name, func(ix *state.Index) {
+		for _, j := range jobs {
+			live.Put(j.namespace)
+			if j.key.Kind == state.KindPod {
+				live.Put(j.due[0].Pod)
+			}
+			if j.Service == nil {
+				continue
+			}
+			live.Put(j.Service)
+			for slice := range ix.Slices(j.key.Name) {
+				live.Put(slice)
+			}
+			for _, selector := range j.Evidence.Selectors {
+				for w := range ix.Workloads(selector) {
+					if !listsWorkloads || w.Kind != state.KindDeployment && w.Kind != state.KindStatefulSet {
+						live.Put(w)
+					}
+				}
+			}
+		}
+	})
+	return live
+}
+
+// podSelectors returns label selectors for the pods that the jobs judge, and for all
+// those of the workloads that they may scale down.
+func podSelectors(live *state.Index, jobs []job) []string {
+	selectors := sets.New[string]()
+	for _, j := range jobs {
+		if w, ok := live.Get(j.key).(*state.Workload); ok && w.Scale != nil && w.Scale.Schedule != nil {
+			selectors.Insert(w.PodSelector())
+		}
+		for _, selector := range j.Evidence.Selectors {
+			selectors.Insert(string(selector))
+			for w := range live.Workloads(selector) {
+				if j.Evidence.Workloads && w.Scale != nil {
+					selectors.Insert(w.PodSelector())
+				}
+			}
 		}
 	}
-	if due.sweep.Scales {
-		if err := r.listWorkloads(ctx, due.service, live); err != nil {
-			return due, err
-		}
+	if len(selectors) > fewSelectors {
+		return []string{""}
 	}
-	due.sweep = r.planner.Sweep(live, &state.Index{}, due.service)
+	return sets.List(selectors)
+}
+
+// furtherReads says what else matters, given the live pods and workloads. Budgets and other
+// Services can only spare more, so a Service that takes nothing of anyone's needs neither.
+func (r *reconciler) furtherReads(live *state.Index, ns *namespace, jobs []job) (namespace, services bool) {
 	// Where workloads are scaled, the Namespace's policy matters even if there is no pod.
-	if len(due.sweep.Doomed())+len(due.sweep.Spare) == 0 && !r.planner.Settings.Workloads.Scale {
-		return due, nil
-	}
-	err := r.confirmNamespace(ctx, due.namespace)
-	if err != nil || !due.sweep.TakesAway() {
-		return due, err
-	}
-
-	// Other Services can only spare more pods, so they are read only if some would go.
-	return r.sweepBesideLiveServices(ctx, due, live)
-}
-
-// listWorkloads adds the workloads, and all the pods of those that would be scaled
-// down. No request can select by a template's labels, and the cache may still show
-// at zero a workload that has just been restored.
-func (r *reconciler) listWorkloads(ctx context.Context, service *state.Service, live *state.Index) error {
-	for _, kind := range []listwatch.Resource{listwatch.Deployments(r.apps, service.Namespace), listwatch.StatefulSets(r.apps, service.Namespace)} {
-		if _, err := kind.List(ctx, "", live.Put); err != nil {
-			return err
+	namespace = r.planner.Settings.Workloads.Scale
+	for _, j := range jobs {
+		services = services || j.Service == nil
+		for _, a := range r.replan(live, ns, j) {
+			services = services || a.Confirm && a.Verb != plan.Mark || a.IsAboutOthers() && a.Reason == plan.SelectedByOtherService
+			namespace = namespace || a.IsAboutOthers() || a.Step == plan.Leave
 		}
 	}
-	for _, one := range r.planner.Sweep(live, &state.Index{}, service).Workloads.GivenUp() {
-		if err := r.listPodsOf(ctx, one.Workload, live); err != nil {
-			return err
-		}
-	}
-	return nil
+	return namespace || services, services
 }
 
-func (r *reconciler) listPodsOf(ctx context.Context, workload *state.Workload, live *state.Index) error {
-	_, err := listwatch.Pods(r.client, workload.Namespace).List(ctx, workload.PodSelector(), live.Put)
-	return err
-}
-
-func (r *reconciler) confirmService(ctx context.Context, cached *state.Service) error {
-	live, err := r.client.Services(cached.Namespace).Get(ctx, cached.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err), err == nil && live.ResourceVersion != cached.ResourceVersion:
-		return errSuperseded
-	case err != nil:
-		return fmt.Errorf("reading the Service: %w", err)
-	}
-	return nil
-}
-
-func (r *reconciler) confirmNamespace(ctx context.Context, cached *state.Namespace) error {
-	live, err := r.client.Namespaces().Get(ctx, cached.Name, metav1.GetOptions{})
+func (r *reconciler) confirmNamespace(ctx context.Context, jobs []job) error {
+	object, err := r.client.CoreV1().Namespaces().Get(ctx, jobs[0].namespace.Name, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading the Namespace: %w", err)
 	}
-	if now := state.NewNamespace(live); now.Joined != cached.Joined || !reflect.DeepEqual(now.Choices, cached.Choices) {
+	live := state.NewNamespace(object)
+	differs := func(j job) bool {
+		return live.Joined != j.namespace.Joined || !reflect.DeepEqual(live.Choices, j.namespace.Choices)
+	}
+	if slices.ContainsFunc(jobs, differs) {
 		return errors.New("the Namespace has changed, and the cache has yet to see it")
+	}
+	return nil
+}
+
+func list(ctx context.Context, put func(state.Record), kinds ...listwatch.Resource) error {
+	for _, kind := range kinds {
+		if _, err := kind.List(ctx, "", put); err != nil {
+			return err
+		}
 	}
 	return nil
 }

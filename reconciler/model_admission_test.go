@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -143,12 +144,12 @@ func (h *history) guard(r *request) string {
 	if r.old != nil {
 		stored = r.old.object()
 	}
-	var rights []plan.Right
+	var rights []guard.Right
 	if r.by == admin {
-		rights = []plan.Right{plan.RightToCreatePods, plan.RightToDeletePods, plan.RightToScale}
+		rights = []guard.Right{guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale}
 	}
 	namespace := state.NewNamespace(h.namespace.object())
-	violations := plan.ServiceGuard.Check(plan.ServiceWrite(stored, r.new.object(), namespace, &h.planner.Settings), rights...)
+	violations := guard.Services.Check(guard.ServiceWrite(stored, r.new.object(), namespace, &h.planner.Settings), rights...)
 	if h.excluded || len(violations) == 0 {
 		return ""
 	}

@@ -1,93 +1,80 @@
 package reconciler
 
 import (
-	"context"
 	"math"
-	"sync"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"servicepods.io/servicepods/internal/plan"
 )
 
-// pacer shares --create-rate out among namespaces, without making a worker wait.
-// A Service that cannot have a turn at once joins a waitlist, and is queued
-// again when it is granted one.
-type pacer struct {
-	mu      sync.Mutex
-	limiter *rate.Limiter
-	waiting waitlist
-	// granted holds, by namespace, the Services that have yet to use their turn.
-	granted map[string]sets.Set[string]
-}
+// backlogPoll is how often a namespace that has only a backlog looks for a spare turn.
+// The limiter saves up a second's turns, so none is lost.
+const backlogPoll = time.Second
 
-func newPacer(perSecond float64) *pacer {
-	limit, burst := rate.Limit(perSecond), int(math.Ceil(min(perSecond, 1000)))
+func newLimiter(perSecond float64) *rate.Limiter {
 	if perSecond == 0 {
-		limit = rate.Inf
+		return rate.NewLimiter(rate.Inf, passSize)
 	}
-	return &pacer{limiter: rate.NewLimiter(limit, burst), granted: map[string]sets.Set[string]{}}
+	return rate.NewLimiter(rate.Limit(perSecond), int(math.Ceil(min(perSecond, 1000))))
 }
 
-// claim is what a Service asks of the pacer.
-type claim struct {
-	// wanted means that nothing but the rate keeps the pod from being created.
-	wanted   bool
-	priority priority
+// turns is one namespace's share of --create-rate. A namespace reserves one turn at a time,
+// so namespaces take turns. A backlog reserves none, and so gives way to all of them.
+type turns struct {
+	limiter  *rate.Limiter
+	reserved bool
+	// nextTry is when the reserved turn comes, or else when to look for one again.
+	nextTry time.Time
 }
 
-// ask reports whether the Service may create its pod now, and uses up its turn if
-// so. One that no longer wants a turn gives its place back.
-func (p *pacer) ask(request reconcile.Request, c claim, now time.Time) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	granted := p.granted[request.Namespace]
-	hasTurn := granted.Has(request.Name)
-	if granted.Delete(request.Name).Len() == 0 {
-		delete(p.granted, request.Namespace)
+// onOffer returns how many of the Services that await a turn may get one now.
+func (t *turns) onOffer(now time.Time) int {
+	if now.Before(t.nextTry) {
+		return 0
 	}
+	return t.limiter.Burst()
+}
+
+// take reports whether a pod may be created now, and uses up a turn if so.
+func (t *turns) take(now time.Time, backlog bool) bool {
 	switch {
-	case !c.wanted:
-		p.waiting.remove(request)
-		return false
-	case hasTurn, p.waiting.isEmpty() && p.limiter.AllowN(now, 1):
+	case t.reserved:
+	case !backlog:
+		t.reserved, t.nextTry = true, now.Add(t.limiter.ReserveN(now, 1).DelayFrom(now))
+	case t.limiter.AllowN(now, 1):
 		return true
+	default:
+		t.nextTry = now.Add(backlogPoll)
 	}
-	p.waiting.add(request, c.priority)
-	return false
+	if now.Before(t.nextTry) {
+		return false
+	}
+	t.reserved = false
+	return true
 }
 
-// leave gives back the place of a Service that is gone.
-func (p *pacer) leave(request reconcile.Request) { p.ask(request, claim{}, time.Time{}) }
-
-// grant hands out the turns that have accrued, and returns the Services to queue.
-func (p *pacer) grant(now time.Time) []reconcile.Request {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	// A namespace whose workers are all held must not save up turns, and spend them at once.
-	usesTurns := func(namespace string) bool { return p.granted[namespace].Len() < p.limiter.Burst() }
-	var requests []reconcile.Request
-	for {
-		request, waits := p.waiting.peek(usesTurns)
-		if !waits || !p.limiter.AllowN(now, 1) {
-			return requests
-		}
-		p.waiting.serve(request)
-		if p.granted[request.Namespace] == nil {
-			p.granted[request.Namespace] = sets.New[string]()
-		}
-		p.granted[request.Namespace].Insert(request.Name)
-		requests = append(requests, request)
+// paced leaves a Create out of the due actions unless it gets a turn. A pod that is out of
+// date serves until then, which can be minutes after an upgrade that outdates them all.
+func (ns *namespace) paced(j job, due plan.Actions, now time.Time) plan.Actions {
+	if j.Service == nil {
+		return due
 	}
-}
-
-// run grants turns until ctx ends.
-func (p *pacer) run(ctx context.Context, enqueue func(reconcile.Request)) {
-	wait.UntilWithContext(ctx, func(context.Context) {
-		for _, request := range p.grant(time.Now()) {
-			enqueue(request)
+	m := ns.memories[j.key]
+	if !j.Actions.Has(plan.Create) {
+		m.inherited = false
+		return due
+	}
+	m.inherited = m.inherited && !j.Service.AwaitsCleanup()
+	if i := slices.IndexFunc(due, func(a plan.Action) bool { return a.Verb == plan.Create }); i >= 0 {
+		backlog := m.inherited || ns.ledger.isRetry(due[i])
+		if ns.turns.take(now, backlog) {
+			m.inherited = false
+			return due
 		}
-	}, shortly)
+		ns.agenda.put(item{key: j.key, at: j.at, backlog: backlog, awaitsTurn: true})
+	}
+	return due.Where(func(a plan.Action) bool { return a.Verb != plan.Create && a.Reason != plan.OutOfDate })
 }

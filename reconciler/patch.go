@@ -35,16 +35,13 @@ type conditionPatch struct {
 	Directive string `json:"$patch,omitempty"`
 }
 
-func (r *reconciler) patchMarks(ctx context.Context, to target, desired marks.Marks) (*state.Service, error) {
+func (r *reconciler) patchMarks(ctx context.Context, service *state.Service, desired marks.Marks) (*state.Service, error) {
 	var patch servicePatch
-	patch.Metadata.Patch = to.service.Marks.PatchTo(desired)
-	written, err := r.patch(ctx, to.service, patch)
+	patch.Metadata.Patch = service.Marks.PatchTo(desired)
+	written, err := r.patch(ctx, service, patch)
 	// The version alone does not tell: it also stays when the last finalizer goes.
-	if err == nil && written.ResourceVersion == to.service.ResourceVersion && written.Marks == to.service.Marks {
+	if err == nil && written.ResourceVersion == service.ResourceVersion && written.Marks == service.Marks {
 		err = errors.New("updating the Service: admission undid the change")
-	}
-	if err != nil && !errors.Is(err, errSuperseded) {
-		r.report.updateRefused(to, err)
 	}
 	return written, err
 }
@@ -55,22 +52,21 @@ func (r *reconciler) patchConditions(ctx context.Context, service *state.Service
 	patch.Status.Conditions = []conditionPatch{
 		backingPatch(marks.Backed, service.Backed, desired.Backed, now), backingPatch(marks.Serving, service.Serving, desired.Serving, now),
 	}
-	// The other two are either True or absent.
-	for _, c := range []struct{ conditionType, reason, stored, desired string }{
-		{marks.Swept, eventUpdateFailed.reason, service.Swept, desired.Swept},
-		{marks.Yielded, string(plan.WorkloadBlocked), service.Yielded, desired.Yielded},
-	} {
-		switch c.desired {
-		case c.stored:
-		case "":
-			patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: c.conditionType, Directive: "delete"})
-		default:
-			patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: c.conditionType, Condition: &metav1.Condition{
-				Status: metav1.ConditionTrue, Reason: c.reason, Message: c.desired, LastTransitionTime: now,
-			}})
-		}
+	if desired.Swept != service.Swept {
+		patch.Status.Conditions = append(patch.Status.Conditions, conditionPatch{Type: marks.Swept, Directive: "delete"})
 	}
-	return r.patch(ctx, service, patch, "status")
+	if desired.Yielded != service.Yielded {
+		var yielded plan.Backing // it is either True or absent
+		if desired.Yielded != "" {
+			yielded = plan.Backing{Ready: true, Why: plan.Why{Reason: plan.WorkloadBlocked, Text: desired.Yielded}}
+		}
+		patch.Status.Conditions = append(patch.Status.Conditions, backingPatch(marks.Yielded, nil, yielded, now))
+	}
+	written, err := r.patch(ctx, service, patch, "status")
+	if err == nil && written.ResourceVersion == service.ResourceVersion {
+		err = errIgnored
+	}
+	return written, err
 }
 
 func backingPatch(conditionType string, stored *metav1.Condition, desired plan.Backing, now metav1.Time) conditionPatch {
@@ -91,7 +87,7 @@ func (r *reconciler) patch(ctx context.Context, service *state.Service, patch se
 	if err != nil {
 		return nil, err
 	}
-	written, err := r.client.Services(service.Namespace).
+	written, err := r.client.CoreV1().Services(service.Namespace).
 		Patch(ctx, service.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: marks.FieldManager}, subresource...)
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):

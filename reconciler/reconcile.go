@@ -2,14 +2,15 @@ package reconciler
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"time"
 
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"servicepods.io/servicepods/internal/plan"
@@ -17,113 +18,107 @@ import (
 )
 
 type reconciler struct {
-	planner  *plan.Planner
-	cluster  *state.Cluster
-	client   corev1client.CoreV1Interface
-	apps     appsv1client.AppsV1Interface
-	report   reporter
-	clock    clock.Clock
-	pacer    *pacer
-	services trackedServices
-	// creating holds the namespaces in which a pod has just been created.
-	creating *utilcache.Expiring
+	planner    *plan.Planner
+	cluster    *state.Cluster
+	client     apiClient
+	report     reporter
+	clock      clock.PassiveClock
+	namespaces namespaces
+	// enqueue asks for a pass over a namespace. It is nil until this replica leads.
+	enqueue func(namespace string)
+	// spawn runs a job beside the pass that starts it.
+	spawn func(func())
 }
 
-// apiClient is the part of a clientset that a reconcile uses.
+// apiClient is the part of a clientset that a pass uses.
 type apiClient interface {
 	CoreV1() corev1client.CoreV1Interface
 	AppsV1() appsv1client.AppsV1Interface
+	PolicyV1() policyv1client.PolicyV1Interface
 }
 
-func newReconciler(planner *plan.Planner, cluster *state.Cluster, client apiClient, recorder events.EventRecorder, clock clock.Clock) *reconciler {
+func newReconciler(planner *plan.Planner, cluster *state.Cluster, client apiClient, recorder events.EventRecorder, clock clock.PassiveClock) *reconciler {
 	return &reconciler{
-		planner: planner, cluster: cluster, client: client.CoreV1(), apps: client.AppsV1(), report: reporter{recorder}, clock: clock,
-		pacer: newPacer(planner.Settings.CreateRate), creating: utilcache.NewExpiringWithClock(clock),
+		planner: planner, cluster: cluster, client: client, report: reporter{recorder}, clock: clock,
+		namespaces: namespaces{byName: map[string]*namespace{}, createRate: newLimiter(planner.Settings.CreateRate)},
+		spawn:      func(job func()) { go job() },
 	}
 }
 
-// errSuperseded means that the Service has changed since the version that was planned for.
-var errSuperseded = errors.New("the Service has changed")
-
-// Reconcile implements reconcile.Reconciler.
+// Reconcile makes one pass over a namespace, whose name is the request's. A pass is
+// bounded, and the queue is first in, first out, so no namespace holds up another.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	switch request.Name {
-	case plan.ScheduledPods:
-		return r.reconcileSchedules(ctx, request)
-	case plan.MarkedWorkloads:
-		return r.reconcileMarked(ctx, request)
-	}
-	seen := r.observe(request)
-	if seen.Service == nil {
-		r.services.forget(request)
-		r.pacer.leave(request)
-		return reconcile.Result{}, r.deleteStrays(ctx, seen.Withdraw)
-	}
-	service := r.services.track(request, seen.Service.UID)
-	timers := &service.timers
-	if seen.namespace == nil || timers.hasReplaced(seen.Service) {
-		// The cache is behind. The event that brings it up to date requeues the Service.
-		return reconcile.Result{}, nil
-	}
-	now := r.clock.Now()
-	seen.conditions, seen.outdated = timers.start(seen.Plan, r.planner.Settings, now)
-	defer timers.rest()
-	r.reportPlan(ctx, seen, service, now)
-	if r.planner.Settings.DryRun {
-		return reconcile.Result{}, nil
-	}
+	ns := r.namespaces.get(request.Name)
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("namespace", ns.name))
 
-	hasTurn := r.pacer.ask(request, timers.claim(seen.Plan, now), now)
-	due := timers.due(seen, hasTurn, now)
-	due, err := r.confirm(ctx, due)
-	done := result{err: err}
-	if err == nil {
-		done = r.write(ctx, due)
+	jobs := r.plan(ctx, ns, r.clock.Now())
+	jobs = r.confirm(ctx, ns, jobs)
+	r.apply(ctx, ns, jobs)
+
+	next, pending := ns.agenda.next(ns.turns.nextTry)
+	if !pending {
+		r.namespaces.dropIfEmpty(ns)
+		return reconcile.Result{}, nil
 	}
-	countMissingRight(done.err)
-	return timers.record(due, done, r.clock.Now())
+	return reconcile.Result{RequeueAfter: max(next.Sub(r.clock.Now()), time.Nanosecond)}, nil
 }
 
-// observation is a plan, and what else one reconcile needs from the same instant
-// of the cache.
-type observation struct {
+// job is the part of one object's plan that is due.
+type job struct {
+	item
 	plan.Plan
-	namespace *state.Namespace
-	slices    []*state.Slice
-	// creating means that a pod has just been created in the namespace.
-	creating bool
-
-	// conditions are what the Service should show, and outdated means that they need a write.
-	conditions plan.Conditions
-	outdated   bool
-}
-
-// target is the Service that a write is made for, at the version that was judged.
-type target struct {
-	// service is nil for a scheduled pod or a marked workload, which may have outlived its Service.
-	service   *state.Service
+	due       plan.Actions
 	namespace *state.Namespace
 }
 
-func (t target) serviceName() string {
-	if t.service == nil {
-		return ""
+// plan plans for the objects that have changed or whose time has come, and returns what is due.
+func (r *reconciler) plan(ctx context.Context, ns *namespace, now time.Time) []job {
+	items, outcomes := ns.agenda.take(now, ns.turns.onOffer(now))
+	ns.ledger.record(outcomes, now)
+
+	var jobs []job
+	for _, it := range items {
+		j, endpoints := r.observe(ns, it, now)
+		if j.namespace == nil {
+			continue // The cache is behind. The event that brings it up to date puts the key back.
+		}
+		ctx := contextFor(ctx, it.key)
+		r.reportPlan(ctx, ns, j, endpoints, now)
+		if r.planner.Settings.DryRun {
+			ns.agenda.remind(it.key, logDryRun(ctx, ns, j, now))
+			continue
+		}
+		ns.agenda.remind(it.key, j.Recheck)
+		r.report.keepBeingUndone(ctx, j, ns.ledger.noteNeeded(j.Actions, now))
+		if j.due = ns.paced(j, ns.due(it.key, j.Actions, now), now); len(j.due.Where(plan.Action.IsWrite)) > 0 {
+			jobs = append(jobs, j)
+		}
 	}
-	return t.service.Name
+	return jobs
 }
 
-func (o observation) target() target { return target{o.Service, o.namespace} }
-
-func (r *reconciler) observe(request reconcile.Request) observation {
-	var seen observation
-	r.cluster.View(request.Namespace, func(ix *state.Index) {
-		service := ix.Service(request.Name)
-		if service == nil {
-			seen.Withdraw = plan.Strays(ix, request.Name)
+// observe plans at one instant of the cache. The job has no namespace if there is nothing to go by yet.
+func (r *reconciler) observe(ns *namespace, it item, now time.Time) (j job, endpoints []*state.Slice) {
+	j.item = it
+	r.cluster.View(ns.name, func(ix *state.Index) {
+		service, _ := ix.Get(it.key).(*state.Service)
+		remembered := ns.remember(it.key, service)
+		if ix.Namespace() == nil || service != nil && ns.ledger.hasReplaced(service) {
 			return
 		}
-		seen = observation{Plan: r.planner.Plan(ix, service), namespace: ix.Namespace(), slices: slices.Collect(ix.Slices(service.Name))}
+		j.namespace, j.Plan = ix.Namespace(), r.planner.Plan(ix, it.key, ns.moment(remembered.facts, now))
+		remembered.facts = j.Facts
+		if service != nil {
+			endpoints = slices.Collect(ix.Slices(service.Name))
+		}
 	})
-	_, seen.creating = r.creating.Get(request.Namespace)
-	return seen
+	return j, endpoints
+}
+
+// contextFor names a Service in the log. The lines about a pod or a workload name that themselves.
+func contextFor(ctx context.Context, key state.Key) context.Context {
+	if key.Kind != state.KindService {
+		return ctx
+	}
+	return log.IntoContext(ctx, log.FromContext(ctx).WithValues("name", key.Name))
 }

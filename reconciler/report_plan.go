@@ -2,8 +2,8 @@ package reconciler
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,60 +13,56 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// reported is what has been said of a Service, so that it is not said on every reconcile.
+// reported is what has been said of a Service, so that it is not said on every pass.
 type reported struct {
-	// known means that the Service predates this leader, or has been reconciled before.
-	known     bool
-	slices    []*state.Slice
-	dryRun    string
-	problems  []string
-	contested []string
-	frozen    bool
+	// known means that the Service predates this leader, or has been planned for before.
+	known    bool
+	slices   []*state.Slice
+	problems []string
+	frozen   bool
 }
 
-// reportPlan says what is new in a plan.
-func (r *reconciler) reportPlan(ctx context.Context, seen observation, t *tracked, now time.Time) {
-	said := &t.reported
-	t.publish(seen.Plan, seen.conditions, now)
-	logEndpoints(ctx, seen, said)
-	if r.planner.Settings.DryRun {
-		logDryRun(ctx, seen.Plan, said)
+// reportPlan says what is new in a Service's plan.
+func (r *reconciler) reportPlan(ctx context.Context, ns *namespace, j job, endpoints []*state.Slice, now time.Time) {
+	if j.Service == nil {
 		return
 	}
-	// Only a new Service counts: one whose namespace opts in was never sent to the webhook.
-	if !said.known && seen.Step == plan.Enroll && !seen.Service.Marks.HasOriginal {
-		lateEnrollments.Inc()
+	said := &ns.memories[j.key].reported
+	ns.gauges.publish(j.Plan, now)
+	if j.LeftOut == (plan.Why{}) {
+		logEndpoints(ctx, endpoints, said)
+	} else {
+		said.slices = nil
 	}
-	if len(seen.Problems) > 0 && !slices.Equal(seen.Problems, said.problems) {
-		r.report.problems(ctx, seen.target(), seen.Problems)
+	hasNewProblems := len(j.Problems) > 0 && !slices.Equal(j.Problems, said.problems)
+	if hasNewProblems {
+		log.FromContext(ctx).Info("Found invalid values", "problems", j.Problems)
 	}
-	frozen := seen.FrozenEndpoints()
-	if frozen != "" && !said.frozen {
-		r.report.event(seen.target(), eventEndpointsFrozen, nil, "The selector was removed; "+frozen)
-	}
-	said.frozen = frozen != ""
-	contested := t.timers.contested()
-	for _, what := range contested {
-		if !slices.Contains(said.contested, what) {
-			r.report.contested(ctx, seen.target(), what)
+	frozen := j.FrozenEndpoints()
+	if !r.planner.Settings.DryRun {
+		// Only a new Service counts: one whose namespace opts in was never sent to the webhook.
+		if !said.known && j.Step == plan.Enroll && !j.Service.Marks.HasOriginal {
+			lateEnrollments.Inc()
+		}
+		if hasNewProblems {
+			r.report.event(j, j.Service, eventInvalidValue, nil, strings.Join(j.Problems, ". "))
+		}
+		if frozen != "" && !said.frozen {
+			r.report.event(j, j.Service, eventEndpointsFrozen, nil, "The selector was removed; "+frozen)
 		}
 	}
-	said.known, said.problems, said.contested = true, seen.Problems, contested
+	said.known, said.problems, said.frozen = true, j.Problems, frozen != ""
 }
 
 // logEndpoints logs every endpoint of an enrolled Service once, and then each
 // one that changes or goes.
-func logEndpoints(ctx context.Context, seen observation, said *reported) {
-	if seen.LeftOut != (plan.Why{}) {
-		said.slices = nil
-		return
-	}
+func logEndpoints(ctx context.Context, current []*state.Slice, said *reported) {
 	// Records are immutable, so a slice that is the same pointer has not changed.
-	if slices.Equal(said.slices, seen.slices) {
+	if slices.Equal(said.slices, current) {
 		return
 	}
-	before, after := endpointsOnlyIn(said.slices, seen.slices), endpointsOnlyIn(seen.slices, said.slices)
-	said.slices = seen.slices
+	before, after := endpointsOnlyIn(said.slices, current), endpointsOnlyIn(current, said.slices)
+	said.slices = current
 
 	logged, addresses := sets.New(before...), sets.New[string]()
 	say := func(message string, e endpoint) {
@@ -104,31 +100,29 @@ func endpointsOnlyIn(these, others []*state.Slice) []endpoint {
 	return endpoints
 }
 
-// logDryRun logs what a plan would do. Nothing is done, so the same plan comes
-// again and again; it is logged when it changes.
-func logDryRun(ctx context.Context, p plan.Plan, said *reported) {
-	summary := p.Summary(plan.WithNames, plan.DryRun)
-	text := fmt.Sprint(p.Step, summary, p.Problems)
-	if text == said.dryRun {
-		return
+// logDryRun logs the actions that are due, and returns when the next one is. Nothing is
+// done, so the same plan comes again and again. Each action is logged once.
+func logDryRun(ctx context.Context, ns *namespace, j job, now time.Time) (next time.Time) {
+	due, next := ns.ledger.due(j.Actions, now)
+	logger, said := log.FromContext(ctx), sets.New[write]()
+	for _, a := range due.Where(plan.Action.IsWrite) {
+		said.Insert(writeOf(a))
+		switch {
+		case ns.dryRun[j.key].Has(writeOf(a)):
+		case a.Workload != nil:
+			logger.Info("Dry run: would update workload", "workload", a.Name(), "action", a.WorkloadVerb(), "reason", a.Reason)
+		case a.Outcome() == plan.Delete:
+			logger.Info("Dry run: would delete pod", "pod", a.Name(), "reason", a.Reason)
+		case a.Verb == plan.Schedule:
+			logger.Info("Dry run: would schedule the deletion of pod", "pod", a.Name(), "reason", a.Reason)
+		case a.Verb == plan.Mark:
+			logger.Info("Dry run: would update the Service's marks", "step", a.Step, "selector", a.Service.Selector)
+		case a.Verb == plan.Create:
+			logger.Info("Dry run: would create pod", "pod", a.NewPod.Name, "selector", a.Service.Selector)
+		}
 	}
-	said.dryRun = text
-
-	logger := log.FromContext(ctx)
-	for _, verdict := range p.Deletions() {
-		logger.Info("Dry run: would delete pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
+	if ns.dryRun[j.key] = said; len(j.Actions) == 0 {
+		delete(ns.dryRun, j.key)
 	}
-	for _, verdict := range p.Sweep.Schedule {
-		logger.Info("Dry run: would schedule the deletion of pod", "pod", verdict.Pod.Name, "reason", verdict.Reason)
-	}
-	logWouldUpdate(ctx, p.Sweep.Workloads.GivenUp())
-	if p.Step != plan.Stay {
-		logger.Info("Dry run: would update the Service's marks", "step", p.Step, "selector", p.Service.Selector)
-	}
-	if p.Create {
-		logger.Info("Dry run: would create pod", "pod", p.Pod.Name, "selector", p.Service.Selector)
-	}
-	if len(p.Problems) > 0 {
-		logger.Info("Found invalid values", "problems", p.Problems)
-	}
+	return next
 }

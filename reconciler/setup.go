@@ -2,12 +2,13 @@
 package reconciler
 
 import (
+	"github.com/go-logr/logr"
+
 	"errors"
 	"fmt"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -20,7 +21,9 @@ import (
 
 const (
 	name = "servicepods"
-	// requestTimeout frees a worker from a request that hangs. It is over the 34 s
+	// workers is how many namespaces have a pass at once.
+	workers = 32
+	// requestTimeout frees a job from a request that hangs. It is over the 34 s
 	// that the API server gives a write, all of which other webhooks may use up.
 	requestTimeout = 40 * time.Second
 	// syncTimeout ends a leader that cannot read the cluster, so that another may try.
@@ -42,14 +45,13 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 	}
 
 	r := newReconciler(planner, cluster, client, mgr.GetEventRecorder(name), clock.RealClock{})
-	queue := newQueue()
 	c, err := controller.New(name, mgr, controller.Options{
 		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
 		CacheSyncTimeout:        syncTimeout,
-		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-			return queue
-		},
+		UsePriorityQueue:        new(false),
+		// The default would give the namespace under the key "name", which is for Services.
+		LogConstructor: func(*reconcile.Request) logr.Logger { return mgr.GetLogger().WithValues("controller", name) },
 	})
 	if err != nil {
 		return fmt.Errorf("creating the controller: %w", err)
@@ -57,7 +59,7 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 	cache := newCache(listwatch.Resources(watchClient, ""), planner, cluster, mgr.GetLogger())
 	return errors.Join(
 		mgr.Add(cache),
-		c.Watch(&source{cache: cache, queue: queue, reconciler: r}),
-		registerMetrics(&r.services),
+		c.Watch(&source{cache: cache, reconciler: r}),
+		registerMetrics(&r.namespaces),
 	)
 }

@@ -1,6 +1,9 @@
 package reconciler
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +11,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -16,18 +18,19 @@ import (
 // so the workers start only when WaitForSync has returned.
 type source struct {
 	cache      *cache
-	queue      *queue
 	reconciler *reconciler
 }
 
 func (*source) String() string { return "the cluster" }
 
-func (s *source) Start(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	go s.reconciler.pacer.run(ctx, s.queue.Add)
+func (s *source) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	s.reconciler.enqueue = func(namespace string) {
+		queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: namespace}})
+	}
 	return nil
 }
 
-// WaitForSync queues every Service once the cache is full.
+// WaitForSync queues every namespace once the cache is full.
 func (s *source) WaitForSync(ctx context.Context) error {
 	select {
 	case <-s.cache.synced:
@@ -37,35 +40,30 @@ func (s *source) WaitForSync(ctx context.Context) error {
 		}
 		return fmt.Errorf("not every kind could be read within %s: see servicepods doctor", syncTimeout)
 	}
-	s.cache.queue.Store(s.queue)
-	s.reconciler.inherit(s.queue.Add, s.queue.addBacklog)
+	s.cache.changed.Store(new(s.reconciler.changed))
+	s.reconciler.inherit()
 	return nil
 }
 
-// inherit queues the work that a new leader finds. Services that wait for a
-// clean-up come first, and any change that arrives later overtakes the rest.
-func (r *reconciler) inherit(urgent, later func(reconcile.Request)) {
-	r.cluster.Each(func(namespace string, ix *state.Index) {
-		for service := range ix.Services() {
-			request := requestFor(namespace, service.Name)
-			t := r.services.track(request, service.UID)
-			t.timers.inherited, t.reported.known = true, true
-			if service.AwaitsCleanup() {
-				urgent(request)
-			} else {
-				later(request)
-			}
+// changed asks for some of a namespace's objects to be planned for.
+func (r *reconciler) changed(namespace string, keys sets.Set[state.Key]) {
+	if len(keys) > 0 {
+		r.namespaces.add(namespace, keys, r.clock.Now())
+		r.enqueue(namespace)
+	}
+}
+
+// inherit queues the work that a new leader finds, before any pass. In each namespace,
+// clean-ups and any change that arrives later go ahead of the rest.
+func (r *reconciler) inherit() {
+	r.cluster.Each(func(name string, ix *state.Index) {
+		ns := r.namespaces.get(name)
+		for key := range r.planner.Keys(ix, name) {
+			service, _ := ix.Get(key).(*state.Service)
+			m := ns.remember(key, service)
+			m.inherited, m.reported.known = true, true
+			ns.agenda.put(item{key: key, at: r.clock.Now(), backlog: service != nil && !service.AwaitsCleanup()})
 		}
-		if ix.HasScheduledPods() {
-			urgent(requestFor(namespace, plan.ScheduledPods))
-		}
-		if ix.HasMarkedWorkloads() {
-			urgent(requestFor(namespace, plan.MarkedWorkloads))
-		}
-		for name := range ix.NamesWithPods() {
-			if ix.Service(name) == nil {
-				later(requestFor(namespace, name))
-			}
-		}
+		r.enqueue(name)
 	})
 }

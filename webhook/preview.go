@@ -18,8 +18,8 @@ import (
 // without the marks.
 const previewTimeout = 500 * time.Millisecond
 
-// previewer says what a write would do to pods. It is best effort: it reads the
-// cache, and is silent until that is full, or when the answer is late.
+// previewer says what a write would do to pods. It reads the cache. Until that is full,
+// or when the answer is late, it says only what the request itself shows.
 type previewer struct {
 	planner *plan.Planner
 	cluster *state.Cluster
@@ -33,8 +33,11 @@ type previewer struct {
 // gets no other, so they cannot pile up.
 func (v *previewer) warnings(ctx context.Context, w write, by plan.Requester) []string {
 	namespace := w.requested.Namespace
-	if !v.cluster.Complete() || !w.deservesPreview() || v.hasLate(namespace) {
+	switch {
+	case !w.deservesPreview():
 		return nil
+	case !v.cluster.Complete() || v.hasLate(namespace):
+		return v.unnamed(w)
 	}
 	answer := make(chan []string, 1)
 	go func() {
@@ -48,7 +51,10 @@ func (v *previewer) warnings(ctx context.Context, w write, by plan.Requester) []
 		answer <- v.preview(w, plan.Audience(by.MayDeletePods))
 	}()
 	select {
-	case warnings := <-answer:
+	case warnings, answered := <-answer:
+		if !answered {
+			return v.unnamed(w)
+		}
 		return warnings
 	case <-time.After(previewTimeout):
 	}
@@ -58,8 +64,23 @@ func (v *previewer) warnings(ctx context.Context, w write, by plan.Requester) []
 		<-answer
 		v.countLate(namespace, -1)
 	}()
+	return v.unnamed(w)
+}
+
+// unnamed stands in for a preview. Whoever sets a deletion going must hear of it in time to undo it.
+func (v *previewer) unnamed(w write) []string {
+	if w.dryRun || w.stored == nil {
+		return nil
+	}
+	if text := v.planner.BlindWarning(w.requested); text != "" {
+		return []string{whole(w.requested.Name + ": " + text)}
+	}
 	return nil
 }
+
+// whole is for a warning that is of no use cut short. The API server cuts one only if
+// all of a response's are over 4,096 characters.
+func whole(text string) string { return "servicepods: " + text }
 
 func (v *previewer) hasLate(namespace string) bool {
 	v.mu.Lock()
@@ -78,13 +99,13 @@ func (v *previewer) countLate(namespace string, change int) {
 
 func (v *previewer) preview(w write, audience plan.Audience) []string {
 	var p plan.Plan
-	v.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = v.planner.Plan(ix, w.requested) })
+	v.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = v.planner.Preview(ix, w.requested) })
 
 	mood := plan.Real
 	if w.dryRun {
 		mood = plan.DryRun
 	}
-	if mood == plan.Real && !p.DeletesPods() && !p.ScalesWorkloads() {
+	if mood == plan.Real && !p.DeservesWarning() {
 		return nil
 	}
 	clauses := p.Summary(audience, mood)
@@ -94,14 +115,16 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	// kubectl drops repeated warnings, so each must name its Service. One that is
 	// yet to be given a generated name has none.
 	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
-	warnings := pack(prefix, clauses)
+	var warnings []string
+	if countdown := p.Countdown(audience, mood); countdown != "" {
+		warnings = append(warnings, whole(prefix+countdown))
+	}
+	warnings = append(warnings, pack(prefix, clauses)...)
 	if mistake := p.Warning(audience); mistake != "" && w.stored == nil {
 		warnings = append(warnings, warning(prefix+mistake))
 	}
 	if frozen := p.FrozenEndpoints(); frozen != "" {
-		// A command is of no use cut short. The API server cuts a warning only if all
-		// of a response's are over 4,096 characters.
-		warnings = append(warnings, "servicepods: "+prefix+frozen)
+		warnings = append(warnings, whole(prefix+frozen))
 	}
 	return warnings
 }

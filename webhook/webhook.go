@@ -57,10 +57,9 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 	}
 
 	if request.Operation != admissionv1.Delete {
-		admitted := *w.requested
-		admitted.Marks = plan.Admit(w.stored, w.requested, h.requester)
+		admitted := w.requested.AsWritten(w.stored, plan.Admit(w.stored, w.requested, h.requester))
 		response.Patches = jsonPatch(w.object, w.requested.Marks.PatchTo(admitted.Marks))
-		w.requested = &admitted
+		w.requested = admitted
 		response.Warnings = h.notices(w)
 	}
 	response.Warnings = append(response.Warnings, h.previews.warnings(ctx, w, h.requester)...)

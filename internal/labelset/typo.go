@@ -34,9 +34,8 @@ func LooksLike(a, b string) bool {
 		end++
 	}
 	gone, added := x[start:len(x)-end], y[start:len(y)-end]
-	swapped := len(gone) == 2 && len(added) == 2 && gone[0] == added[1] && gone[1] == added[0]
 	renumbered := hasDigit(first) && hasDigit(second) && strings.Trim(gone+added, digits) == ""
-	return (swapped || max(len(gone), len(added)) == 1) && !renumbered
+	return (isSwap(gone, added) || max(len(gone), len(added)) == 1) && !renumbered
 }
 
 const (

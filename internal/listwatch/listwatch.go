@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"servicepods.io/servicepods/internal/state"
@@ -50,7 +51,7 @@ func Resources(client kubernetes.Interface, namespace string) []Resource {
 		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
 		StatefulSets(client.AppsV1(), namespace),
 		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),
-		resource(state.KindBudget, &policyv1.PodDisruptionBudget{}, client.PolicyV1().PodDisruptionBudgets(namespace)),
+		Budgets(client.PolicyV1(), namespace),
 	}
 }
 
@@ -72,6 +73,11 @@ func Deployments(client appsv1client.AppsV1Interface, namespace string) Resource
 // StatefulSets returns the StatefulSets of a namespace.
 func StatefulSets(client appsv1client.AppsV1Interface, namespace string) Resource {
 	return resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.StatefulSets(namespace))
+}
+
+// Budgets returns the PodDisruptionBudgets of a namespace.
+func Budgets(client policyv1client.PolicyV1Interface, namespace string) Resource {
+	return resource(state.KindBudget, &policyv1.PodDisruptionBudget{}, client.PodDisruptionBudgets(namespace))
 }
 
 // typedClient is what client-go's generated clients have in common.

@@ -20,15 +20,15 @@ const (
 	// Restricted annotates a Service whose selector was chosen by someone who
 	// may not delete pods.
 	Restricted = "servicepods.io/restricted"
-	// SweepCutoff annotates a Service while a selector change is deleting a
-	// workload's pods. Pods that are newer than this time are their replacements.
+	// SweepCutoff is only read, and then removed. With it, 0.2.0 annotated a Service whose
+	// selector change was deleting a workload's pods. Newer pods are their replacements.
 	SweepCutoff = "servicepods.io/sweep-cutoff"
 	// Backed is the type of a Service's status condition.
 	Backed = "servicepods.io/Backed"
 	// Serving is the type of a condition that, unlike Backed, is not True of a placeholder.
 	Serving = "servicepods.io/Serving"
-	// Swept is the type of a condition that a Service has while the write of its
-	// marks is refused. Its message is the old selector, whose pods are dealt with.
+	// Swept is only read, and then removed. It is the type of a condition by which 0.2.0
+	// said that the pods of an old selector, its message, were dealt with.
 	Swept = "servicepods.io/Swept"
 	// Yielded is the type of a condition that a Service has while its placeholder
 	// stays away for a workload that could not get a pod.
@@ -43,6 +43,12 @@ const (
 	// condition, which it reads through the downward API.
 	Diagnosis = "servicepods.io/diagnosis"
 )
+
+// domain begins every key of ours.
+const domain = "servicepods.io/"
+
+// written has the annotations above. They turn up wherever people copy metadata.
+var written = []string{OriginalSelector, SweepCutoff, DeleteAfter, Replicas, CreatedFor, Diagnosis}
 
 // FieldManager is our name in an object's managedFields.
 const FieldManager = "servicepods"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 
@@ -36,51 +37,67 @@ const (
 type usage struct {
 	field  field
 	places []Place
+	// protects reports whether a value could be meant to keep pods. It is nil for a key
+	// that has no say in deleting.
+	protects func(value string) bool
 }
 
 // usages has every key that users write. The chart's servicepods.cel.resemblesOurs
 // lists them too.
 var usages = map[string]usage{
-	Enabled:           {label, []Place{OnService, OnNamespace}},
-	CreationPolicyKey: {annotation, []Place{OnService, OnNamespace}},
-	DeletionPolicyKey: {annotation, []Place{OnService, OnNamespace}},
-	DeletionDelayKey:  {annotation, []Place{OnService, OnNamespace}},
-	Image:             {annotation, []Place{OnService}},
-	PodTemplate:       {annotation, []Place{OnService}},
-	Restricted:        {annotation, []Place{OnService}},
-	Keep:              {annotation, []Place{onPod}},
-	WakeReplicas:      {annotation, []Place{onWorkload}},
+	Enabled:           {label, []Place{OnService, OnNamespace}, isNot("true")},
+	CreationPolicyKey: {annotation, []Place{OnService, OnNamespace}, nil},
+	DeletionPolicyKey: {annotation, []Place{OnService, OnNamespace}, isNot("all")},
+	DeletionDelayKey:  {annotation, []Place{OnService, OnNamespace}, isNot("0", "0s")},
+	Image:             {annotation, []Place{OnService}, nil},
+	PodTemplate:       {annotation, []Place{OnService}, nil},
+	Restricted:        {annotation, []Place{OnService}, isNot("false")},
+	Keep:              {annotation, []Place{onPod}, isNot("false")},
+	WakeReplicas:      {annotation, []Place{onWorkload}, nil},
+}
+
+func isNot(harmless ...string) func(string) bool {
+	return func(value string) bool { return !slices.Contains(harmless, normalize(value)) }
 }
 
 // mostMisspellings bounds what one object adds to its record, a warning or an event.
 const mostMisspellings = 5
 
 // Misspellings describes the keys that were meant as ours and have no effect: those
-// that are misspelt, in the wrong field or on the wrong kind of object. Each
-// description gives the right form.
+// that are misspelt, unknown, in the wrong field or on the wrong kind of object. Where
+// there is a right form, the description gives it.
 func Misspellings(on Place, labels, annotations map[string]string) []string {
+	found, _ := misspellings(on, labels, annotations)
+	return found
+}
+
+// misspellings also reports whether one of the keys may have been meant to protect pods.
+func misspellings(on Place, labels, annotations map[string]string) (found []string, protective bool) {
 	metadata := map[field]map[string]string{label: labels, annotation: annotations}
-	var found []string
 	for _, in := range []field{label, annotation} {
 		for key, value := range metadata[in] {
 			intended := intendedKey(key)
-			if intended == "" {
+			if intended == "" && (!strings.HasPrefix(key, domain) || slices.Contains(written, key)) {
 				continue
 			}
 			right := usages[intended]
-			belongsHere := slices.Contains(right.places, on)
 			inForce, set := metadata[right.field][intended]
-			written := fmt.Sprintf("%s %s", in, printable.Line(key, longestKey))
+			typed := fmt.Sprintf("%s %s", in, printable.Line(key, longestKey))
 			switch {
-			case !belongsHere:
-				found = append(found, fmt.Sprintf("%s has no effect on a %s: put the %s %s on a %s", written, on, right.field, intended, right.places[0]))
+			case intended == "":
+				found, right.protects = append(found, typed+" has no effect: servicepods has no such key"), anyValue
+			case !slices.Contains(right.places, on):
+				found = append(found, fmt.Sprintf("%s has no effect on a %s: put the %s %s on a %s", typed, on, right.field, intended, right.places[0]))
 			case !set || inForce != value:
-				found = append(found, fmt.Sprintf("%s has no effect: write the %s %s", written, right.field, intended))
+				found = append(found, fmt.Sprintf("%s has no effect: write the %s %s", typed, right.field, intended))
+			default:
+				continue
 			}
+			protective = protective || right.protects != nil && right.protects(value)
 		}
 	}
 	slices.Sort(found)
-	return found[:min(len(found), mostMisspellings)]
+	return found[:min(len(found), mostMisspellings)], protective
 }
 
 // mostEdits is how many letters a misspelling may be off. Letter case and

@@ -61,6 +61,8 @@ type Choices struct {
 	Creation CreationPolicy
 	Deletion DeletionPolicy
 	Delay    Delay
+	// Doubtful means that a key of ours has no effect, and may have been meant to protect pods.
+	Doubtful bool
 	// Problems describes each invalid value, and what it is taken to mean, and
 	// each key that was meant as one of ours.
 	Problems []string
@@ -71,7 +73,7 @@ func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 	var c Choices
 	var err error
 	if c.OptedOut, err = OptedOut(labels); err != nil {
-		c.Problems = append(c.Problems, err.Error())
+		c.Problems, c.Doubtful = append(c.Problems, err.Error()), true
 	}
 	if value, ok := annotations[CreationPolicyKey]; ok {
 		if c.Creation, err = ParseCreationPolicy(value); err != nil {
@@ -90,6 +92,7 @@ func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using deletion policy %s", DeletionDelayKey, err, Created))
 		}
 	}
-	c.Problems = append(c.Problems, Misspellings(on, labels, annotations)...)
+	misspelt, protective := misspellings(on, labels, annotations)
+	c.Problems, c.Doubtful = append(c.Problems, misspelt...), c.Doubtful || protective
 	return c
 }

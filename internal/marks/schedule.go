@@ -23,6 +23,11 @@ type Schedule struct {
 	Owner    types.UID `json:"ownerUID,omitempty"`
 	// NamespacePolicy is the deletion policy that the namespace had, by annotation or flag.
 	NamespacePolicy DeletionPolicy `json:"namespacePolicy"`
+	// Policy is the Service's own. 0.2.0 did not store it.
+	Policy DeletionPolicy `json:"policy,omitempty"`
+	// Undelayed means that the deletion delay was 0. Such a Schedule only lasts until
+	// the Service has recorded its selector change.
+	Undelayed bool `json:"undelayed,omitempty"`
 }
 
 // ReadSchedule returns nil if the pod has no annotation that can be read and names its UID.
@@ -57,6 +62,9 @@ func readSchedule(annotations map[string]string) *Schedule {
 	s.Selector = selector
 	return &s
 }
+
+// IsUnderAll reports whether the policy All gave the pod up. No other gives up one that has an owner.
+func (s Schedule) IsUnderAll() bool { return s.Policy == All || s.Owner != "" }
 
 // String returns the annotation's value.
 func (s Schedule) String() string {

@@ -30,13 +30,6 @@ func Stored(c *metav1.Condition) Backing {
 
 func (b Backing) byRealPod() bool { return b.Reason == ExistingPods || b.Reason == CreatedPod }
 
-// AtCheckpoint returns a condition that differs from any that the Service has
-// had, so that writing it is sure to make a new version.
-func (b Backing) AtCheckpoint(service *state.Service) Backing {
-	b.Text += "; deleting pods as of resource version " + service.ResourceVersion
-	return b
-}
-
 // backing says whose endpoint is ready, preferring what users would call the
 // real backend. If none is, lack is the explanation.
 func backing(ix *state.Index, service *state.Service, lack Why) Backing {

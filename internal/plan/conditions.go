@@ -1,10 +1,22 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
+)
+
+const (
+	// believedAfter is how long a fault that may pass by itself must stay the same to be believed.
+	believedAfter = 10 * time.Second
+	// transientWait is how long conditions that only say that a pod is on its way are left
+	// unwritten. The next ones often replace them sooner.
+	transientWait = time.Second
+	// longestTransientWait is how long they give way to the creation of the namespace's pods.
+	longestTransientWait = 30 * time.Second
 )
 
 // Conditions is the content of our conditions on a Service.
@@ -27,63 +39,84 @@ func (c Conditions) Diagnosis() diagnosis.Reason {
 	return diagnosis.Reason(c.Serving.Reason)
 }
 
-// Refusals is what the reconciler knows, and no record shows, of the writes that
-// the API server refuses.
-type Refusals struct {
-	// Create and Delete describe the last refusal of a pod write.
-	Create, Delete string
-	// Advance is the old selector, if its pods are dealt with and the marks could not say so.
-	Advance string
-	// Workload means that SuspectedBlock has lasted long enough to be believed.
-	Workload bool
-	// Pods means the same of the diagnosis, which then gives way to its IfItLasts.
-	Pods bool
+// refusals describes the API server's last refusals of a plan's writes, which no record shows.
+type refusals struct{ create, remove string }
+
+func (p *Plan) refusals() (found refusals) {
+	for _, a := range p.Actions {
+		switch {
+		case a.Verb == Create:
+			found.create = p.at.Refusal(a)
+		case a.IsWrite() && a.Target != Target{} && found.remove == "":
+			found.remove = p.at.Refusal(a)
+		}
+	}
+	return found
 }
 
-// Conditions returns what the Service should show, and whether that needs a write.
-// A terminating Service is written only to say what holds it.
-func (p Plan) Conditions(refused Refusals, now time.Time) (desired Conditions, write bool) {
+// showStatus adds the writes that say how the Service stands: its conditions, and
+// the reason on its placeholder's page.
+func (p *Planner) showStatus(ix *state.Index, plan *Plan) {
+	service, refused := plan.Service, plan.refusals()
+	desired := plan.desiredConditions(refused, p.yielding(ix, plan))
+	plan.Conditions = desired
+
+	reason := desired.Diagnosis()
+	if i := slices.IndexFunc(plan.Actions, func(a Action) bool { return a.Verb == Create }); i >= 0 {
+		plan.Actions[i].Diagnosis = reason
+	}
+	if pod := plan.currentPlaceholder(ix); pod != nil && reason != "" && pod.Diagnosis() != string(reason) {
+		plan.add(Action{Verb: ShowDiagnosis, Target: Target{Pod: pod}, Ours: true, Diagnosis: reason})
+	}
+	switch {
+	case desired == StoredConditions(service):
+	case service.StaleOriginal && plan.LeftOut == Why{}:
+		// Our condition would vouch for the annotation, so the marks go first.
+	case service.Terminating() && (refused.remove == "" || desired.Backed == Backing{}):
+		// It is written only to say what holds it.
+	default:
+		plan.add(Action{Verb: SetConditions, Conditions: &desired, NotBefore: plan.conditionsDue()})
+	}
+}
+
+func (p *Plan) desiredConditions(refused refusals, yielding Why) (desired Conditions) {
 	service, stored := p.Service, StoredConditions(p.Service)
 	// Whoever chose a restricted Service's selector may have no right to see what it matches.
 	audience := Audience(!service.Marks.Restricted)
 	if audience == WithoutNames {
-		p.Yielding, p.SuspectedBlock = p.Yielding.withoutNames(), p.SuspectedBlock.withoutNames()
+		yielding = yielding.withoutNames()
 	}
-	if p.Doubts(now) && restarts(stored.Backed, p.Backed) && refused.Delete == "" {
+	desired.Yielded = yielding.Text
+	if p.Step != Leave && service.AwaitsCleanup() && service.Marks.Original == service.Swept {
+		desired.Swept = service.Swept
+	}
+
+	// A crash loop may only have paused, and until that is known the stored conditions stand.
+	doubts := !p.hasPassed(p.Diagnosis.DoubtedUntil)
+	desired.Backed = p.backedWith(refused)
+	if doubts && restarts(stored.Backed, p.Backed) && refused.remove == "" {
 		desired.Backed = stored.Backed
-	} else {
-		desired.Backed = p.backedWith(refused)
 	}
-	switch {
-	case !p.Doubts(now):
-		desired.Serving = Serving(p.diagnosisWith(refused), desired.Backed, audience)
+	switch believed := p.believedDiagnosis(refused); {
+	case !doubts:
+		desired.Serving = Serving(believed, desired.Backed, audience)
 	case audience == WithoutNames:
 		desired.Serving = Serving(diagnosis.Diagnosis{Reason: diagnosis.CrashLooping}, desired.Backed, audience)
 	default:
 		desired.Serving = stored.Serving
 	}
-
-	original := service.Marks.Original
-	if p.Step != Leave && service.AwaitsCleanup() && (original == refused.Advance || original == service.Swept) {
-		desired.Swept = original
-	}
-	desired.Yielded = p.Yielding.Text
-	if refused.Workload {
-		// Once this is stored, the next plan withdraws the placeholder.
-		desired.Yielded = p.SuspectedBlock.Text
-	}
-
-	outdated := desired != stored
-	return desired, outdated && (!service.Terminating() || refused.Delete != "" && desired.Backed != Backing{})
+	return desired
 }
 
-// Passing reports whether desired conditions only say that a pod is on its way, as the
-// stored ones do if there are any. Nobody waits for such a write.
-func (p Plan) Passing(desired Conditions) bool {
-	stored, reason := StoredConditions(p.Service), desired.Diagnosis()
-	return (reason == diagnosis.Starting || reason == diagnosis.NotReady || desired.Backed.Reason == PodStarting) &&
-		!desired.Backed.Ready && !stored.Backed.Ready && desired.Swept == stored.Swept && desired.Yielded == stored.Yielded &&
-		!p.NameIsProvisional()
+// believedDiagnosis adds what has lasted, and what has been refused.
+func (p *Plan) believedDiagnosis(refused refusals) diagnosis.Diagnosis {
+	switch worse := p.Diagnosis.IfItLasts; {
+	case p.Asleep() && refused.create != "":
+		return wakeBlocked(refused.create)
+	case worse != nil && p.hasHeld(diagnosisMayWorsen, worse.Message, believedAfter):
+		return *worse
+	}
+	return p.Diagnosis
 }
 
 // restarts reports whether a change of Backed is one that each restart of a crashing container brings.
@@ -91,19 +124,66 @@ func restarts(from, to Backing) bool {
 	return from != Backing{} && (to.byRealPod() || from.Reason == PodFailing && to.Reason == PodStarting)
 }
 
-func (p Plan) backedWith(refused Refusals) Backing {
+func (p *Plan) backedWith(refused refusals) Backing {
 	backed := p.Backed
 	switch {
 	case backed == Backing{}:
 		return backed
-	case !p.Create || refused.Create == "":
+	case refused.create == "":
 	case backed.Ready:
-		backed.Text += "; " + refused.Create
+		backed.Text += "; " + refused.create
 	default:
-		backed.Why = Why{CreateFailed, refused.Create}
+		backed.Why = Why{CreateFailed, refused.create}
 	}
-	if refused.Delete != "" {
-		backed.Text += "; " + refused.Delete
+	if refused.remove != "" {
+		backed.Text += "; " + refused.remove
 	}
 	return backed
+}
+
+// conditionsDue holds back conditions that nobody waits for. In a burst the API server is
+// the limit, so while pods are being created in the namespace, they go first.
+func (p *Plan) conditionsDue() time.Time {
+	if !p.conditionsAreTransient() {
+		return time.Time{}
+	}
+	since, wait := p.since(conditionsTransient, ""), transientWait
+	if waited := p.at.Now.Sub(since); waited >= wait && p.at.Now.Sub(p.at.LastCreation) < transientWait {
+		// Doubling keeps a thousand Services from being planned again each second.
+		wait = min(2*waited, longestTransientWait)
+	}
+	return since.Add(wait)
+}
+
+// conditionsAreTransient reports whether they only say that a pod is on its way, as the
+// stored ones do if there are any.
+func (p *Plan) conditionsAreTransient() bool {
+	desired, stored := p.Conditions, StoredConditions(p.Service)
+	reason := desired.Diagnosis()
+	return (reason == diagnosis.Starting || reason == diagnosis.NotReady || desired.Backed.Reason == PodStarting) &&
+		!desired.Backed.Ready && !stored.Backed.Ready && desired.Swept == stored.Swept && desired.Yielded == stored.Yielded &&
+		!p.nameIsProvisional()
+}
+
+// yielding returns the content of the condition marks.Yielded: the workload for which the
+// placeholder stays away, if any. Once that is stored, the next plan withdraws the placeholder.
+func (p *Planner) yielding(ix *state.Index, plan *Plan) Why {
+	service, policy := plan.Service, plan.Policies.Creation
+	if service.Terminating() || plan.LeftOut != (Why{}) {
+		return Why{}
+	}
+	if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
+		// Some kinds do not report a refusal. All that shows is that they have no pods.
+		silent := makeWayFor(firstWorkload(p.workloadsOf(ix, service), func(w *state.Workload) bool {
+			return w.WantsPods && !w.HasPods && !w.ReportsRefusals
+		}))
+		if silent != (Why{}) && plan.hasHeld(workloadHasNoPods, silent.Text, believedAfter) {
+			return silent
+		}
+	}
+	begins := plan.NoPod.Reason == WorkloadBlocked || plan.NoPod.Reason == PodsUnschedulable
+	if !begins && service.Yielded == "" || policy == marks.Never || policy == marks.IfNoWorkload {
+		return Why{}
+	}
+	return blockedWorkload(p.workloadsOf(ix, service), true)
 }

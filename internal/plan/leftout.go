@@ -2,7 +2,6 @@ package plan
 
 import (
 	"servicepods.io/servicepods/internal/marks"
-	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -29,14 +28,8 @@ func (p *Planner) NamespaceLeftOut(name string, namespace *state.Namespace) Why 
 		return namespaceExcluded
 	case namespace.Choices.OptedOut:
 		return namespaceOptedOut
-	case outByLabel(namespace, &p.Settings):
+	case namespace.IsOutByLabel(p.Settings.OptIn):
 		return namespaceNotJoined
 	}
 	return Why{}
-}
-
-// outByLabel reports whether a namespace has opted out or has yet to join. Unlike
-// an exclusion, one write to the Namespace ends that, so the guard applies there.
-func outByLabel(namespace *state.Namespace, s *settings.Settings) bool {
-	return namespace.Choices.OptedOut || s.OptIn && !namespace.Joined
 }

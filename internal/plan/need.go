@@ -37,7 +37,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		if why := cmp.Or(p.noPlaceholder(ix, service), p.placeholderIntrusion(ix, service, labels)); why != (Why{}) {
 			return nil, why
 		}
-		others := slices.DeleteFunc(ix.ServicesByPorts(labels), func(other *state.Service) bool { return other.Name == service.Name })
+		others := slices.DeleteFunc(slices.SortedFunc(ix.ServicesSelecting(labels), state.CompareNames), func(other *state.Service) bool { return other.Name == service.Name })
 		if p.holds(ix, service) {
 			return podspec.Holder(service, others, &p.Settings, notServingSince(service)), Why{}
 		}
@@ -49,8 +49,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 }
 
 // wantsPod reports whether a Service would have a pod of ours among its endpoints,
-// be that its own or a neighbour's. Whatever it reads of the Service must be part
-// of its demand, by which state.Index.ServicesByDemand tells Services apart.
+// be that its own or a neighbour's.
 //
 // It ignores our own pods, so Services that select each other's cannot flap. It
 // ignores the Service's deletion, so one that goes does not withdraw the others' pods.
@@ -180,10 +179,9 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 
 // intrusion names a neighbour that would select a pod with these labels, and does not want it.
 func intrusion(ix *state.Index, service *state.Service, labels labelset.Set, wants func(*state.Index, *state.Service) bool) Why {
-	for _, other := range ix.ServicesByDemand(labels) {
-		if other.Name != service.Name && !wants(ix, other) {
-			return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
-		}
+	unwilling := func(other *state.Service) bool { return other.Name != service.Name && !wants(ix, other) }
+	if other := ix.FirstServiceSelecting(labels, unwilling); other != nil {
+		return Why{SelectedByOtherService, "a pod with these labels would take traffic from Service " + other.Name}
 	}
 	return Why{}
 }

@@ -14,8 +14,7 @@ import (
 // Under OnDemand, the placeholder is a holder: it holds connections, and asks the
 // controller to wake the Service's workload.
 
-// holds reports whether the Service's placeholder is a holder. Whatever it reads of
-// the Service must be part of its demand: see wantsPod.
+// holds reports whether the Service's placeholder is a holder.
 func (p *Planner) holds(ix *state.Index, service *state.Service) bool {
 	return p.policies(ix, service).Creation == marks.OnDemand && !service.Marks.Restricted && service.Source.Kind() == marks.Placeholder
 }
@@ -51,8 +50,8 @@ func (p Plan) Asleep() bool {
 	return p.Policies.Creation == marks.OnDemand && p.Diagnosis.Reason == diagnosis.ScaledToZero
 }
 
-// NameIsProvisional reports whether the pod's name will change with the condition that is about to be written.
-func (p Plan) NameIsProvisional() bool {
+// nameIsProvisional reports whether the pod's name will change with the condition that is about to be written.
+func (p Plan) nameIsProvisional() bool {
 	return p.Policies.Creation == marks.OnDemand && !p.Diagnosis.Serving && notServingSince(p.Service).IsZero()
 }
 
@@ -117,7 +116,7 @@ func (p *Planner) diagnoseSleep(ix *state.Index, plan Plan) diagnosis.Diagnosis 
 		asleep.Message += "; " + problem
 	}
 
-	switch holder := plan.Standing; {
+	switch holder := plan.currentPlaceholder(ix); {
 	case holder == nil, holder.Ready:
 	case holder.Trouble() != "":
 		return wakeBlocked("pod " + holder.Name + " is not running: " + holder.Trouble())

@@ -2,41 +2,27 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/state"
 )
 
-// progress says whether the wanted pod is yet to be created, and how far it is
-// from serving. One that is still terminating holds the name, and is waited for.
-func progress(ix *state.Index, service *state.Service, name string) (create bool, lack Why) {
-	pod := ix.Pod(name)
-	missing := pod == nil || pod.CreatedFor != service.Name
-	if !missing && pod.Trouble() != "" {
-		return false, Why{PodFailing, "pod " + name + " is not running: " + pod.Trouble()}
-	}
-	return missing, Why{PodStarting, "pod " + name + " is on its way"}
-}
-
-// standing returns the pod that has the wanted one's name, unless it is not ours or is going.
-func standing(pod *state.Pod, p Plan) *state.Pod {
-	if p.Create || pod.Terminating || slices.ContainsFunc(p.Withdraw, func(v Verdict) bool { return v.Pod == pod }) {
-		return nil
-	}
-	return pod
+// withdraw deletes a pod of ours. A user's program must outlive an orphaning that the cache
+// has not seen, and even a terminating Service can be deleted again with another cascade.
+func withdraw(pod *state.Pod, why Why) Action {
+	return Action{Verb: Delete, Why: why, Target: Target{Pod: pod}, Ours: true, Confirm: !pod.Placeholder}
 }
 
 // unfitPods returns our pods that are not the one wanted. If none is, lack says why.
-func (p *Planner) unfitPods(ix *state.Index, service *state.Service, wanted *corev1.Pod, lack Why) []Verdict {
-	var withdraw []Verdict
+func (p *Planner) unfitPods(ix *state.Index, service *state.Service, wanted *corev1.Pod, lack Why) Actions {
+	var all Actions
 	for pod := range ix.CreatedFor(service.Name) {
 		if why := p.unfit(ix, service, pod, wanted, lack); why != (Why{}) && !pod.Terminating {
-			withdraw = append(withdraw, Verdict{pod, why})
+			all = append(all, withdraw(pod, why))
 		}
 	}
-	return byName(withdraw)
+	return all.Sorted()
 }
 
 // unfit says why a pod of ours must go, or nothing if it is the one wanted.
@@ -92,15 +78,30 @@ func withdrawal(lack Why) Why {
 
 // withdrawAll deletes our pods for a Service that is going or left out. An
 // orphaning keeps the ones that run a user's program.
-func withdrawAll(ix *state.Index, service *state.Service, why Why) (withdraw, spared []Verdict) {
+func withdrawAll(ix *state.Index, service *state.Service, why Why) Actions {
+	var all Actions
 	for pod := range ix.CreatedFor(service.Name) {
 		switch {
 		case pod.Terminating:
 		case !pod.Placeholder && (service.Orphaning || !pod.Owner.Exists()):
-			spared = append(spared, Verdict{pod, orphaned})
+			all = append(all, Action{Verb: Keep, Why: orphaned, Target: Target{Pod: pod}, Ours: true})
 		default:
-			withdraw = append(withdraw, Verdict{pod, why})
+			all = append(all, withdraw(pod, why))
 		}
 	}
-	return byName(withdraw), byName(spared)
+	return all.Sorted()
+}
+
+// strays deletes the placeholders of a Service that no longer exists. They have lost
+// their owner reference, so the garbage collector will not take them.
+func strays(ix *state.Index, service string) Actions {
+	var all Actions
+	for pod := range ix.CreatedFor(service) {
+		if pod.Placeholder && pod.Owner.Kind() != state.KindService && !pod.Terminating {
+			stray := withdraw(pod, serviceDeleted)
+			stray.For = service
+			all = append(all, stray)
+		}
+	}
+	return all.Sorted()
 }

@@ -97,24 +97,6 @@ func blockedWorkload(workloads []*state.Workload, yielded bool) Why {
 	return makeWayFor(firstWorkload(workloads, func(w *state.Workload) bool { return w.WantsPods && (w.Refused || yielded && !w.HasReadyPods) }))
 }
 
-// yielding returns the content of the condition marks.Yielded, given why the Service has no pod.
-func (p *Planner) yielding(ix *state.Index, service *state.Service, noPod Why) Why {
-	begins := noPod.Reason == WorkloadBlocked || noPod.Reason == PodsUnschedulable
-	policy := p.policies(ix, service).Creation
-	if !begins && service.Yielded == "" || policy == marks.Never || policy == marks.IfNoWorkload {
-		return Why{}
-	}
-	return blockedWorkload(p.workloadsOf(ix, service), true)
-}
-
-// suspectedBlock is the reason to have no placeholder if the wait lasts: a workload
-// wants pods and has none, and is of a kind that does not report a refusal.
-func (p *Planner) suspectedBlock(ix *state.Index, service *state.Service) Why {
-	return makeWayFor(firstWorkload(p.workloadsOf(ix, service), func(w *state.Workload) bool {
-		return w.WantsPods && !w.HasPods && !w.ReportsRefusals
-	}))
-}
-
 // makeWayFor returns nothing for nil.
 func makeWayFor(w *state.Workload) Why {
 	if w == nil {

@@ -1,20 +1,19 @@
-// Package plan decides. Given a Service and the records of its namespace, it
-// says what to delete, spare, create and mark, each with a reason. It has no
-// client and no clock, so the reconciler, the previews and the command line all
-// get the same answer.
+// Package plan decides. Given the records of a namespace and the time, it lists what to
+// delete, spare, create and mark, and when, each with a reason. It has no client and
+// reads no clock, so the reconciler, the previews and the command line all get the same answer.
 package plan
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
-	"servicepods.io/servicepods/internal/podspec"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -24,152 +23,168 @@ type Planner struct {
 	Settings settings.Settings
 }
 
-// Plan lists the writes that one Service needs. They are made in the order of
-// its fields.
+// Plan is what one object needs: a Service, or a pod or workload that has something of ours on it.
 type Plan struct {
+	Actions Actions
+	// Facts go into the Moment of the object's next plan.
+	Facts Facts
+	// Recheck is when the plan changes with no event, or zero.
+	Recheck time.Time
+
+	// The rest describes a Service, and is zero for any other object.
+
 	Service  *state.Service
 	Policies Policies
 	// LeftOut says why the Service is not enrolled, and is zero if it is.
 	LeftOut Why
 	// Problems describes the invalid values that bear on the Service.
 	Problems []string
-
-	// Sweep deals with other people's pods and workloads.
-	Sweep Sweep
-	// Restores lists the workloads that the Service brings back. It is for previews:
-	// the writes are planned by Marked.
-	Restores Scalings
-	// Withdraw lists the pods of ours that must go.
-	Withdraw []Verdict
-	// Step changes the marks to Marks. It must wait until the deletions are accepted.
-	Step  Step
-	Marks marks.Marks
-	// Pod is the pod of ours that the Service should have, less any resources that
-	// we choose. Where a living, enrolled Service should have none, NoPod says why.
+	// Step is that of the Mark action, if there is one.
+	Step Step
+	// Evidence is what the actions about others rest on.
+	Evidence Evidence
+	// Pod is the pod of ours that the Service should have. Where a living, enrolled
+	// Service should have none, NoPod says why.
 	Pod   *corev1.Pod
 	NoPod Why
-	// Create means that Pod does not exist yet.
-	Create bool
-	// NameTaken means that someone else's pod has the name of the one to create.
-	NameTaken bool
-	// Yielding names the workload for which the placeholder stays away, if any.
-	// SuspectedBlock becomes that if it lasts: see Refusals.
-	Yielding, SuspectedBlock Why
-	// Backed is the condition that the Service should show; zero means none.
-	Backed Backing
-	// Diagnosis says whether a real pod answers, and why not.
-	Diagnosis diagnosis.Diagnosis
-	// Standing is the placeholder that exists and stays, or nil. It shows the diagnosis.
-	Standing *state.Pod
+	// Backed and Diagnosis are what the records show. Conditions is what the Service
+	// should show, which also depends on what has lasted and what has been refused.
+	Backed     Backing
+	Diagnosis  diagnosis.Diagnosis
+	Conditions Conditions
+
+	at Moment
+	// settle is how long a new selector must stand before the old one's pods are judged.
+	// In that time a typo can be mended, and the same apply can relabel the pods.
+	settle time.Duration
 }
 
-// Verdict is a decision about one pod.
-type Verdict struct {
-	Pod *state.Pod
-	Why
+// Plan plans for the object of a key that Keys, Put or Remove has returned. It need not exist.
+func (p *Planner) Plan(ix *state.Index, key state.Key, at Moment) Plan {
+	switch record := ix.Get(key).(type) {
+	case *state.Service:
+		plan := p.forService(ix, record, at)
+		p.showStatus(ix, &plan)
+		return plan
+	case *state.Pod:
+		return Plan{Actions: p.reviewSchedule(ix, Target{Pod: record})}
+	case *state.Workload:
+		return Plan{Actions: p.reviewWorkload(ix, record.Marked())}
+	}
+	if key.Kind == state.KindService {
+		return Plan{Actions: strays(ix, key.Name)}
+	}
+	return Plan{}
 }
 
-// Step is a change to a Service's marks.
-type Step string
+// previewTime is later than any stored schedule, so that none hides an action from a preview.
+var previewTime = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// The steps in a Service's life.
-const (
-	// Stay changes nothing.
-	Stay Step = ""
-	// Enroll adds marks that the webhook did not, and removes any that are left over.
-	Enroll Step = "Enroll"
-	// Advance records that the current selector has been acted on.
-	Advance Step = "Advance"
-	// Release removes the finalizer from a terminating Service.
-	Release Step = "Release"
-	// Leave removes the marks of a Service that is left out.
-	Leave Step = "Leave"
-)
+// Preview says what a Service leads to, whenever that is due, and leaves out the writes of
+// its status. The Service may be a proposed version of one in ix.
+func (p *Planner) Preview(ix *state.Index, service *state.Service) Plan {
+	plan := p.forService(ix, service, Moment{Now: previewTime})
+	plan.Actions = append(plan.Actions, p.restoredBy(ix, service)...)
+	return plan
+}
 
-// Plan plans for a Service, which may be a proposed version of one in ix.
-func (p *Planner) Plan(ix *state.Index, service *state.Service) Plan {
-	plan := Plan{Service: service, Policies: p.policies(ix, service), LeftOut: p.leftOut(ix, service), Marks: service.Marks}
+func (p *Planner) forService(ix *state.Index, service *state.Service, at Moment) Plan {
+	plan := Plan{Service: service, Policies: p.policies(ix, service), LeftOut: p.leftOut(ix, service), at: at}
 	switch {
 	case service.Terminating() && !service.Marks.Finalizer:
 		// Our finalizer has been removed, by us or by hand, and another one holds the
 		// Service. Whether a user's program goes with it is up to the garbage collector.
-		plan.Withdraw, _ = withdrawAll(ix, service, serviceDeleted)
-		plan.Withdraw = slices.DeleteFunc(plan.Withdraw, func(v Verdict) bool { return !v.Pod.Placeholder })
+		plan.add(withdrawAll(ix, service, serviceDeleted).Where(func(a Action) bool { return a.Pod.Placeholder })...)
 	case plan.LeftOut != Why{}:
-		plan.Withdraw, plan.Sweep.Spare = withdrawAll(ix, service, plan.LeftOut)
-		// When a namespace opts out, its Services keep the restriction, so it still
-		// applies if the namespace opts in again. In the other cases admission will
-		// judge whoever opts the Service in or gives it a selector.
-		plan.Marks = marks.Marks{Restricted: service.Marks.Restricted && !service.Choices.OptedOut && service.Selector != ""}
-		if service.Marks != plan.Marks {
-			plan.Step = Leave
-		}
+		p.leave(ix, &plan)
 	case service.Terminating():
-		plan.Sweep = p.Sweep(ix, ix, service)
-		var orphans []Verdict
-		plan.Withdraw, orphans = withdrawAll(ix, service, serviceDeleted)
-		plan.Sweep.Spare = append(plan.Sweep.Spare, orphans...)
-		plan.Step, plan.Marks.Finalizer = Release, false
-		plan.Backed = backing(ix, service, Why{Terminating, "the Service is being deleted"})
-		plan.Diagnosis.Serving = plan.Backed.Ready && plan.Backed.Reason != Placeholder
+		p.release(ix, &plan)
 	default:
-		plan.Problems = slices.Concat(problems(ix, service), plan.Policies.unhonoured)
-		plan.Sweep = p.Sweep(ix, ix, service)
-		plan.Restores = p.restoredBy(ix, service)
-		plan.Step = nextStep(service)
-		plan.Marks = marks.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}
-		plan.Pod, plan.NoPod = p.wantedPod(ix, service)
-		plan.Withdraw = p.unfitPods(ix, service, plan.Pod, plan.NoPod)
-		lack := plan.NoPod
-		if plan.Pod != nil {
-			plan.Create, lack = progress(ix, service, plan.Pod.Name)
-			plan.NameTaken = plan.Create && ix.Pod(plan.Pod.Name) != nil
-		}
-		plan.Yielding = p.yielding(ix, service, plan.NoPod)
-		if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
-			plan.SuspectedBlock = p.suspectedBlock(ix, service)
-			plan.Standing = standing(ix.Pod(plan.Pod.Name), plan)
-		}
-		plan.Backed = backing(ix, service, lack)
-		plan.Diagnosis = p.diagnose(ix, plan)
+		p.maintain(ix, &plan)
 	}
 	return plan
 }
 
-// PodAttempts returns the pods to send, until one is not refused. We watch no
-// LimitRange or quota, so if the resources that we chose are refused, none are tried.
-// A placeholder starts with the diagnosis that it is to show.
-func (p Plan) PodAttempts(reason diagnosis.Reason) []*corev1.Pod {
-	pod := p.Pod.DeepCopy()
-	if p.Service.Source.Kind() == marks.Placeholder && reason != "" {
-		pod.Annotations[marks.Diagnosis] = string(reason)
+// add appends actions that are for the plan's Service.
+func (p *Plan) add(actions ...Action) {
+	for _, a := range actions {
+		a.Service, a.For = p.Service, p.Service.Name
+		p.Step = cmp.Or(a.Step, p.Step)
+		p.Actions = append(p.Actions, a)
 	}
-	if sized, ok := podspec.WithOurResources(pod, p.Service.Source.Kind()); ok {
-		return []*corev1.Pod{sized, pod}
-	}
-	return []*corev1.Pod{pod}
 }
 
-// Strays returns the placeholders to delete for a Service that no longer exists.
-// They have lost their owner reference, so the garbage collector will not take them.
-func Strays(ix *state.Index, service string) []Verdict {
-	var strays []Verdict
-	for pod := range ix.CreatedFor(service) {
-		if pod.Placeholder && pod.Owner.Kind() != state.KindService && !pod.Terminating {
-			strays = append(strays, Verdict{pod, serviceDeleted})
+// leave removes all that we have given a Service that is left out.
+func (p *Planner) leave(ix *state.Index, plan *Plan) {
+	service := plan.Service
+	plan.add(withdrawAll(ix, service, plan.LeftOut)...)
+	if old := service.OldSelector(); old != "" && !service.Terminating() {
+		plan.Evidence.Selectors = []labelset.Set{old}
+		p.cancelUnrecorded(ix, plan, func(Target) (Why, bool) { return plan.LeftOut, true })
+	}
+	// When a namespace opts out, its Services keep the restriction, so it still
+	// applies if the namespace opts in again. In the other cases admission will
+	// judge whoever opts the Service in or gives it a selector.
+	left := marks.Marks{Restricted: service.Marks.Restricted && !service.Choices.OptedOut && service.Selector != ""}
+	if service.Marks != left {
+		// Leaving drops the old selector, which no enrollment could bring back if the
+		// namespace has in fact joined, or opted in again.
+		confirm := namespaceOf(ix).IsOutByLabel(p.Settings.OptIn) || len(plan.Evidence.Selectors) > 0
+		plan.add(Action{Verb: Mark, Why: plan.LeftOut, Step: Leave, Marks: left, Confirm: confirm})
+	}
+}
+
+// release deals with a deleted Service's pods, and then lets it go.
+func (p *Planner) release(ix *state.Index, plan *Plan) {
+	service := plan.Service
+	plan.add(withdrawAll(ix, service, serviceDeleted)...)
+	p.sweep(ix, plan, plan.since(deletionPending, ""))
+	released := service.Marks
+	released.Finalizer = false
+	plan.add(Action{Verb: Mark, Step: Release, Marks: released, Confirm: true})
+	plan.Backed = backing(ix, service, Why{Terminating, "the Service is being deleted"})
+	plan.Diagnosis.Serving = plan.Backed.Ready && plan.Backed.Reason != Placeholder
+}
+
+// maintain plans for a living, enrolled Service.
+func (p *Planner) maintain(ix *state.Index, plan *Plan) {
+	service := plan.Service
+	plan.Problems = slices.Concat(problems(ix, service), plan.Policies.notes)
+	plan.Pod, plan.NoPod = p.wantedPod(ix, service)
+
+	var settled time.Time
+	if service.AwaitsCleanup() {
+		plan.settle = p.Settings.CreateDelay
+		settled = plan.since(selectorPending, string(service.Selector)).Add(plan.settle)
+	}
+	for _, withdrawal := range p.unfitPods(ix, service, plan.Pod, plan.NoPod) {
+		if withdrawal.waitsForSelector() {
+			withdrawal.NotBefore = settled
 		}
+		plan.add(withdrawal)
 	}
-	return byName(strays)
+	enrolled := marks.Marks{Finalizer: true, Original: string(service.Selector), HasOriginal: true, Restricted: service.Marks.Restricted}
+	switch {
+	case service.AwaitsCleanup():
+		p.sweep(ix, plan, settled)
+		plan.add(Action{Verb: Mark, Step: Advance, Marks: enrolled, NotBefore: settled, Confirm: true})
+	case service.Marks != enrolled:
+		plan.add(Action{Verb: Mark, Step: Enroll, Marks: enrolled})
+	}
+
+	lack := plan.NoPod
+	if plan.Pod != nil {
+		lack = progress(ix, service, plan.Pod.Name)
+	}
+	plan.Backed = backing(ix, service, lack)
+	plan.Diagnosis = p.diagnose(ix, *plan)
+	p.create(ix, plan)
 }
 
-func nextStep(service *state.Service) Step {
-	switch m := service.Marks; {
-	case service.AwaitsCleanup():
-		return Advance
-	case !m.HasOriginal || !m.Finalizer || m.Cutoff != "":
-		return Enroll
-	}
-	return Stay
+// waitsForSelector reports whether a deletion waits until the new selector has stood for
+// a while. Only a placeholder has nothing to lose by a typo.
+func (a Action) waitsForSelector() bool {
+	return a.Reason == SelectorChanged && (a.Pod == nil || !a.Pod.Placeholder)
 }
 
 func problems(ix *state.Index, service *state.Service) []string {
@@ -189,9 +204,4 @@ func problems(ix *state.Index, service *state.Service) []string {
 // that the reader may not see. The reconciler waits for the real one.
 func namespaceOf(ix *state.Index) *state.Namespace {
 	return cmp.Or(ix.Namespace(), &state.Namespace{})
-}
-
-func byName(verdicts []Verdict) []Verdict {
-	slices.SortFunc(verdicts, func(a, b Verdict) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
-	return verdicts
 }

@@ -17,8 +17,8 @@ type Policies struct {
 	Delay        time.Duration
 	DelayFrom    Origin
 
-	// unhonoured describes each policy that acts as a milder one, since scaling is off.
-	unhonoured []string
+	// notes describes each policy that acts as a milder one.
+	notes []string
 }
 
 // Origin is where a policy was set.
@@ -27,6 +27,8 @@ type Origin string
 // The origins, from the strongest to the weakest.
 const (
 	FromRestriction Origin = "restricted"
+	// FromDoubt means that a key which may have been meant to protect pods has no effect.
+	FromDoubt Origin = "doubt"
 	// FromOwner means that the Service has an owner, which turns an inherited Unowned or ScaleDown into Created.
 	FromOwner     Origin = "owner"
 	FromService   Origin = "service"
@@ -42,20 +44,37 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 	delay, delayFrom := inherit(own.Delay, inherited.Delay, marks.Delay{Duration: p.Settings.DeletionDelay})
 	in.Delay, in.DelayFrom = delay.Duration, delayFrom
 	if in.Creation == marks.OnDemand && !p.Settings.Workloads.Scale {
-		in.Creation, in.unhonoured = marks.IfNoneReady, append(in.unhonoured, needsScaling(marks.OnDemand, marks.IfNoneReady))
+		in.Creation, in.notes = marks.IfNoneReady, append(in.notes, needsScaling(marks.OnDemand, marks.IfNoneReady))
 	}
 	if in.Deletion == marks.ScaleDown && !p.Settings.Workloads.Scale {
-		in.Deletion, in.unhonoured = marks.Unowned, append(in.unhonoured, needsScaling(marks.ScaleDown, marks.Unowned))
+		in.Deletion, in.notes = marks.Unowned, append(in.notes, needsScaling(marks.ScaleDown, marks.Unowned))
 	}
 	switch {
 	case service.Marks.Restricted:
 		in.Deletion, in.DeletionFrom = marks.Created, FromRestriction
+	case (own.Doubtful || inherited.Doubtful) && in.Deletion != marks.Created:
+		in.Deletion, in.DeletionFrom = marks.Created, FromDoubt
+		in.notes = append(in.notes, "until that is mended, the deletion policy is "+string(marks.Created))
 	case delay.Invalid:
 		in.Deletion, in.DeletionFrom = marks.Created, delayFrom
 	case service.Owner.Exists() && (in.Deletion == marks.Unowned || in.Deletion == marks.ScaleDown) && in.DeletionFrom != FromService:
 		in.Deletion, in.DeletionFrom = marks.Created, FromOwner
 	}
 	return in
+}
+
+// whyCreated is the reason to spare a pod where the deletion policy is Created.
+func (in Policies) whyCreated() Why {
+	switch in.DeletionFrom {
+	case FromRestriction:
+		return Why{Restricted, "out of a restricted Service's reach"}
+	case FromDoubt:
+		return misspeltKey
+	case FromOwner:
+		return Why{ServiceOwned, "left to the Service's owner"}
+	default:
+		return policyCreated
+	}
 }
 
 func needsScaling[P ~string](policy, instead P) string {
@@ -65,7 +84,7 @@ func needsScaling[P ~string](policy, instead P) string {
 // namespacePolicy is the deletion policy of a Service that sets none.
 func (p *Planner) namespacePolicy(ix *state.Index) marks.DeletionPolicy {
 	choices := namespaceOf(ix).Choices
-	if choices.Delay.Invalid {
+	if choices.Delay.Invalid || choices.Doubtful {
 		return marks.Created
 	}
 	return cmp.Or(choices.Deletion, p.Settings.DeletionPolicy)

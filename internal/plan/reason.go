@@ -39,7 +39,7 @@ const (
 
 // Why our pod is withheld or withdrawn although the policy asks for it.
 const (
-	// The first two also spare someone else's pod.
+	// The first three also spare someone else's pod.
 	SelectedByOtherService Reason = "SelectedByOtherService"
 	Restricted             Reason = "Restricted"
 	DisruptionBudget       Reason = "DisruptionBudget"
@@ -75,13 +75,17 @@ const (
 const (
 	StillSelected Reason = "StillSelected"
 	Orphaned      Reason = "Orphaned"
-	Keep          Reason = "Keep"
+	KeepMarked    Reason = "Keep"
 	CreatedLater  Reason = "CreatedLater"
 	PolicyCreated Reason = "PolicyCreated"
 	Owned         Reason = "Owned"
 	OwnsService   Reason = "OwnsService"
 	ServiceOwned  Reason = "ServiceOwned"
 	WorkloadLabel Reason = "WorkloadLabel"
+	Bystander     Reason = "Bystander"
+	Typo          Reason = "Typo"
+	MisspeltKey   Reason = "MisspeltKey"
+	NeverSelected Reason = "NeverSelected"
 )
 
 // Why else a scheduled deletion is cancelled.
@@ -106,7 +110,7 @@ const (
 var (
 	stillSelected        = Why{StillSelected, "selected by the new selector"}
 	createdAfterDeletion = Why{CreatedLater, "created after the Service was deleted"}
-	noLongerSelected     = Why{NoLongerSelected, "no longer selected by the retired selector"}
+	misspeltKey          = Why{MisspeltKey, "spared while a servicepods.io key is misspelt or misplaced"}
 	scaledByOthers       = Why{ScaledByOthers, "scaled up by someone else"}
 	serviceDeleted       = Why{ServiceDeleted, "the Service was deleted"}
 	selectorChanged      = Why{SelectorChanged, "the selector changed"}

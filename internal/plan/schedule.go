@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -9,93 +9,122 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// With a deletion delay, a sweep does not delete a pod but annotates it with a
-// marks.Schedule. The Service is then free to go, so what becomes of such pods is
-// planned for the namespace as a whole.
+// A sweep annotates a pod or a workload with a marks.Schedule. The Service is then
+// free to go, so from there on the target has a plan of its own.
 
-// ScheduledPods stands for a namespace's scheduled pods among the names that an
-// event wakes. No Service can have it as its name.
-const ScheduledPods = "(scheduled pods)"
-
-// ScheduleFor returns the annotation for one of the pods in Schedule.
-func (s Sweep) ScheduleFor(pod *state.Pod, service *state.Service, now time.Time) marks.Schedule {
-	schedule := s.schedule(service.Name, pod.Labels, now)
-	schedule.Pod, schedule.Owner = pod.UID, pod.Owner.UID()
+func (p *Planner) newSchedule(r retirement, t Target, now time.Time) *marks.Schedule {
+	schedule := &marks.Schedule{
+		Time: scheduleTime(now, r.policies.Delay), Undelayed: r.policies.Delay == 0,
+		Service: r.service.Name, Selector: r.selector, Policy: r.policies.Deletion, NamespacePolicy: p.namespacePolicy(r.ix),
+	}
+	if t.Pod != nil {
+		schedule.Pod, schedule.Owner = t.Pod.UID, t.Pod.Owner.UID()
+	} else {
+		schedule.Workload = t.Workload.Scale.UID
+	}
 	return schedule
 }
 
-func (s Sweep) schedule(service string, labels labelset.Set, now time.Time) marks.Schedule {
-	return marks.Schedule{
-		Time:    now.Add(s.Delay + time.Second - 1).Truncate(time.Second).UTC(),
-		Service: service, Selector: selectorOf(s.Selectors, labels), NamespacePolicy: s.namespacePolicy,
+// scheduleTime rounds to whole seconds so that a delay is never cut short, and no delay adds none.
+func scheduleTime(from time.Time, delay time.Duration) time.Time {
+	if delay > 0 {
+		from = from.Add(delay + time.Second - 1)
 	}
+	return from.Truncate(time.Second).UTC()
 }
 
-// Unscheduled returns the pods in Schedule that have yet to be annotated, for a
-// sweep that began at this time. An annotation from before may grant too little.
-func (s Sweep) Unscheduled(began time.Time) []Verdict {
-	return slices.DeleteFunc(slices.Clone(s.Schedule), func(v Verdict) bool {
-		stored := v.Pod.Schedule
-		return stored != nil && !stored.Time.Before(began.Add(s.Delay)) && podReprieve(v.Pod, s.namespacePolicy) == Why{}
-	})
+// isScheduled reports whether a Schedule action is done. An annotation from before the
+// sweep was due may grant too little time, and is written again.
+func (p *Planner) isScheduled(ix *state.Index, a Action) bool {
+	stored := a.StoredSchedule()
+	return stored != nil && !stored.Time.Before(scheduleTime(a.NotBefore, a.Delay)) && p.lapsed(ix, a.Target) == Why{}
 }
 
-// Schedules is the plan for the scheduled pods of a namespace.
-type Schedules struct {
-	// Pending lists the pods to delete, each once its Schedule's time has come.
-	Pending []Verdict
-	// Cancel lists the pods whose annotation must go.
-	Cancel []Verdict
-	// Claimants are the Services that some of Cancel rests on.
-	Claimants []*state.Service
+// isUnrecorded reports whether a schedule is for a selector change that its Service has yet to record.
+func isUnrecorded(schedule *marks.Schedule, service *state.Service) bool {
+	return service != nil && isLiving(service) && schedule.Service == service.Name && schedule.Selector == service.OldSelector()
 }
 
-// Schedules reads the Namespace and the pods from ix, and the Services from services.
-func (p *Planner) Schedules(ix, services *state.Index) Schedules {
-	var s Schedules
-	namespace, policy := namespaceOf(ix), p.namespacePolicy(ix)
-	for pod := range ix.ScheduledPods() {
-		leftOut, why := p.NamespaceLeftOut(pod.Namespace, namespace), podReprieve(pod, policy)
-		claimant := services.FirstServiceSelecting(pod.Labels, func(s *state.Service) bool { return !s.Terminating() })
-		switch {
-		case pod.Terminating:
-		case leftOut != Why{}:
-			s.Cancel = append(s.Cancel, Verdict{pod, leftOut})
-		case why != Why{}:
-			s.Cancel = append(s.Cancel, Verdict{pod, why})
-		case claimant != nil:
-			s.Cancel, s.Claimants = append(s.Cancel, Verdict{pod, selectedBy(claimant)}), append(s.Claimants, claimant)
-		default:
-			s.Pending = append(s.Pending, Verdict{pod, delayElapsed(pod.Schedule.Service)})
+// cancelUnrecorded takes back what an unfinished selector change has scheduled and now
+// spares, before the marks move on and make it due.
+func (p *Planner) cancelUnrecorded(ix *state.Index, plan *Plan, spares func(Target) (Why, bool)) {
+	var cancellations Actions
+	for _, t := range p.scheduledBy(ix, plan.Service.OldSelector()) {
+		if why, spared := spares(t); spared && isUnrecorded(t.StoredSchedule(), plan.Service) {
+			cancellations = append(cancellations, Action{Verb: Cancel, Why: why, Target: t, Confirm: true})
 		}
 	}
-	byName(s.Pending)
-	byName(s.Cancel)
-	slices.SortFunc(s.Claimants, state.CompareAge)
-	s.Claimants = slices.Compact(s.Claimants)
-	return s
+	plan.add(cancellations.Sorted()...)
 }
 
-func delayElapsed(service string) Why {
-	return Why{DelayElapsed, "no Service has selected it since Service " + service + " gave it up"}
+// reviewSchedule deletes or scales down a target when its time comes, or calls that off.
+func (p *Planner) reviewSchedule(ix *state.Index, t Target) Actions {
+	schedule := t.StoredSchedule()
+	if schedule == nil || t.Pod != nil && t.Pod.Terminating {
+		return nil
+	}
+	a, service := Action{Target: t, For: schedule.Service, Confirm: true}, ix.Service(schedule.Service)
+	if a.Why = p.reasonToCancel(ix, t); a.Why != (Why{}) {
+		a.Verb = Cancel
+		return Actions{a}
+	}
+	if isUnrecorded(schedule, service) {
+		return nil
+	}
+	a.Verb, a.NotBefore = t.removal(), schedule.Time
+	a.Why = Why{DelayElapsed, "no Service has selected it since Service " + schedule.Service + " gave it up"}
+	if schedule.Undelayed {
+		a.Why, a.Service = selectorChanged, service
+	}
+	return Actions{a}
 }
 
-// podReprieve says why a pod's Schedule no longer holds, leaving Services aside.
-func podReprieve(pod *state.Pod, namespacePolicy marks.DeletionPolicy) Why {
-	stored := pod.Schedule
+func (p *Planner) reasonToCancel(ix *state.Index, t Target) Why {
+	if t.Workload != nil {
+		return cmp.Or(p.NamespaceLeftOut(t.Workload.Namespace, namespaceOf(ix)), p.lapsed(ix, t), protection(ix, t.Workload, isLiving))
+	}
+	return cmp.Or(p.NamespaceLeftOut(t.Pod.Namespace, namespaceOf(ix)), p.lapsed(ix, t), selectedBy(ix.FirstServiceSelecting(t.Pod.Labels, isLiving)))
+}
+
+// lapsed says why a target's stored schedule no longer holds, leaving Services aside.
+func (p *Planner) lapsed(ix *state.Index, t Target) Why {
+	stored, policy := t.StoredSchedule(), p.namespacePolicy(ix)
 	// A Service's own policy may have overridden the namespace's, so only a change counts.
-	policyChanged := namespacePolicy != stored.NamespacePolicy
-	switch {
-	case !stored.Selector.Selects(pod.Labels):
-		return noLongerSelected
-	case pod.Keep.Exists():
-		return keptBy(pod.Keep)
-	case pod.Owner.UID() != stored.Owner:
+	policyChanged := policy != stored.NamespacePolicy
+	switch w := t.Workload; {
+	case !stored.Selector.Selects(t.labels()):
+		return Why{NoLongerSelected, "no longer selected by the retired selector"}
+	case namespaceOf(ix).Choices.Doubtful:
+		return misspeltKey
+	case w != nil && w.Owner.Exists():
+		return Why{OwnerChanged, "now owned by " + w.Owner.String()}
+	case w != nil && policyChanged && policy != marks.ScaleDown:
+		return Why{PolicyChanged, "the namespace's deletion policy is now " + string(policy)}
+	case w != nil:
+	case t.Pod.Keep.Exists():
+		return keptBy(t.Pod.Keep)
+	case t.Pod.Owner.UID() != stored.Owner:
 		return Why{OwnerChanged, "given another owner, or none"}
-	case policyChanged && namespacePolicy == marks.Created:
+	case policyChanged && policy == marks.Created:
 		return policyCreated
-	case policyChanged && namespacePolicy != marks.All:
-		return workloadsPod(pod)
+	case policyChanged && policy != marks.All:
+		return cmp.Or(workloadsPod(t.Pod), budgeted(ix, t.Pod))
+	case !stored.IsUnderAll():
+		return budgeted(ix, t.Pod)
 	}
 	return Why{}
+}
+
+// scheduledBy returns the targets that have a schedule, and that a selector selects.
+func (p *Planner) scheduledBy(ix *state.Index, selector labelset.Set) []Target {
+	var all []Target
+	for pod := range ix.ScheduledPodsMatching(state.MatcherOf(selector)) {
+		all = append(all, Target{Pod: pod})
+	}
+	for w := range ix.Workloads(selector) {
+		if p.Settings.Workloads.Scale && w.Scale != nil && w.Scale.Schedule != nil {
+			all = append(all, Target{Workload: w})
+		}
+	}
+	return all
 }

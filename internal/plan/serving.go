@@ -2,14 +2,13 @@ package plan
 
 import (
 	"slices"
-	"time"
 
 	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// diagnose is given a plan that is complete but for the diagnosis.
+// diagnose is given a plan that has its Pod, its withdrawals and Backed.
 func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	ready := diagnosis.NoEndpoint
 	switch {
@@ -24,20 +23,6 @@ func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	}
 	return plan.Diagnosis
 }
-
-// diagnosisWith adds what only the reconciler knows.
-func (p Plan) diagnosisWith(refused Refusals) diagnosis.Diagnosis {
-	switch {
-	case p.Asleep() && p.Create && refused.Create != "":
-		return wakeBlocked(refused.Create)
-	case refused.Pods && p.Diagnosis.IfItLasts != nil:
-		return *p.Diagnosis.IfItLasts
-	}
-	return p.Diagnosis
-}
-
-// Doubts reports whether the stored Serving condition stands, because a crash loop may only have paused.
-func (p Plan) Doubts(now time.Time) bool { return now.Before(p.Diagnosis.DoubtedUntil) }
 
 // Serving returns the content of the Serving condition, which a Service has
 // whenever it has Backed. That also gives the reason where there is no diagnosis.

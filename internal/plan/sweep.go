@@ -9,145 +9,133 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// Sweep is what a selector change or a deletion does to other people's pods and workloads.
-type Sweep struct {
-	// Selectors are the ones that the Service is giving up.
+// Evidence is what must be read from the API server before a sweep is believed.
+type Evidence struct {
+	// Selectors are those whose pods it judges or counts.
 	Selectors []labelset.Set
-	Delete    []Verdict
-	// Schedule takes the place of Delete where there is a Delay.
-	Schedule []Verdict
-	Spare    []Verdict
-
-	// Scales means that the policy is ScaleDown, and so that Workloads is planned.
-	Scales    bool
-	Workloads Scalings
-	// Stopped lists the pods that we leave to a workload which goes to zero.
-	Stopped []Verdict
-
-	// Settle is how long a new selector must have stood before the sweep. In that
-	// time a typo can be mended, and the same apply can relabel the pods.
-	Settle time.Duration
-	Delay  time.Duration
-
-	namespacePolicy marks.DeletionPolicy
+	// Workloads means that it judges Deployments and StatefulSets too.
+	Workloads bool
 }
 
-// Doomed returns the pods that go, now or after the Delay.
-func (s Sweep) Doomed() []Verdict { return slices.Concat(s.Delete, s.Schedule) }
-
-// TakesAway reports whether a pod or a workload goes, now or after the Delay.
-func (s Sweep) TakesAway() bool { return len(s.Doomed())+len(s.Workloads.GivenUp()) > 0 }
-
-// Settles reports whether a deletion waits for Sweep.Settle. Only a placeholder has
-// nothing to lose by a typo.
-func (p Plan) Settles(v Verdict) bool {
-	return p.Sweep.Settle > 0 && v.Reason == SelectorChanged && !v.Pod.Placeholder
+// retirement is a selector that a Service gives up, by a change or by its deletion.
+type retirement struct {
+	ix       *state.Index
+	service  *state.Service
+	policies Policies
+	selector labelset.Set
+	// byChange is false for the selector that a deleted Service had last.
+	byChange bool
+	slips    slips
 }
 
-// Sweep plans the sweep of an enrolled Service. From ix it reads the Namespace, the pods
-// and workloads of the retired selectors, and those workloads' pods. It reads the other
-// Services from services. Those are all that a caller needs to read afresh to confirm it.
-func (p *Planner) Sweep(ix, services *state.Index, service *state.Service) Sweep {
-	cause, policies := selectorChanged, p.policies(ix, service)
-	sweep := Sweep{Selectors: retiredSelectors(service), Delay: policies.Delay, namespacePolicy: p.namespacePolicy(ix)}
-	switch {
-	case service.Terminating():
-		cause = serviceDeleted
-	case service.AwaitsCleanup():
-		sweep.Settle = p.Settings.CreateDelay
-	}
-	for i, selector := range sweep.Selectors {
-		for pod := range ix.ForeignPods(service.Name, selector) {
-			if pod.Terminating || i > 0 && sweep.Selectors[0].Selects(pod.Labels) {
-				continue
-			}
-			switch why := spare(services, service, policies, pod); {
-			case why != Why{}:
-				sweep.Spare = append(sweep.Spare, Verdict{pod, why})
-			case sweep.Delay > 0:
-				sweep.Schedule = append(sweep.Schedule, Verdict{pod, cause})
-			default:
-				sweep.Delete = append(sweep.Delete, Verdict{pod, cause})
-			}
-		}
-	}
-	byName(sweep.Delete)
-	byName(sweep.Schedule)
-	byName(sweep.Spare)
-	// A namespace that is being deleted takes its workloads with it.
-	sweep.Scales = policies.Deletion == marks.ScaleDown && !namespaceOf(ix).Terminating
-	if sweep.Scales {
-		sweep.Workloads = sweepWorkloads(ix, services, service, sweep, cause)
-		sweep.stopPods()
-	}
-	return sweep
-}
-
-func retiredSelectors(service *state.Service) []labelset.Set {
-	var retired []labelset.Set
-	if service.Marks.Original != string(service.Selector) && service.Marks.Original != service.Swept {
-		// An annotation that cannot be read selects nothing; problems reports it.
-		if original, _ := labelset.Parse(service.Marks.Original); original != service.Selector {
-			retired = append(retired, original)
+func retirements(ix *state.Index, service *state.Service, policies Policies) []retirement {
+	var all []retirement
+	add := func(selector labelset.Set, byChange bool) {
+		if selector != "" {
+			r := retirement{ix: ix, service: service, policies: policies, selector: selector, byChange: byChange}
+			r.slips = r.findSlips()
+			all = append(all, r)
 		}
 	}
 	if service.Terminating() {
-		retired = append(retired, service.Selector)
+		add(service.Selector, false)
 	}
-	return slices.DeleteFunc(retired, func(selector labelset.Set) bool { return selector == "" })
+	if service.Marks.Original != service.Swept {
+		add(service.OldSelector(), true)
+	}
+	return all
 }
 
-// spare says why someone else's pod stays, or nothing if it goes. Its texts
-// read after a count: "keeps 3 owned by ReplicaSet web-7d9".
-func spare(services *state.Index, service *state.Service, policies Policies, pod *state.Pod) Why {
-	cutoff, hasCutoff := storedCutoff(service)
-	switch {
-	case !service.Terminating() && service.Selector.Selects(pod.Labels):
-		return stillSelected
-	case service.Orphaning:
-		return orphaned
-	case pod.Keep.Exists():
-		return keptBy(pod.Keep)
-	case slices.Contains(service.OwnerPods, pod.Name):
-		// By name, since the pod may have been made again.
-		return Why{OwnsService, "that owns the Service"}
-	case service.Terminating() && pod.Created.Time().After(service.Deleted):
-		return createdAfterDeletion
-	case policies.DeletionFrom == FromRestriction:
-		return Why{Restricted, "out of a restricted Service's reach"}
-	case policies.DeletionFrom == FromOwner:
-		return Why{ServiceOwned, "left to the Service's owner"}
-	case policies.Deletion == marks.Created:
-		return policyCreated
-	case pod.Mirror:
-		// Deleting the API's copy of a static pod does not stop it.
-		return Why{Owned, "owned by a kubelet"}
-	case policies.Deletion != marks.All && workloadsPod(pod) != Why{}:
-		return workloadsPod(pod)
-	case pod.Owner.Exists() && hasCutoff && pod.Created.Time().After(cutoff):
-		return Why{CreatedLater, "created after the old pods began to be deleted"}
+// sweep judges other people's pods and workloads for the selectors that a Service gives
+// up. Its writes are due from the time given.
+func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
+	// A namespace that is being deleted takes its workloads with it.
+	plan.Evidence.Workloads = plan.Policies.Deletion == marks.ScaleDown && !namespaceOf(ix).Terminating
+	var verdicts Actions
+	judged := map[Target]Action{}
+	for _, r := range retirements(ix, plan.Service, plan.Policies) {
+		plan.Evidence.Selectors = append(plan.Evidence.Selectors, r.selector)
+		if r.slips.resemblesNew {
+			plan.Evidence.Selectors = append(plan.Evidence.Selectors, plan.Service.Selector)
+		}
+		for _, t := range r.targets(plan.Evidence.Workloads) {
+			if _, again := judged[t]; again {
+				continue
+			}
+			verdict := Action{Verb: Keep, Target: t, Why: r.reasonToSpare(t)}
+			if verdict.Why == (Why{}) {
+				verdict = p.giveUp(r, t, due, plan.at.Now)
+			}
+			judged[t], verdicts = verdict, append(verdicts, verdict)
+		}
 	}
-	living := func(other *state.Service) bool { return other.Name != service.Name && !other.Terminating() }
-	if other := services.FirstServiceSelecting(pod.Labels, living); other != nil {
-		return selectedBy(other)
+	stopPods(verdicts.Sorted())
+	plan.add(verdicts.Where(func(a Action) bool { return a.Verb != Schedule || !p.isScheduled(ix, a) })...)
+
+	if !plan.Service.Terminating() {
+		p.cancelUnrecorded(ix, plan, func(t Target) (Why, bool) {
+			verdict, found := judged[t]
+			if !found {
+				return Why{PolicyChanged, "the deletion policy is now " + string(plan.Policies.Deletion)}, t.Workload != nil
+			}
+			return verdict.Why, verdict.Verb != Schedule
+		})
 	}
-	return Why{}
 }
 
-// workloadsPod says why the policy Unowned spares a pod, or nothing if it does not.
-func workloadsPod(pod *state.Pod) Why {
-	switch {
-	case pod.Owner.Exists():
-		return Why{Owned, "owned by " + pod.Owner.String()}
-	case pod.WorkloadLabel:
-		// Someone orphaned it in order to keep it.
-		return Why{WorkloadLabel, "orphaned from a workload"}
+// targets returns the pods that the selector selects and, if asked, the workloads.
+func (r retirement) targets(workloads bool) []Target {
+	var all []Target
+	for pod := range r.ix.ForeignPods(r.service.Name, r.selector) {
+		if !pod.Terminating {
+			all = append(all, Target{Pod: pod})
+		}
 	}
-	return Why{}
+	if !workloads {
+		return all
+	}
+	for w := range r.ix.Workloads(r.selector) {
+		if w.Scale != nil || w.Owner.Exists() && (w.Kind == state.KindDeployment || w.Kind == state.KindStatefulSet) {
+			all = append(all, Target{Workload: w})
+		}
+	}
+	return all
 }
 
-func keptBy(mark marks.KeepMark) Why { return Why{Keep, "marked " + mark.Key()} }
+// giveUp returns the action for a target that no rule spares.
+//
+// A selector change only ever schedules, even with no delay. What is scheduled is not
+// due until the marks have recorded the change, so a change that cannot be recorded
+// deletes nothing, and no sweep chases the pods that a workload makes in place of ours.
+func (p *Planner) giveUp(r retirement, t Target, due, now time.Time) Action {
+	a := Action{Verb: Schedule, Why: selectorChanged, Target: t, NotBefore: due, Confirm: true, Delay: r.policies.Delay}
+	if r.service.Terminating() {
+		a.Why = serviceDeleted
+	}
+	if a.Delay > 0 || !r.service.Terminating() {
+		a.NewSchedule = p.newSchedule(r, t, now)
+		return a
+	}
+	a.Verb = t.removal()
+	// Timestamps have whole seconds, so a replacement can be told from the pod that it
+	// replaces only once the second of the deletion is over. A wait of more than two
+	// means a wrong clock, and would not help.
+	if over := r.service.Deleted.Add(time.Second); t.Pod != nil && t.Pod.Owner.Exists() && over.Sub(now) <= 2*time.Second {
+		a.NotBefore = over
+	}
+	return a
+}
 
-func selectedBy(service *state.Service) Why {
-	return Why{SelectedByOtherService, "selected by Service " + service.Name}
+// stopPods turns Keep into Stop for the pods of the workloads that go to zero, or are there.
+func stopPods(verdicts Actions) {
+	stopping := verdicts.OnWorkloads().Where(func(a Action) bool { return a.Verb != Keep || a.Reason == AlreadyAtZero })
+	for i, a := range verdicts {
+		if a.Pod == nil || a.Verb != Keep {
+			continue
+		}
+		if j := slices.IndexFunc(stopping, func(w Action) bool { return w.Workload.Runs(a.Pod) }); j >= 0 {
+			by := stopping[j]
+			verdicts[i] = Action{Verb: Stop, Target: a.Target, Why: Why{WorkloadScaledDown, by.Name() + " is scaled to zero"}, Delay: by.Delay}
+		}
+	}
 }

@@ -18,6 +18,7 @@ type Index struct {
 	peersByPod      bySelector[*peers]
 	peersByWorkload bySelector[*peers]
 	peersBySelector byLabels[*peers]
+	byOldSelector   bySelector[*Service]
 	// programServices holds those that name an image or a template, by their pod's labels.
 	programServices    byLabels[*Service]
 	servicesByTemplate buckets[*Service]
@@ -114,7 +115,7 @@ func (ix *Index) link(record Record) {
 	case *Template:
 		ix.relabelPrograms(r.Name, "", r.Labels)
 	case *Slice:
-		ix.changeSlices(r, ix.slicesByService.add)
+		ix.slicesByService.add(r.Service, r)
 	case *Workload:
 		ix.workloads.add(r.labels, r)
 		ix.adopters.add(&r.Selector, r)
@@ -145,7 +146,7 @@ func (ix *Index) unlink(record Record) {
 	case *Template:
 		ix.relabelPrograms(r.Name, r.Labels, "")
 	case *Slice:
-		ix.changeSlices(r, ix.slicesByService.remove)
+		ix.slicesByService.remove(r.Service, r)
 	case *Workload:
 		ix.workloads.remove(r.labels, r)
 		ix.adopters.remove(&r.Selector, r)
@@ -156,6 +157,7 @@ func (ix *Index) unlink(record Record) {
 }
 
 func (ix *Index) linkService(s *Service) {
+	ix.byOldSelector.add(s.OldSelector(), s)
 	if s.Selector == "" {
 		return
 	}
@@ -170,7 +172,7 @@ func (ix *Index) linkService(s *Service) {
 		ix.peersByWorkload.add(workloadSelector(s.Selector), p)
 		ix.peersBySelector.add(s.Selector, p)
 	}
-	ix.addPeer(p, s)
+	p.add(s)
 	if s.isUnserved() {
 		ix.unserved.add(s.Selector, s)
 	}
@@ -183,13 +185,14 @@ func (ix *Index) linkService(s *Service) {
 }
 
 func (ix *Index) unlinkService(s *Service) {
+	ix.byOldSelector.remove(s.OldSelector(), s)
 	p := ix.peers[s.Selector]
 	if p == nil {
 		return
 	}
 	ix.programServices.remove(ix.ProgramLabels(s), s)
 	ix.servicesByTemplate.remove(s.Source.Template, s)
-	ix.removePeer(p, s)
+	p.remove(s)
 	if s.isUnserved() {
 		ix.unserved.remove(s.Selector, s)
 	}
@@ -199,15 +202,6 @@ func (ix *Index) unlinkService(s *Service) {
 		ix.peersByWorkload.remove(workloadSelector(s.Selector), p)
 		ix.peersBySelector.remove(s.Selector, p)
 	}
-}
-
-// changeSlices files the slice's Service again, since external addresses are part of its demand.
-func (ix *Index) changeSlices(slice *Slice, change func(service string, slice *Slice)) {
-	if s := ix.Service(slice.Service); s != nil && slice.External {
-		ix.unlinkService(s)
-		defer ix.linkService(s)
-	}
-	change(slice.Service, slice)
 }
 
 // relabelPrograms files a template's Services again when its labels change.

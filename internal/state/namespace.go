@@ -32,5 +32,9 @@ func NewNamespace(n *corev1.Namespace) *Namespace {
 	}
 }
 
+// IsOutByLabel reports whether the namespace has opted out or, under --opt-in, has yet to
+// join. Unlike an exclusion, one write to the Namespace ends that, so the guard applies there.
+func (n *Namespace) IsOutByLabel(optIn bool) bool { return n.Choices.OptedOut || optIn && !n.Joined }
+
 // Key implements Record.
 func (n *Namespace) Key() Key { return Key{KindNamespace, n.Name, n.Name} }

@@ -11,9 +11,6 @@ import (
 // Get returns a record, or nil.
 func (ix *Index) Get(key Key) Record { return ix.records[key.Kind][key.Name] }
 
-// Count returns the number of records of one kind.
-func (ix *Index) Count(kind Kind) int { return len(ix.records[kind]) }
-
 // Namespace returns the namespace's own record, or nil.
 func (ix *Index) Namespace() *Namespace { return ix.namespace }
 
@@ -45,6 +42,11 @@ func (ix *Index) Services() iter.Seq[*Service] {
 // ServicesSelecting yields the Services that select a pod with these labels.
 func (ix *Index) ServicesSelecting(podLabels labelset.Set) iter.Seq[*Service] {
 	return servicesOf(ix.peersByPod.selecting(podLabels))
+}
+
+// ServicesThatSelected yields the Services whose OldSelector selects a pod with these labels.
+func (ix *Index) ServicesThatSelected(podLabels labelset.Set) iter.Seq[*Service] {
+	return ix.byOldSelector.selecting(podLabels)
 }
 
 // FirstServiceSelecting returns the first Service by name that selects a pod with
@@ -185,15 +187,9 @@ func (ix *Index) CreatedPods(m Matcher) iter.Seq[*Pod] { return ix.ourPods.match
 // ScheduledPods yields the pods that have a Schedule.
 func (ix *Index) ScheduledPods() iter.Seq[*Pod] { return maps.Values(ix.scheduledPods) }
 
-// HasScheduledPods reports whether any pod has a Schedule.
-func (ix *Index) HasScheduledPods() bool { return len(ix.scheduledPods) > 0 }
-
-// SelectsScheduledPod reports whether a selector selects a pod that has a Schedule.
-func (ix *Index) SelectsScheduledPod(selector labelset.Set) bool {
-	for range ix.scheduledByLabels.selectedBy(selector) {
-		return true
-	}
-	return false
+// ScheduledPodsMatching yields those of them that the Matcher selects.
+func (ix *Index) ScheduledPodsMatching(m Matcher) iter.Seq[*Pod] {
+	return ix.scheduledByLabels.matchedBy(m)
 }
 
 // NamesWithPods yields each Service name that a pod of ours was created for.

@@ -97,6 +97,6 @@ func Equivalent(a, b Record) bool {
 		return reflect.DeepEqual(a, b)
 	}
 	sameVersion := *first
-	sameVersion.ResourceVersion, sameVersion.Schedule, sameVersion.Health = second.ResourceVersion, second.Schedule, second.Health
-	return sameVersion == *second && reflect.DeepEqual(first.Schedule, second.Schedule) && reflect.DeepEqual(first.Health, second.Health)
+	sameVersion.ResourceVersion = second.ResourceVersion
+	return reflect.DeepEqual(&sameVersion, second)
 }

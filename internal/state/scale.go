@@ -49,7 +49,7 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *me
 	scale := &Scale{
 		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 		Replicas: ptr.Deref(replicas, 1), Template: labelset.From(template.Labels),
-		Created: object.GetCreationTimestamp().Time, OwnsReplicas: weOwn(object, "replicas"),
+		Created: object.GetCreationTimestamp().Time, OwnsReplicas: weOwn(object, replicasField),
 		Keep: cmp.Or(marks.ReadKeep(object.GetLabels(), object.GetAnnotations()), marks.ReadKeep(template.Labels, template.Annotations)),
 	}
 	if scale.Template == w.labels {
@@ -59,7 +59,7 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *me
 	// A Deployment's annotations are copied to its ReplicaSet, and `kubectl rollout undo`
 	// copies them back. That schedule names the right UID, but may have been called off.
 	// On an object whose managedFields were cleared, the API server tracks no owner.
-	if weOwn(object, marks.DeleteAfter) || len(object.GetManagedFields()) == 0 {
+	if weOwn(object, scheduleField) || len(object.GetManagedFields()) == 0 {
 		scale.Schedule = marks.ReadWorkloadSchedule(object.GetAnnotations(), scale.UID)
 	}
 	var err error

@@ -44,6 +44,14 @@ type Service struct {
 	Marks   marks.Marks
 	Choices marks.Choices
 	Source  marks.Source
+	// These two are read only while original-selector differs from the selector.
+	// SelectorChanged is the latest time at which that can have come about, or zero
+	// if nothing tells, as when the selector was removed.
+	SelectorChanged time.Time
+	// StaleOriginal means that a client brought the annotation along, as an edited export
+	// does where no webhook corrects it, and that we have never acted on the Service.
+	StaleOriginal bool
+
 	// Backed and Serving are the stored conditions, or nil.
 	Backed, Serving *metav1.Condition
 	// Swept and Yielded are the messages of the stored conditions of those names, or empty.
@@ -93,6 +101,16 @@ func NewService(s *corev1.Service) *Service {
 		record.Yielded = yielded.Message
 	}
 
+	if record.Marks.HasOriginal && record.Marks.Original != string(record.Selector) {
+		changed := selectorField
+		if record.ExternalName {
+			changed = typeField
+		}
+		record.SelectorChanged = writtenBy(s, changed)
+		// A create drops the status, so no copy has our condition.
+		record.StaleOriginal = record.Backed == nil && othersOwn(s, originalField)
+	}
+
 	var err error
 	if record.Source, err = marks.ReadSource(s.Annotations); err != nil {
 		record.Choices.Creation = marks.Never
@@ -111,6 +129,32 @@ func (s *Service) AwaitsCleanup() bool {
 		return s.Marks.Finalizer
 	}
 	return s.Marks.HasOriginal && s.Marks.Original != string(s.Selector)
+}
+
+// OldSelector returns the selector that original-selector names, or "" if that is the
+// current one. An annotation that cannot be read selects nothing.
+func (s *Service) OldSelector() labelset.Set {
+	if s.Marks.Original == string(s.Selector) {
+		return ""
+	}
+	if old, _ := labelset.Parse(s.Marks.Original); old != s.Selector {
+		return old
+	}
+	return ""
+}
+
+// AsWritten returns the record that an admitted write would leave, with any change
+// of selector as if after every pod was created. It is for previews. Stored is nil on a create.
+func (s *Service) AsWritten(stored *Service, admitted marks.Marks) *Service {
+	written := *s
+	written.Marks = admitted
+	if stored != nil {
+		written.SelectorChanged, written.StaleOriginal = stored.SelectorChanged, stored.StaleOriginal
+	}
+	if stored != nil && stored.Selector != s.Selector {
+		written.SelectorChanged = farFuture
+	}
+	return &written
 }
 
 // AsDeleted returns the record that deleting the Service would leave, as if

@@ -161,6 +161,9 @@ func workloadSelector(selector labelset.Set) labelset.Set {
 	return labelset.From(labels)
 }
 
+// PodLabels returns the labels that all its pods have from the start.
+func (w *Workload) PodLabels() labelset.Set { return w.labels }
+
 // Provides reports whether a Service's selector would select the workload's pods, or a member.
 func (w *Workload) Provides(selector labelset.Set) bool {
 	return workloadSelector(selector).Selects(w.labels)

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -24,7 +24,7 @@ var deleteOptions = map[string]metav1.DeleteOptions{
 	"legacy false": {OrphanDependents: new(false)},
 }
 
-// compareDeletions is the comparison for plan.OrphaningGuard. Whether a request
+// compareDeletions is the comparison for guard.Orphaning. Whether a request
 // orphans is taken from the API server's answer to an administrator's dry run.
 func compareDeletions(t *testing.T, services *guardRequests) {
 	refusals := 0
@@ -38,7 +38,7 @@ func compareDeletions(t *testing.T, services *guardRequests) {
 			must(t, err)
 			deleted := state.NewService(stored).AsDeleted(slices.Contains(left.Finalizers, metav1.FinalizerOrphanDependents))
 			for _, user := range []*guardUser{services.users[0], services.users[len(services.users)-1]} {
-				predicted := plan.OrphaningGuard.Check(plan.ServiceDeletion(deleted, target.inherited, guardSettings(services.optIn)), user.rightsIn(target.namespace)...)
+				predicted := guard.Orphaning.Check(guard.ServiceDeletion(deleted, target.inherited, guardSettings(services.optIn)), user.rightsIn(target.namespace)...)
 				_, err := dryRunDelete(t, user.User, stored, options)
 				if (err != nil) != (len(predicted) > 0) || err != nil && !strings.Contains(err.Error(), "denied request: "+predicted[0].Text) {
 					t.Errorf("in %s, %s deletes %+q with options %s\n\tCEL: %v; Go: %v", target.namespace, user.Name, target.shape, name, err, predicted)

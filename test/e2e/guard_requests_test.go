@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
@@ -18,12 +18,12 @@ import (
 // A guardUser may write every Service and every Namespace.
 type guardUser struct {
 	*cluster.User
-	rights []plan.Right
+	rights []guard.Right
 	// only lists the namespaces in which the rights hold. Nil means all.
 	only []string
 }
 
-func (u *guardUser) rightsIn(namespace string) []plan.Right {
+func (u *guardUser) rightsIn(namespace string) []guard.Right {
 	if u.only != nil && !slices.Contains(u.only, namespace) {
 		return nil
 	}
@@ -95,18 +95,18 @@ func (r guardRequest) object() client.Object {
 }
 
 // violations asks the Go copy.
-func (r guardRequest) violations() []plan.Violation {
+func (r guardRequest) violations() []guard.Violation {
 	rights := r.user.rightsIn(r.target.namespace)
 	if !r.target.isService {
 		stored, _ := r.target.stored.(*corev1.Namespace)
-		return plan.NamespaceGuard.Check(plan.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardSettings(r.optIn)), rights...)
+		return guard.Namespaces.Check(guard.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardSettings(r.optIn)), rights...)
 	}
 	stored, _ := r.target.stored.(*corev1.Service)
 	requested := r.object().(*corev1.Service)
 	if r.subresource != "" {
 		requested.Spec = stored.Spec
 	}
-	return plan.ServiceGuard.Check(plan.ServiceWrite(stored, requested, r.target.inherited, guardSettings(r.optIn)), rights...)
+	return guard.Services.Check(guard.ServiceWrite(stored, requested, r.target.inherited, guardSettings(r.optIn)), rights...)
 }
 
 // adjoins reports whether two requests differ in the user or in one aspect, and in nothing else.
@@ -148,7 +148,7 @@ func (g *guardRequests) addCombinations(target *guardTarget, keys ...string) {
 			g.all = append(g.all, guardRequest{user: g.users[len(g.users)-2], target: target, shape: s})
 		}
 		violations := request.violations()
-		if len(violations) == 1 && violations[0].Kind == plan.MissingRight {
+		if len(violations) == 1 && violations[0].Kind == guard.MissingRight {
 			request.user = g.users[1+g.turn%(len(g.users)-1)]
 			g.all = append(g.all, request)
 			g.turn++

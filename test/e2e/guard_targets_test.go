@@ -11,7 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/kit"
 )
@@ -19,15 +19,15 @@ import (
 // newGuardUsers returns a user for several combinations of rights, starting with
 // none, and one who has them all in one namespace only.
 func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
-	create, remove, scale := plan.RightToCreatePods, plan.RightToDeletePods, plan.RightToScale
+	create, remove, scale := guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale
 	users := []*guardUser{
 		{},
-		{rights: []plan.Right{create}},
-		{rights: []plan.Right{remove}},
-		{rights: []plan.Right{scale}},
-		{rights: []plan.Right{create, remove}},
-		{rights: []plan.Right{create, remove, scale}},
-		{rights: []plan.Right{create, remove, scale}, only: []string{home.Name}},
+		{rights: []guard.Right{create}},
+		{rights: []guard.Right{remove}},
+		{rights: []guard.Right{scale}},
+		{rights: []guard.Right{create, remove}},
+		{rights: []guard.Right{create, remove, scale}},
+		{rights: []guard.Right{create, remove, scale}, only: []string{home.Name}},
 	}
 	for _, user := range users {
 		var err error

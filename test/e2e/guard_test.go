@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
@@ -38,8 +38,8 @@ const guardDefaultDelay = 10 * time.Minute
 func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	env.Outage(t)
 	in, out := env.Namespace(t), env.Namespace(t, optedOut)
-	servicePolicy := newShippedPolicy(t, "services", plan.ServiceGuard)
-	namespacePolicy := newShippedPolicy(t, "namespaces", plan.NamespaceGuard)
+	servicePolicy := newShippedPolicy(t, "services", guard.Services)
+	namespacePolicy := newShippedPolicy(t, "namespaces", guard.Namespaces)
 	setDefaultDelay(t, guardDefaultDelay)
 
 	random := rand.New(rand.NewPCG(*guardSeed, 0))
@@ -118,7 +118,7 @@ func exemptFromMutatingPolicy(t *testing.T, namespaces ...*kit.Namespace) {
 
 // A shippedPolicy is an installed ValidatingAdmissionPolicy beside its Go copy.
 type shippedPolicy struct {
-	guard plan.Guard
+	rules guard.Policy
 	// messages holds the CEL's message for each rule of guard.
 	messages []string
 	// warnBinding names a second binding, which warns of every failed validation.
@@ -129,16 +129,16 @@ type shippedPolicy struct {
 	broken   [][]string
 }
 
-func newShippedPolicy(t *testing.T, suffix string, guard plan.Guard) *shippedPolicy {
+func newShippedPolicy(t *testing.T, suffix string, rules guard.Policy) *shippedPolicy {
 	var policy admissionv1.ValidatingAdmissionPolicy
 	must(t, env.Client.Get(t.Context(), client.ObjectKey{Name: env.Installation.Name + "-" + suffix}, &policy))
-	if len(policy.Spec.Validations) != len(guard) {
-		t.Fatalf("%s has %d validations, and its Go copy has %d rules", policy.Name, len(policy.Spec.Validations), len(guard))
+	if len(policy.Spec.Validations) != len(rules) {
+		t.Fatalf("%s has %d validations, and its Go copy has %d rules", policy.Name, len(policy.Spec.Validations), len(rules))
 	}
-	p := &shippedPolicy{guard: guard, warnBinding: "warn-" + suffix}
+	p := &shippedPolicy{guard: rules, warnBinding: "warn-" + suffix}
 	for i, validation := range policy.Spec.Validations {
 		p.messages = append(p.messages, validation.Message)
-		assertSameKind(t, guard[i], validation)
+		assertSameKind(t, rules[i], validation)
 	}
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: p.warnBinding},
@@ -151,13 +151,13 @@ func newShippedPolicy(t *testing.T, suffix string, guard plan.Guard) *shippedPol
 	return p
 }
 
-func assertSameKind(t *testing.T, rule plan.GuardRule, validation admissionv1.Validation) {
-	kind := plan.ForgedMark
+func assertSameKind(t *testing.T, rule guard.Rule, validation admissionv1.Validation) {
+	kind := guard.ForgedMark
 	switch {
 	case *validation.Reason == metav1.StatusReasonInvalid:
-		kind = plan.InvalidValue
+		kind = guard.InvalidValue
 	case strings.Contains(validation.Message, "needs the right to "+rule.Right.String()):
-		kind = plan.MissingRight
+		kind = guard.MissingRight
 	}
 	if kind != rule.Kind {
 		t.Errorf("rule %s is of kind %s (right %q), but its validation is %s: %s", rule.Name, rule.Kind, rule.Right, *validation.Reason, validation.Message)

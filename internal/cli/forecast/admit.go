@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/internal/cli/manifest"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
@@ -33,17 +34,17 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 	}
 
 	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	write := plan.ServiceWrite(oldService, object, namespace, w.seen.InForce())
+	write := guard.ServiceWrite(oldService, object, namespace, w.seen.InForce())
 	asked := requested.Marks
 	if !write.NamespaceOptedOut {
-		mayDelete, err := w.may(ctx, plan.RightToDeletePods)
+		mayDelete, err := w.may(ctx, guard.RightToDeletePods)
 		if err != nil {
 			return err
 		}
-		requested.Marks = plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete})
+		requested = requested.AsWritten(stored, plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete}))
 		write.New.Marks = requested.Marks
 	}
-	if err := w.guard(ctx, d.Origin, plan.ServiceGuard, write); err != nil {
+	if err := w.guard(ctx, d.Origin, guard.Services, write); err != nil {
 		return err
 	}
 	if !write.NamespaceOptedOut {
@@ -94,7 +95,7 @@ func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old ma
 	if !w.seen.InForce().Covers(w.namespace) {
 		return nil
 	}
-	return w.guard(ctx, d.Origin, plan.NamespaceGuard, plan.NamespaceWrite(oldNamespace, object, w.seen.InForce()))
+	return w.guard(ctx, d.Origin, guard.Namespaces, guard.NamespaceWrite(oldNamespace, object, w.seen.InForce()))
 }
 
 func (w *writer) admitDeletion(ctx context.Context, deleted *state.Service) error {
@@ -103,22 +104,22 @@ func (w *writer) admitDeletion(ctx context.Context, deleted *state.Service) erro
 		return nil
 	}
 	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	return w.guard(ctx, "Service "+deleted.Name, plan.OrphaningGuard, plan.ServiceDeletion(deleted, namespace, w.seen.InForce()))
+	return w.guard(ctx, "Service "+deleted.Name, guard.Orphaning, guard.ServiceDeletion(deleted, namespace, w.seen.InForce()))
 }
 
 // guard returns an invalid value as an error. Any other refusal is a warning:
 // the guard may be off, and the manifest may be for someone else to apply.
-func (w *writer) guard(ctx context.Context, subject string, guard plan.Guard, write plan.GuardedWrite) error {
+func (w *writer) guard(ctx context.Context, subject string, rules guard.Policy, write guard.Write) error {
 	// Checked as if from someone with no rights, so that the API server is asked
 	// only about those that the write needs.
-	violations := guard.Check(write)
+	violations := rules.Check(write)
 	for _, violation := range violations {
-		if violation.Kind == plan.InvalidValue {
+		if violation.Kind == guard.InvalidValue {
 			return errors.New(violation.Text)
 		}
 	}
 	for _, violation := range violations {
-		if violation.Kind == plan.MissingRight {
+		if violation.Kind == guard.MissingRight {
 			allowed, err := w.may(ctx, violation.Right)
 			if err != nil {
 				return err
@@ -132,7 +133,7 @@ func (w *writer) guard(ctx context.Context, subject string, guard plan.Guard, wr
 	return nil
 }
 
-func (w *writer) may(ctx context.Context, right plan.Right) (bool, error) {
+func (w *writer) may(ctx context.Context, right guard.Right) (bool, error) {
 	if allowed, ok := w.rights[right.String()]; ok {
 		return allowed, nil
 	}

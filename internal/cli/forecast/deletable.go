@@ -1,16 +1,22 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"servicepods.io/servicepods/internal/cli/output"
+	"servicepods.io/servicepods/internal/cli/snapshot"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 )
 
-// Deletable is the JSON form of a plan.Deletable.
+// Deletable is someone else's pod that would go with its Services. All of those have to go,
+// and DeletedBy names the ones that delete it if they go last. Delay is the shortest of theirs.
 type Deletable struct {
 	Namespace string   `json:"namespace"`
 	Pod       string   `json:"pod"`
@@ -19,20 +25,42 @@ type Deletable struct {
 	Delay     string   `json:"delay,omitempty"`
 }
 
-// deletables lists the pods of a settled world that would go with their Services.
-func (w *world) deletables() []Deletable {
-	var all []Deletable
-	for _, d := range w.seen.Deletables(w.ix) {
-		if w.imagined.Has(d.Pod) {
+// atRisk lists, by name, the unfinished pods and the workloads of a settled world that
+// would go with their Services.
+func (w *world) atRisk() (pods []Deletable, workloads []Scalable) {
+	// Each Service is judged as if it were the last to go.
+	alone := w.ix.Clone()
+	for service := range w.ix.Services() {
+		alone.Remove(service.Key())
+	}
+	takenBy, delays := map[plan.Target][]string{}, map[plan.Target]time.Duration{}
+	for _, service := range snapshot.Services(w.ix) {
+		for _, a := range w.seen.Plan(alone, service.AsDeleted(false)).Actions.With(plan.Delete, plan.ScaleDown, plan.Schedule) {
+			if a.Ours || a.Pod != nil && (a.Pod.Finished || w.imagined.Has(a.Pod)) {
+				continue
+			}
+			if len(takenBy[a.Target]) == 0 || a.Delay < delays[a.Target] {
+				delays[a.Target] = a.Delay
+			}
+			takenBy[a.Target] = append(takenBy[a.Target], service.Name)
+		}
+	}
+	for _, t := range slices.SortedFunc(maps.Keys(takenBy), func(a, b plan.Target) int { return cmp.Compare(a.Name(), b.Name()) }) {
+		if t.Workload != nil {
+			workloads = append(workloads, Scalable{w.namespace, t.Workload.ForKubectl(), takenBy[t]})
 			continue
 		}
-		shown := Deletable{Namespace: w.namespace, Pod: d.Pod.Name, Services: d.Services, DeletedBy: d.DeletedBy}
-		if d.Delay > 0 {
-			shown.Delay = d.Delay.String()
+		shown := Deletable{Namespace: w.namespace, Pod: t.Name(), DeletedBy: takenBy[t]}
+		for service := range w.ix.ServicesSelecting(t.Pod.Labels) {
+			shown.Services = append(shown.Services, service.Name)
 		}
-		all = append(all, shown)
+		slices.Sort(shown.Services)
+		if delays[t] > 0 {
+			shown.Delay = delays[t].String()
+		}
+		pods = append(pods, shown)
 	}
-	return all
+	return pods, workloads
 }
 
 // deletableGroup is what the pods of one row of the table have in common.
@@ -70,7 +98,7 @@ func (f Forecast) writeDeletable(w io.Writer, wide bool) error {
 	_, err := fmt.Fprintf(w, `
 To protect a pod, annotate it %s=true. Or, on its Service or Namespace:
   annotate %s=%s to delete only the pods that servicepods created
-  annotate %s=1h to have time to undo a slip
+  annotate %s=1h to have longer to undo a slip
   label %s=false to opt out
 `, marks.Keep, marks.DeletionPolicyKey, marks.Created, marks.DeletionDelayKey, marks.Enabled)
 	return err

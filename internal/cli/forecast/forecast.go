@@ -52,7 +52,7 @@ type Action struct {
 	Message     string      `json:"message"`
 }
 
-// Verb is one of the constants below, a plan.Step or a plan.ScaleAction.
+// Verb is one of the constants below, a plan.Step, or what plan.Action.WorkloadVerb returns.
 type Verb string
 
 // The verbs that are not steps.
@@ -66,6 +66,9 @@ const (
 	// Pending and Cancel are for a pod that was scheduled earlier.
 	Pending Verb = "Pending"
 	Cancel  Verb = "Cancel"
+	// ScheduleScaleDown and CancelScaleDown are Schedule and Cancel for a workload.
+	ScheduleScaleDown Verb = "ScheduleScaleDown"
+	CancelScaleDown   Verb = "CancelScaleDown"
 	// None says why a Service gets no new pod.
 	None Verb = "None"
 )
@@ -106,12 +109,13 @@ func Now(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (Fo
 		}
 		w := newWorld(seen, name, ix)
 		f.add(reader, w.settle(), include)
-		for _, d := range w.deletables() {
+		deletable, scalable := w.atRisk()
+		for _, d := range deletable {
 			if slices.ContainsFunc(d.Services, include) {
 				f.Deletable = append(f.Deletable, d)
 			}
 		}
-		for _, s := range w.scalables() {
+		for _, s := range scalable {
 			if slices.ContainsFunc(s.ScaledBy, include) {
 				f.Scalable = append(f.Scalable, s)
 			}
@@ -154,19 +158,21 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 		f.add(reader, outcomes, func(service string) bool {
 			return w.named.Has(service) || !slices.Equal(anyway[service].changes(), outcomes[service].changes())
 		})
+		wasDeletable, wasScalable := before.atRisk()
+		deletable, scalable := after.atRisk()
 		already := sets.New[string]()
-		for _, d := range before.deletables() {
+		for _, d := range wasDeletable {
 			already.Insert(d.Pod)
 		}
-		for _, s := range before.scalables() {
+		for _, s := range wasScalable {
 			already.Insert(s.Workload)
 		}
-		for _, s := range after.scalables() {
+		for _, s := range scalable {
 			if !already.Has(s.Workload) || w.named.HasAny(s.ScaledBy...) {
 				f.Scalable = append(f.Scalable, s)
 			}
 		}
-		for _, d := range after.deletables() {
+		for _, d := range deletable {
 			if !already.Has(d.Pod) || w.named.HasAny(d.Services...) {
 				f.Deletable = append(f.Deletable, d)
 			}

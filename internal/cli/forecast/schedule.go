@@ -8,19 +8,29 @@ import (
 	"servicepods.io/servicepods/internal/plan"
 )
 
-// schedulePods records a delayed sweep. A pod that several Services give up is
+// schedule records a delayed deletion or scale-down. What several Services give up is
 // listed once, under the longest delay, since that annotation is the one to stay.
-func (w *world) schedulePods(service string, sweep plan.Sweep) {
-	for _, v := range sweep.Schedule {
-		if w.imagined.Has(v.Pod) || w.scheduled[v.Pod.Name].delay >= sweep.Delay {
-			continue
-		}
-		w.scheduled[v.Pod.Name] = scheduling{service, sweep.Delay}
-		w.record(service, Action{
-			Verb: Schedule, Pod: v.Pod.Name, Delay: sweep.Delay.String(), Reason: v.Reason,
-			Message: fmt.Sprintf("%s; deleted after a delay of %s", v.Text, sweep.Delay),
-		})
+func (w *world) schedule(a plan.Action) {
+	if w.scheduled[nameOf(a)].delay >= a.Delay {
+		return
 	}
+	w.scheduled[nameOf(a)] = scheduling{a.For, a.Delay}
+	w.recordOn(a, Action{Delay: a.Delay.String(), Message: fmt.Sprintf("%s; %s after a delay of %s", a.Text, fateOf(a), a.Delay)})
+}
+
+// nameOf names an action's target as an Action does.
+func nameOf(a plan.Action) string {
+	if a.Pod != nil {
+		return a.Pod.Name
+	}
+	return a.Workload.ForKubectl()
+}
+
+func fateOf(a plan.Action) string {
+	if a.Pod != nil {
+		return "deleted"
+	}
+	return "scaled to 0"
 }
 
 // scheduling says which Service schedules a pod's deletion.
@@ -29,24 +39,18 @@ type scheduling struct {
 	delay   time.Duration
 }
 
-// reviewSchedules records what becomes of the pods that were scheduled already,
-// under the name of the Service that gave them up.
-func (w *world) reviewSchedules() {
-	schedules := w.seen.Schedules(w.ix)
-	for _, v := range schedules.Cancel {
-		if _, anew := w.scheduled[v.Pod.Name]; !anew {
-			w.record(v.Pod.Schedule.Service, Action{Verb: Cancel, Pod: v.Pod.Name, Reason: v.Reason, Message: "no longer to be deleted: " + v.Text})
-		}
-	}
-	for _, v := range schedules.Pending {
-		stored := v.Pod.Schedule
-		switch _, anew := w.scheduled[v.Pod.Name]; {
-		case anew:
-		case stored.Time.After(w.seen.Time):
-			at := stored.Time.UTC().Format(time.RFC3339)
-			w.record(stored.Service, Action{Verb: Pending, Pod: v.Pod.Name, DeleteAfter: at, Message: "to be deleted at " + at + ", unless a Service selects it by then"})
+// reviewUnattached records what becomes of the pods and workloads that were scheduled or
+// scaled down already, under the name of the Service that gave them up.
+func (w *world) reviewUnattached() {
+	for _, a := range w.seen.Unattached(w.ix, w.namespace) {
+		switch _, anew := w.scheduled[nameOf(a)]; {
+		case anew, w.cancelled.Has(nameOf(a)):
+		case a.NotBefore.After(w.seen.Time):
+			at := a.NotBefore.UTC().Format(time.RFC3339)
+			a.Reason = ""
+			w.recordOn(a, Action{Verb: Pending, DeleteAfter: at, Message: "to be " + fateOf(a) + " at " + at + ", unless a Service selects it by then"})
 		default:
-			w.deletePods(stored.Service, []plan.Verdict{v})
+			w.carryOutOn(a)
 		}
 	}
 }
@@ -58,7 +62,7 @@ func (w *world) overtaken(a Action) bool {
 	switch a.Verb {
 	case Keep:
 		return gone || scheduled
-	case Schedule, Verb(plan.ScheduleScaleDown):
+	case Schedule, ScheduleScaleDown:
 		return gone || by.service != a.Service
 	default:
 		return false

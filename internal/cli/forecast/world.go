@@ -19,8 +19,9 @@ type world struct {
 	namespace string
 	ix        *state.Index
 	// imagined holds the pods that stand for those a workload has yet to create.
-	imagined sets.Set[*state.Pod]
-	deleted  sets.Set[string]
+	imagined  sets.Set[*state.Pod]
+	deleted   sets.Set[string]
+	cancelled sets.Set[string]
 	// scaled holds workloads, and scheduled both pods and workloads, as an Action names them.
 	scaled    sets.Set[string]
 	scheduled map[string]scheduling
@@ -40,7 +41,7 @@ func (o outcome) changes() []Action {
 func newWorld(seen *snapshot.Snapshot, namespace string, ix *state.Index) *world {
 	return &world{
 		seen: seen, namespace: namespace, ix: ix.Clone(),
-		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), scaled: sets.New[string](),
+		imagined: sets.New[*state.Pod](), deleted: sets.New[string](), scaled: sets.New[string](), cancelled: sets.New[string](),
 		scheduled: map[string]scheduling{}, outcomes: map[string]outcome{},
 	}
 }
@@ -56,13 +57,7 @@ func (w *world) settle() map[string]outcome {
 			w.carryOut(w.seen.Plan(w.ix, service))
 		}
 	}
-	w.reviewSchedules()
-	w.reviewMarked()
-	for _, name := range slices.Collect(w.ix.NamesWithPods()) {
-		if w.ix.Service(name) == nil {
-			w.deletePods(name, plan.Strays(w.ix, name))
-		}
-	}
+	w.reviewUnattached()
 	for _, service := range snapshot.Services(w.ix) {
 		w.conclude(w.seen.Plan(w.ix, service))
 	}
@@ -82,13 +77,11 @@ func (w *world) carryOut(p plan.Plan) {
 	if frozen := p.FrozenEndpoints(); frozen != "" {
 		w.warn(service.Name, frozen)
 	}
-	w.deletePods(service.Name, p.Deletions())
-	w.schedulePods(service.Name, p.Sweep)
-	w.sweepWorkloads(p.Sweep)
-	for _, v := range p.Sweep.Spare {
-		// Without a step, the pods were spared earlier and are no news.
-		if p.Step != plan.Stay && !w.imagined.Has(v.Pod) {
-			w.record(service.Name, Action{Verb: Keep, Pod: v.Pod.Name, Reason: v.Reason, Message: v.Text})
+	// Without a step, what is kept was spared earlier and is no news. A restoration is
+	// recorded with the workload's own plan.
+	for _, a := range slices.Concat(p.Actions.With(plan.Delete).Sorted(), p.Actions.With(plan.Schedule, plan.Cancel, plan.ScaleDown), p.Actions.With(plan.Keep)) {
+		if a.Verb != plan.Keep || p.Step != plan.Stay {
+			w.carryOutOn(a)
 		}
 	}
 	switch {
@@ -99,26 +92,57 @@ func (w *world) carryOut(p plan.Plan) {
 		}
 		w.ix.Remove(service.Key())
 	case p.Step != plan.Stay:
-		service.Marks = p.Marks
+		service.Marks = p.Actions.With(plan.Mark)[0].Marks
 		w.ix.Put(&service)
 	}
 }
 
-func (w *world) deletePods(service string, verdicts []plan.Verdict) {
-	for _, v := range verdicts {
-		w.ix.Remove(v.Pod.Key())
-		if !w.imagined.Has(v.Pod) {
-			w.deleted.Insert(v.Pod.Name)
-			w.record(service, Action{Verb: Delete, Pod: v.Pod.Name, Reason: v.Reason, Message: v.Text})
-		}
+// carryOutOn carries out an action on a pod or a workload.
+func (w *world) carryOutOn(a plan.Action) {
+	if a.Outcome() == plan.Delete {
+		w.ix.Remove(a.Pod.Key())
 	}
+	if w.imagined.Has(a.Pod) || w.scaled.Has(nameOf(a)) && a.Verb != plan.Restore {
+		return
+	}
+	switch a.Outcome() {
+	case plan.Delete:
+		w.deleted.Insert(a.Pod.Name)
+		w.recordOn(a, Action{Message: a.Text})
+	case plan.Keep:
+		w.recordOn(a, Action{Message: a.Text})
+	case plan.Schedule:
+		w.schedule(a)
+	case plan.Cancel:
+		w.cancelled.Insert(nameOf(a))
+		w.recordOn(a, Action{Message: "no longer to be " + fateOf(a) + ": " + a.Text})
+	case plan.ScaleDown:
+		w.scale(a, 0)
+	case plan.Restore:
+		w.scale(a, a.Workload.Scale.Former)
+	case plan.ForgetReplicas:
+		w.recordOn(a, Action{Message: "the stored count is removed: " + a.Text})
+	default:
+	}
+}
+
+// recordOn records what is shown of an action on a pod or a workload.
+func (w *world) recordOn(a plan.Action, shown Action) {
+	verb := Verb(a.Outcome())
+	if a.Pod != nil {
+		shown.Pod = nameOf(a)
+	} else {
+		shown.Workload, verb = nameOf(a), Verb(a.WorkloadVerb())
+	}
+	shown.Verb, shown.Reason = cmp.Or(shown.Verb, verb), a.Reason
+	w.record(a.For, shown)
 }
 
 // conclude records whether a settled Service gets a pod.
 func (w *world) conclude(p plan.Plan) {
 	name := p.Service.Name
 	switch why := cmp.Or(p.LeftOut, p.NoPod); {
-	case p.Create:
+	case p.Actions.Has(plan.Create):
 		labels := labelset.From(p.Pod.Labels)
 		w.record(name, Action{Verb: Create, Labels: labels, Message: fmt.Sprintf("%s labelled %s", plan.DescribeSource(p.Service), labels)})
 	case p.Pod != nil:

@@ -31,7 +31,7 @@ type writer struct {
 	reader *snapshot.Reader
 	// named holds the Services that the change itself writes.
 	named sets.Set[string]
-	// rights holds, by the name of a plan.Right, whether the user was found to have it.
+	// rights holds, by the name of a guard.Right, whether the user was found to have it.
 	rights map[string]bool
 }
 

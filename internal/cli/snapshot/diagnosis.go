@@ -13,10 +13,10 @@ func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
 	known := diagnosis.Diagnosis{Serving: stored.Ready, Reason: diagnosis.Reason(stored.Reason), Message: stored.Text}
 	switch {
 	case stored == plan.Backing{}, fresh.Reason == known.Reason:
-	case p.Doubts(s.Time):
+	case s.Time.Before(fresh.DoubtedUntil):
 		known.Subject = fresh.Subject
 		return known
-	case p.Asleep() && p.Create && known.Reason == diagnosis.WakeBlocked:
+	case p.Asleep() && p.Actions.Has(plan.Create) && known.Reason == diagnosis.WakeBlocked:
 		return known
 	case s.incomplete && stored.Ready:
 		return diagnosis.Diagnosis{Serving: true}

@@ -39,45 +39,54 @@ func (s *Snapshot) InForce() *settings.Settings { return &s.planner.Settings }
 // Plan is the planner's plan, less what would only follow from something that
 // the user could not read.
 func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
-	p := s.planner.Plan(ix, service)
+	p := s.planner.Preview(ix, service)
 	if s.Settings.scalingAssumed && (p.Policies.Creation == marks.OnDemand || p.Policies.Deletion == marks.ScaleDown) {
 		s.warn("you may not read whether the controller scales workloads: going on as if it did. If not, pass --scale-workloads=false")
 	}
 	var doubted plan.Reason
+	creates := true
 	switch {
 	case p.NoPod.Reason == plan.TemplateNotFound && s.templatesUnread.HasAny("", service.Namespace):
 		s.warn("you may not list PodTemplates, so the pod of Service %s/%s is left out of account", service.Namespace, service.Name)
 		doubted, p.NoPod.Text = plan.TemplateNotFound, "you may not read PodTemplate "+service.Source.Template
-	case s.incomplete && p.Create && service.Backed != nil && service.Backed.Reason == string(plan.WorkloadBlocked):
+	case s.incomplete && p.Actions.Has(plan.Create) && service.Backed != nil && service.Backed.Reason == string(plan.WorkloadBlocked):
 		// The controller sees a workload that the user may not.
-		p.Pod, p.Create, p.NoPod = nil, false, plan.Stored(service.Backed).Why
+		p.Pod, creates, p.NoPod = nil, false, plan.Stored(service.Backed).Why
 	case p.Pod != nil && s.trusted[service.Key()] == p.Pod.Name:
-		doubted, p.Create = plan.OutOfDate, false
+		doubted, creates = plan.OutOfDate, false
 	case !s.slicesUnread:
 		return p
 	}
-	p.Withdraw = slices.DeleteFunc(p.Withdraw, func(v plan.Verdict) bool { return v.Reason == doubted })
+	p.Actions = p.Actions.Where(func(a plan.Action) bool {
+		return (creates || a.Verb != plan.Create) && (!a.Ours || a.Reason != doubted)
+	})
 	if service.Backed != nil && p.Backed != (plan.Backing{}) {
 		p.Backed = plan.Stored(service.Backed)
 	}
 	return p
 }
 
-// Schedules is the planner's plan for the pods whose deletion is scheduled.
-func (s *Snapshot) Schedules(ix *state.Index) plan.Schedules { return s.planner.Schedules(ix, ix) }
-
-// Deletables is the planner's list of the pods that would go with their Services.
-func (s *Snapshot) Deletables(ix *state.Index) []plan.Deletable { return s.planner.Deletables(ix) }
+// Unattached returns the actions for what has outlived its Service: scheduled pods, workloads
+// that have something of ours on them, and stray placeholders. They come by name.
+func (s *Snapshot) Unattached(ix *state.Index, namespace string) plan.Actions {
+	var all plan.Actions
+	for key := range s.planner.Keys(ix, namespace) {
+		if key.Kind != state.KindService || ix.Service(key.Name) == nil {
+			all = append(all, s.planner.Plan(ix, key, plan.Moment{Now: s.Time}).Actions...)
+		}
+	}
+	return all.Sorted()
+}
 
 // trustPlaceholders is for when the controller's settings are unknown. A
 // placeholder's name depends on its image and overrides, so under any others
 // every one of them would seem out of date.
 func (s *Snapshot) trustPlaceholders() {
 	s.trusted = map[state.Key]string{}
-	outOfDate := func(v plan.Verdict) bool { return v.Reason == plan.OutOfDate && v.Pod.Placeholder }
+	outOfDate := func(a plan.Action) bool { return a.Reason == plan.OutOfDate && a.Pod.Placeholder }
 	s.Cluster.Each(func(_ string, ix *state.Index) {
 		for service := range ix.Services() {
-			if p := s.planner.Plan(ix, service); service.Source.Kind() == marks.Placeholder && slices.ContainsFunc(p.Withdraw, outOfDate) {
+			if p := s.planner.Preview(ix, service); service.Source.Kind() == marks.Placeholder && slices.ContainsFunc(p.Actions, outOfDate) {
 				s.trusted[service.Key()] = p.Pod.Name
 			}
 		}
@@ -87,7 +96,7 @@ func (s *Snapshot) trustPlaceholders() {
 // AsEnrolled returns the Service with the marks that the controller is about to
 // give it, if any. Without them, a deletion would seem to touch no pod.
 func (s *Snapshot) AsEnrolled(ix *state.Index, service *state.Service) *state.Service {
-	if step := s.planner.Plan(ix, service).Step; step != plan.Enroll && step != plan.Advance {
+	if step := s.planner.Preview(ix, service).Step; step != plan.Enroll && step != plan.Advance {
 		return service
 	}
 	enrolled := *service

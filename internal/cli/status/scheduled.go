@@ -20,7 +20,7 @@ type ScheduledPod struct {
 	Selector labelset.Set `json:"selector"`
 }
 
-func newScheduledPod(pending plan.Verdict) ScheduledPod {
+func newScheduledPod(pending plan.Action) ScheduledPod {
 	pod, schedule := pending.Pod, pending.Pod.Schedule
 	return ScheduledPod{Namespace: pod.Namespace, Pod: pod.Name, DeleteAfter: schedule.Time.UTC(), Service: schedule.Service, Selector: schedule.Selector}
 }

@@ -121,7 +121,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 		return Report{}, err
 	}
 	report := Report{Settings: seen.Settings, Services: []Service{}, Scheduled: []ScheduledPod{}, scope: scope}
-	seen.Cluster.Each(func(_ string, ix *state.Index) {
+	seen.Cluster.Each(func(namespace string, ix *state.Index) {
 		for _, service := range snapshot.Services(ix) {
 			if !inScope(service.Key()) {
 				continue
@@ -130,17 +130,18 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			if scope.Name != "" {
 				status.Endpoints = endpoints(ix, service)
 				deletion := seen.Plan(ix, seen.AsEnrolled(ix, service).AsDeleted(service.Orphaning))
-				status.Pods, status.Workloads = pods(ix, deletion), workloads(deletion.Sweep)
+				status.Pods, status.Workloads = pods(ix, deletion), workloads(deletion.Actions)
 			}
 			report.Services = append(report.Services, status)
 		}
-		for _, pending := range seen.Schedules(ix).Pending {
+		unattached := seen.Unattached(ix, namespace).Where(plan.Action.IsAboutOthers)
+		for _, pending := range unattached.With(plan.Delete) {
 			pod := newScheduledPod(pending)
 			if inScope(state.Key{Kind: state.KindService, Namespace: pod.Namespace, Name: pod.Service}) {
 				report.Scheduled = append(report.Scheduled, pod)
 			}
 		}
-		report.ScaledDown = append(report.ScaledDown, scaledDown(seen, ix, inScope)...)
+		report.ScaledDown = append(report.ScaledDown, scaledDown(ix, unattached.With(plan.ScaleDown), inScope)...)
 	})
 	if scope.Name != "" && len(report.Services)+len(report.Scheduled)+len(report.ScaledDown) == 0 {
 		return Report{}, fmt.Errorf("there is no Service %s %s", scope.Name, scope)
@@ -167,7 +168,7 @@ func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 		status.Pending = &Pending{p.Step, p.DescribeStep()}
 	}
 	// Only the controller knows that the API server refuses the pod.
-	if p.Create && !p.Backed.Ready && service.Backed != nil && service.Backed.Reason == string(plan.CreateFailed) {
+	if p.Actions.Has(plan.Create) && !p.Backed.Ready && service.Backed != nil && service.Backed.Reason == string(plan.CreateFailed) {
 		p.Backed = plan.Stored(service.Backed)
 	}
 	if p.Backed != (plan.Backing{}) {
@@ -200,20 +201,8 @@ func pods(ix *state.Index, deletion plan.Plan) []Pod {
 	for _, pod := range slices.AppendSeq(selectedBy(ix, service.Selector), ix.CreatedFor(service.Name)) {
 		fates[pod] = nil
 	}
-	for _, v := range deletion.Deletions() {
-		fates[v.Pod] = &Fate{Deleted: true, Reason: v.Reason, Message: v.Text}
-	}
-	for _, v := range deletion.Sweep.Schedule {
-		fates[v.Pod] = &Fate{Deleted: true, Delay: deletion.Sweep.Delay.String(), Reason: v.Reason, Message: v.Text}
-	}
-	for _, v := range deletion.Sweep.Stopped {
-		fates[v.Pod] = &Fate{Deleted: true, Reason: v.Reason, Message: v.Text}
-		if deletion.Sweep.Delay > 0 {
-			fates[v.Pod].Delay = deletion.Sweep.Delay.String()
-		}
-	}
-	for _, v := range deletion.Sweep.Spare {
-		fates[v.Pod] = &Fate{Reason: v.Reason, Message: v.Text}
+	for _, a := range deletion.Actions.OnPods().With(plan.Delete, plan.Schedule, plan.Stop, plan.Keep) {
+		fates[a.Pod] = &Fate{Deleted: a.Verb != plan.Keep, Delay: delayOf(a), Reason: a.Reason, Message: a.Text}
 	}
 	all := []Pod{}
 	for _, pod := range slices.SortedFunc(maps.Keys(fates), byName) {
@@ -224,6 +213,14 @@ func pods(ix *state.Index, deletion plan.Plan) []Pod {
 		all = append(all, shown)
 	}
 	return all
+}
+
+// delayOf is empty for an action that has no delay.
+func delayOf(a plan.Action) string {
+	if a.Delay == 0 {
+		return ""
+	}
+	return a.Delay.String()
 }
 
 // selectedBy returns everyone's pods that a selector selects. One may come twice.

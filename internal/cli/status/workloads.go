@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"servicepods.io/servicepods/internal/cli/output"
-	"servicepods.io/servicepods/internal/cli/snapshot"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -37,7 +36,7 @@ type Workload struct {
 
 // scaledDown lists a namespace's. inScope is asked about the Service that gave each
 // up, whose name is empty once the delay is over, and about those that select it.
-func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key) bool) []ScaledDown {
+func scaledDown(ix *state.Index, pending plan.Actions, inScope func(state.Key) bool) []ScaledDown {
 	var all []ScaledDown
 	add := func(w *state.Workload, shown ScaledDown) {
 		selector := ix.FirstServiceSelecting(w.Scale.Template, func(s *state.Service) bool { return inScope(s.Key()) })
@@ -46,8 +45,8 @@ func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key
 			all = append(all, shown)
 		}
 	}
-	for _, one := range seen.Marked(ix).With(plan.ScaleDown) {
-		add(one.Workload, ScaledDown{Replicas: one.Workload.Scale.Replicas, DeleteAfter: one.Workload.Scale.Schedule.Time.UTC(), Service: one.Service})
+	for _, one := range pending {
+		add(one.Workload, ScaledDown{Replicas: one.Workload.Scale.Replicas, DeleteAfter: one.Workload.Scale.Schedule.Time.UTC(), Service: one.For})
 	}
 	for w := range ix.MarkedWorkloads() {
 		if w.IsScaledDown() {
@@ -58,15 +57,11 @@ func scaledDown(seen *snapshot.Snapshot, ix *state.Index, inScope func(state.Key
 	return all
 }
 
-// workloads lists a Service's, given the sweep of its deletion.
-func workloads(sweep plan.Sweep) []Workload {
+// workloads lists a Service's, given the actions of its deletion.
+func workloads(deletion plan.Actions) []Workload {
 	var all []Workload
-	for _, one := range sweep.Workloads {
-		shown := Workload{Name: one.Workload.ForKubectl(), ScaledDown: one.Action != plan.SpareWorkload, Reason: one.Reason, Message: one.Text}
-		if one.Action == plan.ScheduleScaleDown {
-			shown.Delay = sweep.Delay.String()
-		}
-		all = append(all, shown)
+	for _, a := range deletion.OnWorkloads() {
+		all = append(all, Workload{Name: a.Workload.ForKubectl(), ScaledDown: a.Verb != plan.Keep, Delay: delayOf(a), Reason: a.Reason, Message: a.Text})
 	}
 	return all
 }

@@ -1,4 +1,6 @@
-package plan
+// Package guard predicts what the chart's ValidatingAdmissionPolicies will say of a
+// write, for the command line and the model. The API server enforces the CEL.
+package guard
 
 import (
 	"fmt"
@@ -9,31 +11,29 @@ import (
 	"servicepods.io/servicepods/internal/marks"
 )
 
-// Guard is the Go copy of one of the chart's ValidatingAdmissionPolicies. The
-// API server enforces the CEL; this copy predicts it, for the command line and
-// the simulation. It has one rule for each validation, in the same order, and
-// TestGuardAgreesWithItsGoCopy in test/e2e compares the two by position.
-type Guard []GuardRule
+// Policy is the Go copy of one of those policies. It has one rule for each
+// validation, in the same order, and TestGuardAgreesWithItsGoCopy in test/e2e
+// compares the two by position.
+type Policy []Rule
 
-// GuardRule is one reason to refuse a write.
-type GuardRule struct {
+// Rule is one reason to refuse a write.
+type Rule struct {
 	Name string
 	Kind ViolationKind
 	// Right exempts whoever has it from a rule of kind MissingRight.
 	Right Right
 	// objection says what is wrong with a write, or for a rule with a Right, what
 	// the write does that needs it. It is empty if the rule has no objection.
-	objection func(GuardedWrite) string
+	objection func(Write) string
 }
 
-// ServiceGuard copies guard.yaml. It covers Services and their status.
-var ServiceGuard = slices.Concat(policyRules, Guard{
+// Services copies guard.yaml. It covers Services and their status.
+var Services = slices.Concat(policyRules, Policy{
 	{Name: "ValidImage", Kind: InvalidValue, objection: bringsInvalidSource(marks.Image)},
 	{Name: "ValidTemplate", Kind: InvalidValue, objection: bringsInvalidSource(marks.PodTemplate)},
 	{Name: "OneSource", Kind: InvalidValue, objection: bringsSecondSource},
 	{Name: "ChoosePod", Kind: MissingRight, Right: RightToCreatePods, objection: choosesPod},
 	{Name: "LiftRestriction", Kind: MissingRight, Right: RightToDeletePods, objection: liftsRestriction},
-	{Name: "MoveCutoff", Kind: MissingRight, Right: RightToDeletePods, objection: movesCutoff},
 	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
 	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
 	{Name: "CopyOriginalSelector", Kind: MissingRight, Right: RightToDeletePods, objection: copiesOriginalSelector},
@@ -43,19 +43,19 @@ var ServiceGuard = slices.Concat(policyRules, Guard{
 	{Name: "KeepOrphanFinalizer", Kind: ForgedMark, objection: dropsOrphanFinalizer},
 })
 
-// OrphaningGuard copies guard-orphaning.yaml. It covers the deletion of Services.
-var OrphaningGuard = Guard{
+// Orphaning copies guard-orphaning.yaml. It covers the deletion of Services.
+var Orphaning = Policy{
 	{Name: "OrphanRestricted", Kind: MissingRight, Right: RightToDeletePods, objection: orphansRestricted},
 }
 
-// NamespaceGuard copies guard-namespaces.yaml. It covers Namespaces and their subresources.
-var NamespaceGuard = slices.Concat(policyRules, Guard{
+// Namespaces copies guard-namespaces.yaml. It covers Namespaces and their subresources.
+var Namespaces = slices.Concat(policyRules, Policy{
 	{Name: "OptNamespaceIn", Kind: MissingRight, Right: RightToDeletePods, objection: optsNamespaceIn},
 	{Name: "JoinNamespace", Kind: MissingRight, Right: RightToDeletePods, objection: joinsNamespace},
 })
 
 // policyRules copy servicepods.policyValidations in _admission.tpl.
-var policyRules = Guard{
+var policyRules = Policy{
 	{Name: "ValidCreationPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.CreationPolicyKey, marks.ParseCreationPolicy)},
 	{Name: "ValidDeletionPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionPolicyKey, marks.ParseDeletionPolicy)},
 	{Name: "ChangeDeletionPolicy", Kind: MissingRight, Right: RightToDeletePods, objection: changesDeletionPolicy},
@@ -68,7 +68,7 @@ var policyRules = Guard{
 // Check returns the rules that a write breaks when it comes from someone with
 // these rights in the namespace. The API server's refusal names the first. No
 // guard applies in a namespace that the installation does not cover.
-func (g Guard) Check(write GuardedWrite, rights ...Right) []Violation {
+func (g Policy) Check(write Write, rights ...Right) []Violation {
 	var violations []Violation
 	for _, rule := range g {
 		text := rule.objection(write)

@@ -1,4 +1,4 @@
-package plan_test
+package guard_test
 
 import (
 	"fmt"
@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
-	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -210,13 +210,6 @@ var guardRows = func() map[string][]guardRow {
 			{"unchanged", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=1"}, false},
 			{"removed, with a new selector", g{image: "nginx", selector: "a=1"}, g{selector: "a=2"}, false},
 		},
-		"MoveCutoff": {
-			{"set", g{}, g{marks.SweepCutoff: "9999-01-01T00:00:00Z"}, true},
-			{"removed", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{}, true},
-			{"left as it is", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, false},
-			{"removed as the Service is restricted", g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, g{restricted: "true"}, false},
-			{"copied into a new Service", nil, g{marks.SweepCutoff: "2026-01-01T00:00:00Z"}, false},
-		},
 		"LiftRestriction": {
 			{"removed", g{restricted: "true"}, g{}, true},
 			{"set to false", g{restricted: "true"}, g{restricted: " False"}, true},
@@ -306,17 +299,17 @@ var guardRows = func() map[string][]guardRow {
 }()
 
 func TestGuardRules(t *testing.T) {
-	for kind, guard := range map[string]plan.Guard{"Service": plan.ServiceGuard, "Namespace": plan.NamespaceGuard, "deletion": plan.OrphaningGuard} {
-		for _, rule := range guard {
+	for kind, policy := range map[string]guard.Policy{"Service": guard.Services, "Namespace": guard.Namespaces, "deletion": guard.Orphaning} {
+		for _, rule := range policy {
 			t.Run(kind+"/"+rule.Name, func(t *testing.T) {
 				outcomes := map[bool]bool{}
 				for _, row := range guardRows[rule.Name] {
-					write := plan.ServiceWrite(row.old.service(), row.new.service(), row.new.inNamespace(), row.new.settings())
+					write := guard.ServiceWrite(row.old.service(), row.new.service(), row.new.inNamespace(), row.new.settings())
 					switch kind {
 					case "Namespace":
-						write = plan.NamespaceWrite(row.old.namespace(), row.new.namespace(), row.new.settings())
+						write = guard.NamespaceWrite(row.old.namespace(), row.new.namespace(), row.new.settings())
 					case "deletion":
-						write = plan.ServiceDeletion(state.NewService(row.new.service()), row.new.inNamespace(), row.new.settings())
+						write = guard.ServiceDeletion(state.NewService(row.new.service()), row.new.inNamespace(), row.new.settings())
 					}
 					checkGuardRow(t, rule, row, write)
 					outcomes[row.breaks] = true
@@ -330,10 +323,10 @@ func TestGuardRules(t *testing.T) {
 }
 
 // checkGuardRow also checks that the rule's own right, and no other, exempts from it.
-func checkGuardRow(t *testing.T, rule plan.GuardRule, row guardRow, write plan.GuardedWrite) {
+func checkGuardRow(t *testing.T, rule guard.Rule, row guardRow, write guard.Write) {
 	t.Helper()
-	for _, rights := range [][]plan.Right{nil, {plan.RightToCreatePods}, {plan.RightToDeletePods}, {plan.RightToScale}} {
-		got := plan.Guard{rule}.Check(write, rights...)
+	for _, rights := range [][]guard.Right{nil, {guard.RightToCreatePods}, {guard.RightToDeletePods}, {guard.RightToScale}} {
+		got := guard.Policy{rule}.Check(write, rights...)
 		want := row.breaks && !slices.Contains(rights, rule.Right)
 		if (len(got) > 0) != want {
 			t.Errorf("%s, with rights %v: got violations %v, want one: %t", row.name, rights, got, want)
@@ -353,8 +346,8 @@ func TestGuardInANamespaceThatIsOut(t *testing.T) {
 		"joined":     {guarded{guardedOptIn: "", marks.Enabled: "true"}, []string{"ChoosePod", "TiePods"}},
 	} {
 		var got []string
-		write := plan.ServiceWrite(nil, service, state.NewNamespace(tc.namespace.namespace()), tc.namespace.settings())
-		for _, violation := range plan.ServiceGuard.Check(write) {
+		write := guard.ServiceWrite(nil, service, state.NewNamespace(tc.namespace.namespace()), tc.namespace.settings())
+		for _, violation := range guard.Services.Check(write) {
 			got = append(got, violation.Rule)
 		}
 		if !slices.Equal(got, tc.want) {
@@ -367,7 +360,7 @@ func TestGuardPrefersTheNamespacesDelayToTheDefault(t *testing.T) {
 	service := guarded{marks.DeletionDelayKey: "5m"}.service()
 	for inherited, refused := range map[string]bool{"0": false, "5m": false, "6m": true, "invalid": true} {
 		namespace := state.NewNamespace(guarded{marks.DeletionDelayKey: inherited}.namespace())
-		got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, namespace, guarded{}.settings()))
+		got := guard.Services.Check(guard.ServiceWrite(nil, service, namespace, guarded{}.settings()))
 		if (len(got) > 0) != refused {
 			t.Errorf("under a Namespace with %q: got violations %v, want one: %t", inherited, got, refused)
 		}
@@ -381,8 +374,8 @@ func TestGuardPrefersTheNamespacesPolicyToTheDefault(t *testing.T) {
 		refused         bool
 	}{{" ondemand", "Never", true}, {"Never", "OnDemand", false}, {"invalid", "OnDemand", false}} {
 		namespace := state.NewNamespace(guarded{key: tc.namespace}.namespace())
-		write := plan.ServiceWrite(guarded{key: "Never"}.service(), guarded{}.service(), namespace, guarded{guardedDefault: tc.flag}.settings())
-		if got := plan.ServiceGuard.Check(write); (len(got) > 0) != tc.refused {
+		write := guard.ServiceWrite(guarded{key: "Never"}.service(), guarded{}.service(), namespace, guarded{guardedDefault: tc.flag}.settings())
+		if got := guard.Services.Check(write); (len(got) > 0) != tc.refused {
 			t.Errorf("%+v: got violations %v", tc, got)
 		}
 	}
@@ -390,16 +383,16 @@ func TestGuardPrefersTheNamespacesPolicyToTheDefault(t *testing.T) {
 
 func TestGuardReportsEveryViolationInOrder(t *testing.T) {
 	service := guarded{guardedSelector: "a=1", marks.Image: "a b", marks.OriginalSelector: "a=2"}.service()
-	want := []plan.Violation{
-		{Rule: "ValidImage", Kind: plan.InvalidValue, Text: `servicepods.io/image: "a b" is not an image reference`},
-		{Rule: "ChoosePod", Kind: plan.MissingRight, Right: plan.RightToCreatePods,
+	want := []guard.Violation{
+		{Rule: "ValidImage", Kind: guard.InvalidValue, Text: `servicepods.io/image: "a b" is not an image reference`},
+		{Rule: "ChoosePod", Kind: guard.MissingRight, Right: guard.RightToCreatePods,
 			Text: "choosing the pod of a Service with servicepods.io/image or servicepods.io/pod-template needs the right to create pods"},
-		{Rule: "TiePods", Kind: plan.MissingRight, Right: plan.RightToDeletePods,
+		{Rule: "TiePods", Kind: guard.MissingRight, Right: guard.RightToDeletePods,
 			Text: "setting the selector of a Service or opting it in, without servicepods.io/restricted, needs the right to delete pods"},
-		{Rule: "TrueOriginalSelector", Kind: plan.ForgedMark,
+		{Rule: "TrueOriginalSelector", Kind: guard.ForgedMark,
 			Text: "servicepods.io/original-selector is not the selector that servicepods last acted on"},
 	}
-	got := plan.ServiceGuard.Check(plan.ServiceWrite(nil, service, &state.Namespace{}, &settings.Settings{}))
+	got := guard.Services.Check(guard.ServiceWrite(nil, service, &state.Namespace{}, &settings.Settings{}))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("violations (-want +got):\n%s", diff)
 	}

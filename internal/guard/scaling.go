@@ -1,4 +1,4 @@
-package plan
+package guard
 
 import "servicepods.io/servicepods/internal/marks"
 
@@ -13,7 +13,7 @@ var scalingPolicies = []struct{ key, value string }{
 
 // scalingPolicy returns a policy of the object's own that scales, or "". One that is
 // only inherited is delegated to whoever may delete pods, and needs no further right.
-func (o GuardedObject) scalingPolicy() string {
+func (o Object) scalingPolicy() string {
 	for _, policy := range scalingPolicies {
 		if marks.SameValue(o.Annotations[policy.key], policy.value) {
 			return policy.value
@@ -22,7 +22,7 @@ func (o GuardedObject) scalingPolicy() string {
 	return ""
 }
 
-func setsScalingPolicy(w GuardedWrite) string {
+func setsScalingPolicy(w Write) string {
 	for _, policy := range scalingPolicies {
 		if marks.SameValue(w.New.Annotations[policy.key], policy.value) && !marks.SameValue(w.Old.Annotations[policy.key], policy.value) {
 			return "setting the policy " + policy.value
@@ -31,7 +31,7 @@ func setsScalingPolicy(w GuardedWrite) string {
 	return ""
 }
 
-func inheritsScalingPolicy(w GuardedWrite) string {
+func inheritsScalingPolicy(w Write) string {
 	for _, policy := range scalingPolicies {
 		if w.Old.has(policy.key) && !w.New.has(policy.key) && w.InheritedPolicies[policy.key] == policy.value {
 			return "removing " + policy.key + ", so that " + policy.value + " is inherited,"
@@ -42,7 +42,7 @@ func inheritsScalingPolicy(w GuardedWrite) string {
 
 // aimsScaling counts the false original-selector that copiesOriginalSelector lets some
 // write: once the namespace opts in, the reconciler takes it for a selector change.
-func aimsScaling(w GuardedWrite) string {
+func aimsScaling(w Write) string {
 	switch policy := w.New.scalingPolicy(); {
 	case w.Create || policy == "":
 	case w.changesSelector():
@@ -55,8 +55,8 @@ func aimsScaling(w GuardedWrite) string {
 
 // resumesScaling objects to the write after which a Service's own policy can act. The
 // reconciler itself lifts the restriction of one that has opted out or selects nothing.
-func resumesScaling(w GuardedWrite) string {
-	suspended := func(o GuardedObject) bool { return o.Marks.Restricted || o.OptedOut }
+func resumesScaling(w Write) string {
+	suspended := func(o Object) bool { return o.Marks.Restricted || o.OptedOut }
 	policy, selects := w.New.scalingPolicy(), w.New.Selector != "" || w.New.Marks.Original != ""
 	if policy == "" || !suspended(w.Old) || suspended(w.New) || !selects {
 		return ""

@@ -1,4 +1,4 @@
-package plan
+package guard
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 	"servicepods.io/servicepods/internal/marks"
 )
 
-func bringsInvalid[T any](key string, parse func(string) (T, error)) func(GuardedWrite) string {
-	return func(w GuardedWrite) string {
+func bringsInvalid[T any](key string, parse func(string) (T, error)) func(Write) string {
+	return func(w Write) string {
 		_, err := parse(w.New.Annotations[key])
 		if err == nil || !w.brings(key) {
 			return ""
@@ -22,8 +22,8 @@ func bringsInvalid[T any](key string, parse func(string) (T, error)) func(Guarde
 }
 
 // bringsInvalidSource judges one annotation, whatever the other one holds.
-func bringsInvalidSource(key string) func(GuardedWrite) string {
-	return func(w GuardedWrite) string {
+func bringsInvalidSource(key string) func(Write) string {
+	return func(w Write) string {
 		_, err := marks.ReadSource(map[string]string{key: w.New.Annotations[key]})
 		if err == nil || !w.brings(key) {
 			return ""
@@ -32,8 +32,8 @@ func bringsInvalidSource(key string) func(GuardedWrite) string {
 	}
 }
 
-func bringsSecondSource(w GuardedWrite) string {
-	hasBoth := func(o GuardedObject) bool { return o.has(marks.Image) && o.has(marks.PodTemplate) }
+func bringsSecondSource(w Write) string {
+	hasBoth := func(o Object) bool { return o.has(marks.Image) && o.has(marks.PodTemplate) }
 	if !hasBoth(w.New) || hasBoth(w.Old) {
 		return ""
 	}
@@ -42,7 +42,7 @@ func bringsSecondSource(w GuardedWrite) string {
 
 // changesDeletionPolicy counts a removal too: the policy that is inherited in
 // its place may reach further.
-func changesDeletionPolicy(w GuardedWrite) string {
+func changesDeletionPolicy(w Write) string {
 	const key = marks.DeletionPolicyKey
 	after := w.New.Annotations[key]
 	same := w.Old.has(key) == w.New.has(key) && marks.SameValue(w.Old.Annotations[key], after)
@@ -54,7 +54,7 @@ func changesDeletionPolicy(w GuardedWrite) string {
 
 // shortensDeletionDelay counts a removal too, whatever is inherited in its place.
 // An invalid delay deletes nothing, so it is longer than any other.
-func shortensDeletionDelay(w GuardedWrite) string {
+func shortensDeletionDelay(w Write) string {
 	const key = marks.DeletionDelayKey
 	if w.Old.has(key) && !w.New.has(key) {
 		return "removing " + key
@@ -70,7 +70,7 @@ func shortensDeletionDelay(w GuardedWrite) string {
 }
 
 // choosesPod counts a new selector too, since the selector is the pod's labels.
-func choosesPod(w GuardedWrite) string {
+func choosesPod(w Write) string {
 	chooses := func(key string) bool { return w.brings(key) || w.New.has(key) && w.changesSelector() }
 	if !chooses(marks.Image) && !chooses(marks.PodTemplate) {
 		return ""
@@ -80,7 +80,7 @@ func choosesPod(w GuardedWrite) string {
 
 // liftsRestriction lets `kubectl replace` drop the marks in a namespace that has
 // opted out. Nothing there puts them back, and anyone may create an unrestricted Service.
-func liftsRestriction(w GuardedWrite) string {
+func liftsRestriction(w Write) string {
 	replacedWhileOut := w.NamespaceOptedOut && !w.New.Marks.HasOriginal
 	if !w.Old.Marks.Restricted || w.New.Marks.Restricted || replacedWhileOut {
 		return ""
@@ -90,7 +90,7 @@ func liftsRestriction(w GuardedWrite) string {
 
 // tiesPodsUnrestricted objects only where mutating admission did not restrict
 // the Service: in an outage, or in a write to the status.
-func tiesPodsUnrestricted(w GuardedWrite) string {
+func tiesPodsUnrestricted(w Write) string {
 	reachesPods := !w.NamespaceOptedOut && !w.New.OptedOut && (w.New.Selector != "" || w.New.Marks.Original != "")
 	choosesPods := w.Create || w.optsIn() || w.changesSelector()
 	if !reachesPods || !choosesPods || w.New.Marks.Restricted {
@@ -99,7 +99,7 @@ func tiesPodsUnrestricted(w GuardedWrite) string {
 	return "setting the selector of a Service or opting it in, without " + marks.Restricted + ","
 }
 
-func forgesOriginalSelector(w GuardedWrite) string {
+func forgesOriginalSelector(w Write) string {
 	if w.NamespaceOptedOut || hasTrueOriginal(w) {
 		return ""
 	}
@@ -109,7 +109,7 @@ func forgesOriginalSelector(w GuardedWrite) string {
 // copiesOriginalSelector is for an edited export in a namespace that has opted
 // out, where no webhook corrects it. The reconciler removes the annotation, but
 // would believe it if the namespace opted in first.
-func copiesOriginalSelector(w GuardedWrite) string {
+func copiesOriginalSelector(w Write) string {
 	if !w.NamespaceOptedOut || w.New.Marks.Restricted || hasTrueOriginal(w) {
 		return ""
 	}
@@ -118,7 +118,7 @@ func copiesOriginalSelector(w GuardedWrite) string {
 
 // hasTrueOriginal lets the annotation be removed: the reconciler then starts
 // from the current selector.
-func hasTrueOriginal(w GuardedWrite) bool {
+func hasTrueOriginal(w Write) bool {
 	before, after := w.Old.Marks, w.New.Marks
 	if !after.HasOriginal || before.HasOriginal && before.Original == after.Original {
 		return true
@@ -149,7 +149,7 @@ func spellsSelector(text string, selector labelset.Set) bool {
 
 // orphansRestricted guards against adoption. Orphaning strips the owner from our
 // pod, and a controller that then adopts it deletes a real pod to keep its count.
-func orphansRestricted(w GuardedWrite) string {
+func orphansRestricted(w Write) string {
 	if !w.New.Marks.Restricted || !w.New.OrphanFinalizer || w.NamespaceOptedOut {
 		return ""
 	}
@@ -158,7 +158,7 @@ func orphansRestricted(w GuardedWrite) string {
 
 // preparesOrphaning is for the garbage collector, which honours the finalizer when
 // it deletes a Service whose owner has gone, and does so with its own rights.
-func preparesOrphaning(w GuardedWrite) string {
+func preparesOrphaning(w Write) string {
 	storedAlready := w.Old.OrphanFinalizer && w.Old.Marks.Restricted && !w.changesSelector()
 	if orphansRestricted(w) == "" || storedAlready || w.Old.Terminating {
 		return ""
@@ -168,7 +168,7 @@ func preparesOrphaning(w GuardedWrite) string {
 
 // dropsOrphanFinalizer is for the garbage collector, which would remove the only
 // trace of --cascade=orphan before the reconciler has seen it.
-func dropsOrphanFinalizer(w GuardedWrite) string {
+func dropsOrphanFinalizer(w Write) string {
 	drops := w.Old.Terminating && w.Old.OrphanFinalizer && !w.New.OrphanFinalizer
 	if !drops || !w.New.Marks.Finalizer {
 		return ""
@@ -178,7 +178,7 @@ func dropsOrphanFinalizer(w GuardedWrite) string {
 
 // optsNamespaceIn has no exemption like a Service's restriction: it opts in every
 // Service at once, and none of them passes through admission.
-func optsNamespaceIn(w GuardedWrite) string {
+func optsNamespaceIn(w Write) string {
 	if !w.optsIn() {
 		return ""
 	}
@@ -186,18 +186,9 @@ func optsNamespaceIn(w GuardedWrite) string {
 }
 
 // joinsNamespace is the same under --opt-in. A new Namespace has no Service yet.
-func joinsNamespace(w GuardedWrite) string {
+func joinsNamespace(w Write) string {
 	if !w.Joins {
 		return ""
 	}
 	return "labelling an existing namespace " + marks.Enabled + "=true"
-}
-
-// movesCutoff guards the replacements of the pods that a sweep has deleted. A later
-// cutoff, or none, would have them deleted too.
-func movesCutoff(w GuardedWrite) string {
-	if w.Create || w.New.Marks.Restricted || w.Old.Marks.Cutoff == w.New.Marks.Cutoff {
-		return ""
-	}
-	return "changing " + marks.SweepCutoff
 }

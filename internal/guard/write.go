@@ -1,4 +1,4 @@
-package plan
+package guard
 
 import (
 	"cmp"
@@ -13,12 +13,12 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// GuardedWrite is a request as the guard sees it: after mutating
+// Write is a request as the guard sees it: after mutating
 // admission, and for a write to the status, with the stored spec.
-type GuardedWrite struct {
+type Write struct {
 	Create bool
 	// Old is the zero value on a create.
-	Old, New GuardedObject
+	Old, New Object
 	// NamespaceOptedOut is about the namespace of a Service. One that has yet to
 	// join counts as opted out.
 	NamespaceOptedOut bool
@@ -30,26 +30,26 @@ type GuardedWrite struct {
 	InheritedPolicies map[string]string
 }
 
-// GuardedObject is what the guard reads of a Service or a Namespace.
-type GuardedObject struct {
+// Object is what the guard reads of a Service or a Namespace.
+type Object struct {
 	OptedOut bool
 	Delay    marks.Delay
 	// Annotations supplies the values that users choose, as they were written.
 	Annotations map[string]string
 
 	// The rest is zero for a Namespace. The rules read the marks from Marks alone,
-	// so setting it to the result of Admit has the effect of the webhook.
+	// so setting it to the result of plan.Admit has the effect of the webhook.
 	Marks           marks.Marks
 	Selector        labelset.Set
 	Terminating     bool
 	OrphanFinalizer bool
 }
 
-// ServiceWrite describes a write for ServiceGuard. Stored is nil on a create.
-func ServiceWrite(stored, requested *corev1.Service, namespace *state.Namespace, s *settings.Settings) GuardedWrite {
-	write := GuardedWrite{
+// ServiceWrite describes a write for Services. Stored is nil on a create.
+func ServiceWrite(stored, requested *corev1.Service, namespace *state.Namespace, s *settings.Settings) Write {
+	write := Write{
 		Create: stored == nil, New: guardedService(requested),
-		NamespaceOptedOut: outByLabel(namespace, s), InheritedDelay: namespace.Choices.Delay,
+		NamespaceOptedOut: namespace.IsOutByLabel(s.OptIn), InheritedDelay: namespace.Choices.Delay,
 		InheritedPolicies: inheritedPolicies(namespace.Choices, s),
 	}
 	if !write.InheritedDelay.Set {
@@ -61,15 +61,15 @@ func ServiceWrite(stored, requested *corev1.Service, namespace *state.Namespace,
 	return write
 }
 
-// ServiceDeletion describes a deletion for OrphaningGuard, by the record that it
+// ServiceDeletion describes a deletion for Orphaning, by the record that it
 // would leave: see Service.AsDeleted.
-func ServiceDeletion(deleted *state.Service, namespace *state.Namespace, s *settings.Settings) GuardedWrite {
-	return GuardedWrite{New: GuardedObject{Marks: deleted.Marks, OrphanFinalizer: deleted.Orphaning}, NamespaceOptedOut: outByLabel(namespace, s)}
+func ServiceDeletion(deleted *state.Service, namespace *state.Namespace, s *settings.Settings) Write {
+	return Write{New: Object{Marks: deleted.Marks, OrphanFinalizer: deleted.Orphaning}, NamespaceOptedOut: namespace.IsOutByLabel(s.OptIn)}
 }
 
-// NamespaceWrite describes a write for NamespaceGuard. Stored is nil on a create.
-func NamespaceWrite(stored, requested *corev1.Namespace, s *settings.Settings) GuardedWrite {
-	write := GuardedWrite{
+// NamespaceWrite describes a write for Namespaces. Stored is nil on a create.
+func NamespaceWrite(stored, requested *corev1.Namespace, s *settings.Settings) Write {
+	write := Write{
 		Create: stored == nil, New: guardedNamespace(requested),
 		InheritedDelay: marks.Delay{Duration: s.DeletionDelay}, InheritedPolicies: inheritedPolicies(marks.Choices{}, s),
 	}
@@ -87,9 +87,9 @@ func inheritedPolicies(namespace marks.Choices, s *settings.Settings) map[string
 	}
 }
 
-func guardedService(service *corev1.Service) GuardedObject {
+func guardedService(service *corev1.Service) Object {
 	record := state.NewService(service)
-	return GuardedObject{
+	return Object{
 		OptedOut:        record.Choices.OptedOut,
 		Delay:           record.Choices.Delay,
 		Annotations:     service.Annotations,
@@ -100,21 +100,21 @@ func guardedService(service *corev1.Service) GuardedObject {
 	}
 }
 
-func guardedNamespace(namespace *corev1.Namespace) GuardedObject {
+func guardedNamespace(namespace *corev1.Namespace) Object {
 	choices := state.NewNamespace(namespace).Choices
-	return GuardedObject{OptedOut: choices.OptedOut, Delay: choices.Delay, Annotations: namespace.Annotations}
+	return Object{OptedOut: choices.OptedOut, Delay: choices.Delay, Annotations: namespace.Annotations}
 }
 
-func (o GuardedObject) has(annotation string) bool {
+func (o Object) has(annotation string) bool {
 	_, ok := o.Annotations[annotation]
 	return ok
 }
 
 // brings reports whether the write gives an annotation a value that it did not have.
-func (w GuardedWrite) brings(annotation string) bool {
+func (w Write) brings(annotation string) bool {
 	return w.New.has(annotation) && (!w.Old.has(annotation) || w.Old.Annotations[annotation] != w.New.Annotations[annotation])
 }
 
-func (w GuardedWrite) changesSelector() bool { return w.Old.Selector != w.New.Selector }
+func (w Write) changesSelector() bool { return w.Old.Selector != w.New.Selector }
 
-func (w GuardedWrite) optsIn() bool { return w.Old.OptedOut && !w.New.OptedOut }
+func (w Write) optsIn() bool { return w.Old.OptedOut && !w.New.OptedOut }

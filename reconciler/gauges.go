@@ -1,0 +1,111 @@
+package reconciler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
+)
+
+var (
+	servicesByState = prometheus.NewDesc("servicepods_services",
+		"Services by state: LeftOut, or the reason of the Backed condition. Only the leader has any.", []string{"state"}, nil)
+	notServing = prometheus.NewDesc("servicepods_services_not_serving",
+		"Services whose Serving condition is False, by its reason. Only the leader has any.", []string{"reason"}, nil)
+	oldestCleanup = prometheus.NewDesc("servicepods_oldest_pending_cleanup_seconds",
+		"Age of the oldest deletion or selector change whose pods are not yet dealt with, or 0.", nil, nil)
+)
+
+const stateLeftOut plan.Reason = "LeftOut"
+
+// gauges holds each Service's share of the gauges, by name. It is safe for concurrent use.
+type gauges struct {
+	mu     sync.Mutex
+	shares map[string]share
+}
+
+type share struct {
+	state plan.Reason
+	// diagnosis is empty for a Service that is serving, left out or terminating.
+	diagnosis diagnosis.Reason
+	// pendingSince is zero unless a clean-up is due.
+	pendingSince time.Time
+}
+
+func (g *gauges) publish(p plan.Plan, now time.Time) {
+	next := share{state: p.Conditions.Backed.Reason}
+	switch {
+	case p.Service.Terminating():
+		next.state = plan.Terminating
+	case p.LeftOut != plan.Why{}:
+		next.state = stateLeftOut
+	default:
+		next.diagnosis = p.Conditions.Diagnosis()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.Service.AwaitsCleanup() {
+		next.pendingSince = cmp.Or(g.shares[p.Service.Name].pendingSince, p.Service.Deleted, now)
+	}
+	if g.shares == nil {
+		g.shares = map[string]share{}
+	}
+	g.shares[p.Service.Name] = next
+}
+
+func (g *gauges) forget(key state.Key) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if key.Kind == state.KindService {
+		delete(g.shares, key.Name)
+	}
+}
+
+// shares returns those of every namespace.
+func (all *namespaces) shares() (shares []share) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, ns := range all.byName {
+		ns.gauges.mu.Lock()
+		shares = slices.AppendSeq(shares, maps.Values(ns.gauges.shares))
+		ns.gauges.mu.Unlock()
+	}
+	return shares
+}
+
+// collector computes the gauges at each scrape, so that none can drift.
+type collector struct{ all *namespaces }
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	out <- servicesByState
+	out <- notServing
+	out <- oldestCleanup
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	counts, diagnoses := map[plan.Reason]float64{}, map[diagnosis.Reason]float64{}
+	var oldest time.Duration
+	for _, s := range c.all.shares() {
+		counts[s.state]++
+		if s.diagnosis != "" {
+			diagnoses[s.diagnosis]++
+		}
+		if !s.pendingSince.IsZero() {
+			oldest = max(oldest, time.Since(s.pendingSince))
+		}
+	}
+	for reason, count := range counts {
+		out <- prometheus.MustNewConstMetric(servicesByState, prometheus.GaugeValue, count, string(reason))
+	}
+	for reason, count := range diagnoses {
+		out <- prometheus.MustNewConstMetric(notServing, prometheus.GaugeValue, count, string(reason))
+	}
+	out <- prometheus.MustNewConstMetric(oldestCleanup, prometheus.GaugeValue, oldest.Seconds())
+}
