@@ -206,14 +206,6 @@ spec:
         dyn(variables).mayDeletePods
       message: removing servicepods.io/restricted needs the right to delete pods in the namespace
       reason: Forbidden
-    # A later cutoff, or none, would have a sweep delete the replacements of its pods.
-    - expression: |-
-        oldObject == null ||
-        dyn(variables).new[?'servicepods.io/sweep-cutoff'].orValue('') == dyn(variables).old[?'servicepods.io/sweep-cutoff'].orValue('') ||
-        (object.metadata.?annotations[?'servicepods.io/restricted'].orValue('false').trim().lowerAscii() != 'false') ||
-        dyn(variables).mayDeletePods
-      message: changing servicepods.io/sweep-cutoff needs the right to delete pods in the namespace; servicepods removes it when the selector change is done
-      reason: Forbidden
     # The webhook adds the annotation, so this refuses only in an outage, on a
     # cluster without MutatingAdmissionPolicy.
     - expression: |-

@@ -39,7 +39,6 @@ var aspects = map[string][]string{
 	kit.DeletionDelay:    {unset, "0", " 10m\n", "0.5h1\u00b5s", "99999h", "1\u03bcs", "1d", ""},
 	kit.Image:            {unset, "nginx:1.29", " [::1]:5000/a@sha256:0\n", "two words", "", strings.Repeat("a", 513)},
 	kit.PodTemplate:      {unset, "page", " Other.Page", "a/b", "a-.b", "\u212a", "", strings.Repeat("a", 253), strings.Repeat("a", 254)},
-	kit.SweepCutoff:      {unset, "2026-01-01T00:00:00Z", ""},
 	kit.Restricted:       {unset, "true", "false", " False", ""},
 	kit.OriginalSelector: {unset, "", "a=1", "a=2", "a=1,a.b=1", ",a.b=1,,a=1", "a=1, a.b=1", "a=1,a=1"},
 	shapeSelector:        {unset, "a=1", "a=2", "a=1,a.b=1"},

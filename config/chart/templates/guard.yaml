@@ -140,14 +140,6 @@ spec:
         variables.mayDeletePods
       message: removing servicepods.io/restricted needs the right to delete pods in the namespace
       reason: Forbidden
-    # A later cutoff, or none, would have a sweep delete the replacements of its pods.
-    - expression: |-
-        oldObject == null ||
-        variables.new[?'servicepods.io/sweep-cutoff'].orValue('') == variables.old[?'servicepods.io/sweep-cutoff'].orValue('') ||
-        {{ include "servicepods.cel.restricted" "object" }} ||
-        variables.mayDeletePods
-      message: changing servicepods.io/sweep-cutoff needs the right to delete pods in the namespace; servicepods removes it when the selector change is done
-      reason: Forbidden
     # The webhook adds the annotation, so this refuses only in an outage, on a
     # cluster without MutatingAdmissionPolicy.
     - expression: |-
