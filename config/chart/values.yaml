@@ -16,8 +16,9 @@ creationPolicy: IfNoWorkload
 # workloads). Overridden in the same way.
 deletionPolicy: Unowned
 # How long other people's pods outlive their selector, such as 10m or 24h. Until
-# then a Service that selects them again saves them. Overridden in the same way.
-deletionDelay: 0
+# then a Service that selects them again saves them; 0 leaves no time for that.
+# Overridden in the same way.
+deletionDelay: 1m
 # How long a Service must have wanted a pod before it gets one.
 createDelay: 3s
 # Pods created a second, over the whole cluster. 0 lifts the limit.

@@ -73,7 +73,7 @@ spec:
             - --placeholder-image=$(PLACEHOLDER_IMAGE)
             - --creation-policy=IfNoWorkload
             - --deletion-policy=Unowned
-            - --deletion-delay=0
+            - --deletion-delay=1m
             - --create-delay=3s
             - --create-rate=10
             - --exclude-namespaces=kube-system,kube-public,kube-node-lease,cert-manager,servicepods-system

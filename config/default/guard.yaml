@@ -55,7 +55,7 @@ spec:
     # These four must equal the controller's --deletion-delay, --opt-in, --creation-policy
     # and --deletion-policy. They are first, for a kustomize patch to find.
     - name: defaultDelay
-      expression: "'0'"
+      expression: "'1m'"
     - name: optIn
       expression: "false"
     - name: defaultCreationPolicy

@@ -44,6 +44,7 @@ func Default() Settings {
 	return Settings{
 		CreationPolicy:    marks.IfNoWorkload,
 		DeletionPolicy:    marks.Unowned,
+		DeletionDelay:     time.Minute,
 		ExcludeNamespaces: []string{"kube-system", "kube-public", "kube-node-lease", "cert-manager", "servicepods-system"},
 		PlaceholderImage:  "servicepods:" + version.Version,
 		CreateDelay:       3 * time.Second,
@@ -59,7 +60,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(parsed(&s.DeletionPolicy, "policy", marks.ParseDeletionPolicy), "deletion-policy",
 		"Which pods go with a selector, unless the Service or its Namespace says otherwise: Created, Unowned, ScaleDown or All")
 	flags.Var((*delayFlag)(&s.DeletionDelay), "deletion-delay",
-		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise: 10m, say")
+		"How long other people's pods outlive their selector, unless the Service or its Namespace says otherwise (0: no time to undo a slip)")
 	flags.StringSliceVar(&s.Namespaces, "namespaces", s.Namespaces, "Cover only these namespaces: names, or patterns such as pr-* (default: all)")
 	flags.StringSliceVar(&s.ExcludeNamespaces, "exclude-namespaces", s.ExcludeNamespaces, "Leave these namespaces out: names, or patterns such as kube-*")
 	flags.BoolVar(&s.OptIn, "opt-in", s.OptIn, "Cover only namespaces labelled "+marks.Enabled+"=true")

@@ -26,6 +26,19 @@ func TestFromArgs(t *testing.T) {
 	}
 }
 
+func TestTheDeletionDelayIsAMinuteUnlessGiven(t *testing.T) {
+	for args, want := range map[string]time.Duration{
+		"run":                    time.Minute,
+		"run --deletion-delay=0": 0,
+		// A kustomize patch appends its flag to the shipped one.
+		"run --deletion-delay=1m --deletion-delay=0": 0,
+	} {
+		if got, err := FromArgs(strings.Fields(args)); err != nil || got.DeletionDelay != want {
+			t.Errorf("%s: got %s and %v, want %s", args, got.DeletionDelay, err, want)
+		}
+	}
+}
+
 func TestBadValuesNameTheCause(t *testing.T) {
 	for arg, cause := range map[string]string{
 		"--creation-policy=Always":                     "not one of Never, IfNoWorkload",

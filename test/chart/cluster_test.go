@@ -58,6 +58,7 @@ func TestOnACluster(t *testing.T) {
 	})
 
 	t.Run("values are reused from a release that lacked some", func(t *testing.T) { reuseValues(t, c) })
+	t.Run("an upgrade takes the new default delay, unless one was set", func(t *testing.T) { upgradeTheDelay(t, c) })
 	t.Run("hostNetwork needs a privileged namespace", func(t *testing.T) {
 		err := helm(t, "install", "servicepods", chartDir, "--set=tls.existingSecret=mine,hostNetwork=true")
 		wantError(t, err, "Label it pod-security.kubernetes.io/enforce=privileged")

@@ -104,6 +104,16 @@ type in map[string]string
 
 func bothPods(piece string) in { return in{deployment: piece, hook: piece} }
 
+// delayOf is the deletion delay in the flag and in both policies that know it.
+func delayOf(delay string) in {
+	variable := `"variables":[{"expression":"'` + delay + `'","name":"defaultDelay"}`
+	return in{
+		deployment: `"--deletion-delay=` + delay + `"`,
+		"ValidatingAdmissionPolicy/servicepods-services":   variable,
+		"ValidatingAdmissionPolicy/servicepods-namespaces": variable,
+	}
+}
+
 var digest = "sha256:" + strings.Repeat("ab", 32)
 
 var effects = []struct {
@@ -114,11 +124,9 @@ var effects = []struct {
 	{values: "{}", has: in{webhook: `"cert-manager.io/inject-ca-from":"ops/servicepods"`, "Certificate/servicepods-ca": `"rotationPolicy":"Never"`}},
 	{values: "image: {tag: v2, digest: '" + digest + "'}", has: bothPods(`"image":"servicepods@` + digest + `"`)},
 	{values: "image: {pullPolicy: Never}", has: bothPods(`"imagePullPolicy":"Never"`)},
-	{values: "deletionDelay: 10m", has: in{
-		"ValidatingAdmissionPolicy/servicepods-services":   `"variables":[{"expression":"'10m'","name":"defaultDelay"}`,
-		"ValidatingAdmissionPolicy/servicepods-namespaces": `"variables":[{"expression":"'10m'","name":"defaultDelay"}`,
-	}},
-	{values: "deletionDelay: null", has: in{deployment: `"--deletion-delay=0"`}},
+	{values: "deletionDelay: 10m", has: delayOf("10m")},
+	{values: "deletionDelay: null", has: delayOf("1m")},
+	{values: "deletionDelay: 0", has: delayOf("0")},
 	{values: "createDelay: 0", has: in{deployment: `"--create-delay=0"`}},
 	{values: "excludeNamespaces: [legacy]", has: in{webhook: `["legacy","ops"]`, deployment: `"--exclude-namespaces=legacy,ops"`}},
 	{values: "excludeNamespaces: null", has: in{webhook: `["ops"]`, deployment: `"--exclude-namespaces=ops"`}},

@@ -40,6 +40,9 @@ type Options struct {
 	Durable bool
 	// Workloads has Install add config/workloads, which is the chart's workloads.enabled.
 	Workloads bool
+	// ShippedDelay has Install leave the deletion delay as the manifests have it.
+	// Without it the delay is 0, so that a test does not wait a minute for a deletion.
+	ShippedDelay bool
 
 	NoControllerManager bool
 	NoCertManager       bool
@@ -60,7 +63,7 @@ type Cluster struct {
 	url       string
 	apiServer *Process
 	product   func() (string, error)
-	workloads bool
+	options   Options
 
 	life    context.Context // ends at Stop
 	endLife context.CancelFunc
@@ -73,7 +76,7 @@ type Cluster struct {
 // Start returns a cluster that is ready for use. ctx bounds the start only.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	log.SetLogger(logr.Discard()) // without one, controller-runtime's clients print a stack trace
-	c := &Cluster{programs: map[toolchain.Program]string{}, workloads: opts.Workloads}
+	c := &Cluster{programs: map[toolchain.Program]string{}, options: opts}
 	var err error
 	if c.Version, err = toolchain.Kubernetes(); err != nil {
 		return nil, err

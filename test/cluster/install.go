@@ -39,28 +39,50 @@ type Installation struct {
 	scraper  func() (*http.Client, error)
 }
 
+// noDelay sets the deletion delay to 0 in the way that docs/security.md gives:
+// for the controller, for the commands that read its Deployment, and for the guard.
+const noDelay = `patches:
+  - target: {kind: Deployment, name: servicepods}
+    patch: |-
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --deletion-delay=0}
+  - target: {kind: ValidatingAdmissionPolicy, name: servicepods-(services|namespaces)}
+    patch: |-
+      - {op: replace, path: /spec/variables/0/expression, value: "'0'"}
+`
+
 // Install runs kubectl apply -k on config/default, or on config/mutating-policy
-// where the cluster can serve it, and adopts the result.
+// where the cluster can serve it, and adopts the result. The deletion delay is 0
+// without Options.ShippedDelay.
 func (c *Cluster) Install(ctx context.Context) (*Installation, error) {
 	root, err := toolchain.Root()
 	if err != nil {
 		return nil, err
 	}
-	return c.InstallFrom(ctx, root)
+	if c.options.ShippedDelay {
+		return c.install(ctx, root, "")
+	}
+	return c.install(ctx, root, noDelay)
 }
 
-// InstallFrom is Install with the manifests of another source tree. Applied over
-// an installation it is an upgrade, and the earlier Installation gets no more
-// webhook calls.
+// InstallFrom is Install with the manifests of another source tree, and the delay
+// that they have. Applied over an installation, either is an upgrade, and the
+// earlier Installation gets no more webhook calls.
 func (c *Cluster) InstallFrom(ctx context.Context, root string) (*Installation, error) {
-	kustomization := "default"
+	return c.install(ctx, root, "")
+}
+
+func (c *Cluster) install(ctx context.Context, root, additions string) (*Installation, error) {
+	base := "default"
 	if c.Version >= 36 {
-		kustomization = "mutating-policy"
+		base = "mutating-policy"
 	}
-	dir := filepath.Join(root, "config", kustomization)
-	if c.workloads {
+	if c.options.Workloads {
+		additions += "components: [config/workloads]\n"
+	}
+	dir := filepath.Join(root, "config", base)
+	if additions != "" {
 		var err error
-		if dir, err = c.withWorkloads(root, kustomization); err != nil {
+		if dir, err = c.overlay(root, "resources: [config/"+base+"]\n"+additions); err != nil {
 			return nil, err
 		}
 	}
@@ -70,17 +92,16 @@ func (c *Cluster) InstallFrom(ctx context.Context, root string) (*Installation, 
 	return c.Adopt(ctx, "servicepods-system", "servicepods")
 }
 
-// withWorkloads writes the overlay that docs/install.md gives, and returns its
-// folder. It holds a copy of config, since kustomize takes no absolute path.
-func (c *Cluster) withWorkloads(root, base string) (string, error) {
+// overlay writes a kustomization and returns its folder. That holds a copy of
+// config, since kustomize takes no absolute path.
+func (c *Cluster) overlay(root, kustomization string) (string, error) {
 	dir, err := os.MkdirTemp(c.Dir, "overlay-")
 	if err != nil {
 		return "", err
 	}
-	overlay := fmt.Appendf(nil, "resources: [config/%s]\ncomponents: [config/workloads]\n", base)
 	return dir, errors.Join(
 		os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(root, "config"))),
-		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), overlay, 0o600))
+		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
 }
 
 // Adopt takes over manifests that are already applied, by Helm for one, given

@@ -96,7 +96,7 @@ func mainJob(t *testing.T, env *kit.Env, image string) {
 	env.Installation, err = env.Adopt(t.Context(), "servicepods-system", "servicepods")
 	must(t, err)
 	env.StartController(t, cluster.ControllerOptions{})
-	ns := env.Namespace(t)
+	ns := env.Namespace(t, kit.Annotation(kit.DeletionDelay, "1s"))
 
 	service := kit.Service("web", "app=old")
 	ns.Create(service)

@@ -39,7 +39,7 @@ func TestFluxFindsNoDrift(t *testing.T) {
 	must(t, err)
 	// Adopt has led the webhook to a port on loopback. Git must agree, or Flux would undo that.
 	manifests.commit(t, " port: 443\n  failurePolicy", fmt.Sprintf(" port: %d\n  failurePolicy", *webhook(t, c).ClientConfig.Service.Port))
-	env.StartController(t, cluster.ControllerOptions{Args: []string{"--create-delay=300ms", "--create-rate=0"}})
+	env.StartController(t, cluster.ControllerOptions{Args: []string{"--create-delay=300ms", "--create-rate=0", "--deletion-delay=1s"}})
 
 	t.Run("a Service that is older than the installation", func(t *testing.T) {
 		older.AwaitOurPod("web")

@@ -1,17 +1,23 @@
 package kit
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -51,7 +57,8 @@ func isReady(pod corev1.Pod) bool {
 }
 
 // AwaitSelector waits until the Service is enrolled and original-selector is
-// its selector. By then every deletion for an earlier selector was accepted.
+// its selector, and nothing that it scheduled is overdue. By then every deletion
+// for an earlier selector was accepted, or is scheduled for later.
 func (ns *Namespace) AwaitSelector(service string) *corev1.Service {
 	ns.t.Helper()
 	var s *corev1.Service
@@ -60,9 +67,45 @@ func (ns *Namespace) AwaitSelector(service string) *corev1.Service {
 		if !slices.Contains(s.Finalizers, Finalizer) || s.Annotations[OriginalSelector] != labels.Set(s.Spec.Selector).String() {
 			return fmt.Errorf("finalizers %v, annotations %v", s.Finalizers, s.Annotations)
 		}
-		return nil
+		return ns.nothingOverdue(service)
 	})
 	return s
+}
+
+// nothingOverdue names a pod or a workload that the Service has scheduled for a time that has passed.
+func (ns *Namespace) nothingOverdue(service string) error {
+	for _, list := range []client.ObjectList{&corev1.PodList{}, &appsv1.DeploymentList{}, &appsv1.StatefulSetList{}} {
+		if err := ns.Client.List(ns.t.Context(), list); err != nil {
+			return err
+		}
+		err := meta.EachListItem(list, func(item runtime.Object) error {
+			object := item.(client.Object)
+			if s := ScheduleOf(object); s != nil && s.Service == service && !s.Time.After(time.Now()) && object.GetDeletionTimestamp() == nil {
+				return fmt.Errorf("%T %s was due at %s", object, object.GetName(), s.Time)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Schedule is what a delete-after annotation says.
+type Schedule struct {
+	Time                time.Time
+	Service, Selector   string
+	PodUID, WorkloadUID types.UID
+}
+
+// ScheduleOf returns nil if the object has no delete-after annotation that was written for it.
+func ScheduleOf(object client.Object) *Schedule {
+	var s Schedule
+	if json.Unmarshal([]byte(object.GetAnnotations()[DeleteAfter]), &s) != nil || cmp.Or(s.PodUID, s.WorkloadUID) != object.GetUID() {
+		return nil
+	}
+	return &s
 }
 
 // AwaitBacked waits for the Service's Backed condition to have this status and

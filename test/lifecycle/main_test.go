@@ -65,7 +65,7 @@ func (r *release) install(t *testing.T, values ...string) *release {
 		_, err := servicepods(ctx, shared.User, "uninstall", "--yes")
 		must(t, err)
 	})
-	values = append(values, "createDelay=0", "createRate=0", "namespaces={"+r.apps.Name+"}")
+	values = append(values, "deletionDelay=0", "createDelay=0", "createRate=0", "namespaces={"+r.apps.Name+"}")
 	must(t, r.helm(t.Context(), "install", releaseName, "../../config/chart", "--set="+strings.Join(values, ",")))
 	var err error
 	r.Installation, err = r.Adopt(t.Context(), r.home.Name, fullname)

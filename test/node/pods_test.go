@@ -59,7 +59,7 @@ func closedPorts(t *testing.T) {
 
 func selectorChangeAndDeletion(t *testing.T) {
 	ns := newNamespace(t)
-	service := kit.Service("preview", "rev=1")
+	service := kit.Service("preview", "rev=1", kit.Annotation(kit.DeletionDelay, "1s"))
 	ns.Create(appPod("first", "rev=1"), service)
 	first := ns.AwaitReadyPods("rev=1", 1)[0]
 	awaitAnswer(t, service, 80, http.StatusOK, "app")

@@ -16,7 +16,7 @@ release whose values --reuse-values takes. A test compares the two.
 image: {repository: servicepods, pullPolicy: IfNotPresent}
 creationPolicy: IfNoWorkload
 deletionPolicy: Unowned
-deletionDelay: 0
+deletionDelay: 1m
 createDelay: 3s
 createRate: 10
 workloads: {holdTimeout: 2m, port: 8082}
