@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// These are no flags, because an older image would refuse to start with one that it lacks.
+// The variables that carry a Holding.
 const (
 	// WakeAddressEnv makes a placeholder a holder.
 	WakeAddressEnv   = "SERVICEPODS_WAKE_ADDRESS"

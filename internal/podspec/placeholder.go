@@ -16,8 +16,7 @@ import (
 
 // What the placeholder's program and its pod agree on.
 const (
-	// DiagnosisFileEnv names the file that holds the annotation marks.Diagnosis. It
-	// is no flag, because an older image would refuse to start with one that it lacks.
+	// DiagnosisFileEnv names the file that holds the annotation marks.Diagnosis.
 	DiagnosisFileEnv = "SERVICEPODS_DIAGNOSIS_FILE"
 	// PlaceholderGracePeriod is how long a placeholder has to hand over.
 	PlaceholderGracePeriod = 10 * time.Second
