@@ -44,7 +44,7 @@ var sentences = map[Reason]string{
 }
 
 // Sentence explains the reason to anyone, and so names nothing. It takes any
-// value: a placeholder may be older than the controller that annotates it.
+// value: a placeholder reads it from an annotation that others may write.
 func (r Reason) Sentence() string {
 	if sentence, ok := sentences[r]; ok {
 		return sentence
