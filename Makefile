@@ -1,6 +1,7 @@
 # One set of build flags for everything, so that Kubernetes' libraries compile once.
+# make lint runs vet, so go test need not analyse those libraries again.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -vet=off
 
 # Pinned programs, installed into the user's cache on first use.
 tool = $(or $(shell CGO_ENABLED=0 GOFLAGS='$(GOFLAGS)' go -C test run ./cmd/tool $(1)),$(error cannot provide $(1)))
@@ -18,10 +19,10 @@ MODULES := . test hack/release
 RACE := $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-unit test-e2e test-alerts test-browser test-clients test-upgrade soak fuzz bench lint govulncheck manifests verify
+.PHONY: help demo build test test-unit test-e2e test-apiserver test-alerts test-browser test-clients test-upgrade soak fuzz bench lint govulncheck manifests verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: ## Walk through the main job on a local control plane; KEEP=1 leaves it up
 	@go -C test build -o ../bin/demo ./cmd/demo
@@ -39,6 +40,28 @@ test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.30 to 1.34, or 
 	$(call provide,$(CLUSTER) helm)
 	go -C test test -count=1 -p=2 -timeout=40m ./...
 
+# What depends on the API server's release: admission and its CEL, managed fields,
+# tokens, watches, and which kinds there are to install, check and remove.
+APISERVER_SUITES := ./e2e ./workloads ./chart ./gitops
+APISERVER_TESTS := \
+	faults/TestTheGuardIsEvaluatedWhileOtherPoliciesAreCompiled \
+	faults/TestChartInstalledWhileTheWebhookIsDown \
+	faults/TestEveryReplicaDown \
+	faults/TestAPIServerRestartsMidFlow \
+	faults/TestBrokenWatches \
+	lifecycle/TestDoctor \
+	lifecycle/TestAMissingGuardIsReported \
+	lifecycle/TestDryRunListsWhatUninstallThenDoes \
+	lifecycle/TestHelmUninstallLeavesNothing \
+	cli/TestPlanASelectorChange \
+	cli/TestWatchSurvivesExpiry
+
+test-apiserver: ## Run the part of test-e2e that depends on the release of Kubernetes
+	$(call provide,$(CLUSTER) helm)
+	go -C test test -count=1 -p=2 -timeout=40m $(APISERVER_SUITES)
+	go -C test test -count=1 -p=2 -timeout=40m $(addprefix ./,$(sort $(dir $(APISERVER_TESTS)))) \
+		-run="^($$(echo $(notdir $(APISERVER_TESTS)) | tr ' ' '|'))$$"
+
 test-alerts: ## Test the chart's alert rules with promtool
 	$(call provide,helm promtool)
 	go -C test test -count=1 -tags=alerts ./chart -run Alert
@@ -50,7 +73,7 @@ test-clients: ## Wake real servers with real clients (Linux); .ci/install-client
 	$(call provide,$(CLUSTER))
 	go -C test test -count=1 -tags=clients ./clients
 
-test-upgrade: ## Upgrade from the first release, whose commit must be in the clone
+test-upgrade: ## Upgrade from 0.1.0 and from 0.2.0, whose commits must be in the clone
 	$(call provide,$(CLUSTER))
 	go -C test test -tags=upgrade -count=1 -timeout=30m ./upgrade
 

@@ -34,9 +34,8 @@ jobs:
           - make: test-clients
             install: .ci/install-clients
           - make: test-upgrade KUBERNETES=1.34
-          - make: test KUBERNETES=1.30
-          - make: test-e2e KUBERNETES=1.37
-          - make: demo
+          - make: test-apiserver KUBERNETES=1.30
+          - make: test KUBERNETES=1.37
           - make: test-dist PLATFORMS=linux/amd64
           - make: test-node KUBERNETES=1.34
             install: .ci/install-node
@@ -46,7 +45,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # the upgrade test builds the first release
+          fetch-depth: 0 # the upgrade test builds two earlier commits
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
