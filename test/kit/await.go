@@ -179,6 +179,37 @@ func (ns *Namespace) AssertKept(objects ...client.Object) {
 	}
 }
 
+// AssertSpared is AssertKept, and also fails the test if one of them is scheduled.
+func (ns *Namespace) AssertSpared(objects ...client.Object) {
+	ns.t.Helper()
+	ns.AssertKept(objects...)
+	for _, object := range objects {
+		now, err := ns.reread(object)
+		ns.must(err)
+		if now != nil && now.GetAnnotations()[DeleteAfter] != "" {
+			ns.t.Errorf("%T %s is scheduled: %s", object, object.GetName(), now.GetAnnotations()[DeleteAfter])
+		}
+	}
+}
+
+// AwaitNextSecond waits until the API server stamps a new object as later than
+// every write so far. Its timestamps have whole seconds.
+func (ns *Namespace) AwaitNextSecond() {
+	ns.t.Helper()
+	clock := func() time.Time {
+		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "clock-"}}
+		ns.must(ns.Client.Create(ns.t.Context(), probe, client.DryRunAll))
+		return probe.CreationTimestamp.Time
+	}
+	start := clock()
+	Eventually(ns.t, "the next second", func() error {
+		if !clock().After(start) {
+			return fmt.Errorf("it is still %s", start)
+		}
+		return nil
+	})
+}
+
 // reread returns nil if the object is gone or replaced.
 func (ns *Namespace) reread(object client.Object) (client.Object, error) {
 	now := object.DeepCopyObject().(client.Object)
