@@ -192,7 +192,17 @@ func TestPreviewsNameTheDelay(t *testing.T) {
 	ns.Create(kit.Pod("app", "app=web"), kit.Service("web", "app=web", delayed("1h")))
 	ns.AwaitBacked("web", backed, "ExistingPods")
 	user := admin(t, ns)
-	awaitPreview(t, func() answer { return user.dryRun().setSelector("web", "app=next") }, "would delete 1 pod (app) after a delay of 1h")
-	user.dryRun().delete("web").warned("would delete 1 pod (app) after a delay of 1h")
-	user.delete("web").warned("deletes 1 pod (app) after a delay of 1h")
+	awaitPreview(t, func() answer { return user.dryRun().setSelector("web", "app=next") }, "would delete 1 pod (app) in 1h", "; to keep it, restore the selector")
+	const advice = " in 1h; to keep it, restore the Service or annotate it " + kit.Keep + "=true"
+	user.dryRun().delete("web").warned("would delete 1 pod (app)" + advice)
+	assertEqual(t, "the warnings", user.delete("web").accepted().warnings, []string{"servicepods: web: deletes 1 pod (app)" + advice})
+}
+
+func TestWhatIsKeptHasAWarningOfItsOwn(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, delayed("1m"))
+	mixedPods(ns)
+	a := awaitPreview(t, func() answer { return admin(t, ns).dryRun().delete("web") }, "2 pods", "keeps 1 owned", "keeps 1 marked")
+	assertEqual(t, "the first warning", a.warnings[0],
+		"servicepods: web: would delete 2 pods (bare-1, bare-2) in 1m; to keep them, restore the Service or annotate them "+kit.Keep+"=true")
 }
