@@ -24,7 +24,7 @@ var pendingWork = map[string]scenario{
 		ns.AwaitGone(bare)
 		ns.AwaitSelector("web")
 		awaitOurReadyPod(ns, "app=new")
-		ns.AssertKept(kept)
+		ns.AssertSpared(kept)
 	},
 	"a selector change with a placeholder": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
@@ -47,7 +47,7 @@ var pendingWork = map[string]scenario{
 		upgrade(func() { ns.Delete(service) })
 
 		ns.AwaitGone(service, bare)
-		ns.AssertKept(kept)
+		ns.AssertSpared(kept)
 	},
 	"an orphaning": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
@@ -58,7 +58,7 @@ var pendingWork = map[string]scenario{
 		upgrade(func() { ns.Delete(service, client.PropagationPolicy(metav1.DeletePropagationOrphan)) })
 
 		ns.AwaitGone(service)
-		ns.AssertKept(bare)
+		ns.AssertSpared(bare)
 	},
 	"a new Service": func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t)
@@ -98,7 +98,7 @@ func restrictedServices(t *testing.T, env *kit.Env, upgrade func(func())) {
 		must(t, tenant.Delete(t.Context(), service))
 		ns.AwaitGone(service)
 	}
-	ns.AssertKept(othersPods...)
+	ns.AssertSpared(othersPods...)
 }
 
 func assertRestricted(t *testing.T, service *corev1.Service) {

@@ -14,23 +14,26 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-var runningPods = map[string]scenario{
-	"a placeholder": func(t *testing.T, env *kit.Env, upgrade func(func())) {
-		ns := env.Namespace(t)
-		ns.Create(kit.Service("web", "app=web"))
-		awaitOurReadyPod(ns, "app=web")
+// runningPods is told whether the old release gives requests to a pod from an image.
+func runningPods(hadRequests bool) map[string]scenario {
+	return map[string]scenario{
+		"a placeholder": func(t *testing.T, env *kit.Env, upgrade func(func())) {
+			ns := env.Namespace(t)
+			ns.Create(kit.Service("web", "app=web"))
+			awaitOurReadyPod(ns, "app=web")
 
-		upgrade(func() {})
+			upgrade(func() {})
 
-		awaitOurReadyPod(ns, "app=web")
-	},
-	"pods from images and templates":         ownPodsStay(),
-	"the same under restricted Pod Security": ownPodsStay(kit.Label("pod-security.kubernetes.io/enforce", "restricted")),
+			awaitOurReadyPod(ns, "app=web")
+		},
+		"pods from images and templates":         ownPodsStay(hadRequests),
+		"the same under restricted Pod Security": ownPodsStay(hadRequests, kit.Label("pod-security.kubernetes.io/enforce", "restricted")),
+	}
 }
 
 // ownPodsStay fails if a release changes what goes into a pod's name: a pod under
 // any other name than the one that it would get now is replaced.
-func ownPodsStay(namespaceOptions ...kit.Option) scenario {
+func ownPodsStay(hadRequests bool, namespaceOptions ...kit.Option) scenario {
 	return func(t *testing.T, env *kit.Env, upgrade func(func())) {
 		ns := env.Namespace(t, namespaceOptions...)
 		ns.Create(podTemplate())
@@ -44,8 +47,8 @@ func ownPodsStay(namespaceOptions ...kit.Option) scenario {
 			before[service.Name] = ns.AwaitOurPod(service.Name)
 		}
 
-		if requests := before["image"].Spec.Containers[0].Resources.Requests; len(requests) > 0 {
-			t.Fatalf("the first release gave its pod the requests %v, so there are none to add", requests)
+		if requests := before["image"].Spec.Containers[0].Resources.Requests; len(requests) > 0 != hadRequests {
+			t.Fatalf("the old release gave its pod the requests %v", requests)
 		}
 
 		upgrade(func() {})
