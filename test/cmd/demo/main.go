@@ -44,7 +44,7 @@ func run(ctx context.Context, keep bool) error {
 		return err
 	}
 	done := stage("Starting Kubernetes " + version.String() + " and cert-manager on loopback")
-	c, err := cluster.Start(ctx, cluster.Options{Workloads: true})
+	c, err := cluster.Start(ctx, cluster.Options{Workloads: true, ShippedDelay: true})
 	if err != nil {
 		return err
 	}

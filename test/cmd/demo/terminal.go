@@ -46,6 +46,12 @@ func (t *terminal) heading(text string) {
 	}
 }
 
+func (t *terminal) note(text string) {
+	if t.err == nil {
+		fmt.Printf("\n# %s\n", text)
+	}
+}
+
 // run shows a command and its output.
 func (t *terminal) run(ctx context.Context, command string, expected ...expectation) {
 	t.show(command, func() (string, error) { return t.try(ctx, command, expected) })

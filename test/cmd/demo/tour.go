@@ -48,18 +48,26 @@ func tour(ctx context.Context, t *terminal) error {
 
 	deploymentPod := has(`^api-\w+-\w{5} .*Running.* api$`)
 
-	t.heading("4. A new selector deletes the old one's pods, but not a Deployment's, and gets its own")
-	t.run(ctx, "kubectl set selector service/api app=api-v2 --dry-run=server",
-		has(`^Warning: .*would delete 1 pod \(api-debug\)`), has(`keeps 1 owned by ReplicaSet`))
+	t.heading("4. Deleting a Service deletes its pods a minute later, which is time to undo a slip")
+	t.run(ctx, "kubectl delete service api --timeout=2m", has(`^Warning: .*deletes 1 pod \(api-debug\) in 1m; to keep it, restore the Service`))
+	t.run(ctx, "servicepods status", has(`^api-debug .* api$`))
+	t.run(ctx, "kubectl create service clusterip api --tcp=80:8080")
+	t.watch(ctx, "kubectl events --for=pod/api-debug", has(`DeletionCancelled`))
+
+	t.heading("5. A new selector deletes the old one's pods, but not a Deployment's, and gets its own")
+	t.note("The default delay is 1m. To spare you the wait, this namespace gets 2s.")
+	t.run(ctx, "kubectl annotate namespace default servicepods.io/deletion-delay=2s")
+	t.watch(ctx, "kubectl set selector service/api app=api-v2 --dry-run=server",
+		has(`^Warning: .*would delete 1 pod \(api-debug\) in 5s`), has(`keeps 1 owned by ReplicaSet`))
 	t.run(ctx, "kubectl set selector service/api app=api-v2")
 	t.watch(ctx, pods, lacks(`^api-debug `), deploymentPod, has(`^api`+digest+`.*Running.* api-v2$`))
 
-	t.heading("5. Deleting a Service deletes its pods first")
+	t.heading("6. The pods that servicepods created go with their Services, at once")
 	t.run(ctx, "kubectl delete service web api --timeout=2m")
 	t.watch(ctx, pods, lacks(digest), deploymentPod)
 	t.watch(ctx, "kubectl events --for=service/api", has(`api-debug`), has(`owned by ReplicaSet`))
 
-	t.heading("6. A Service that does not answer says why")
+	t.heading("7. A Service that does not answer says why")
 	const typo, diagnosis = "kubectl expose deployment api --port=80 --selector=app=aip", `SelectorMismatch: .*app=aip; Deployment api has app=api`
 	t.run(ctx, typo+" --dry-run=server", has(`^Warning: .*`+diagnosis))
 	t.run(ctx, typo)
@@ -67,7 +75,7 @@ func tour(ctx context.Context, t *terminal) error {
 	t.run(ctx, "kubectl set selector service/api app=api")
 	t.run(ctx, "kubectl wait service/api --for=condition=servicepods.io/Serving --timeout=2m")
 
-	t.heading("7. Under ScaleDown, a Deployment follows its Service down and back")
+	t.heading("8. Under ScaleDown, a Deployment follows its Service down and back")
 	const deployments = "kubectl get deployment api"
 	t.run(ctx, "kubectl scale deployment api --replicas=3")
 	t.run(ctx, "kubectl annotate service api servicepods.io/deletion-policy=ScaleDown")
@@ -77,5 +85,8 @@ func tour(ctx context.Context, t *terminal) error {
 	t.watch(ctx, "servicepods status", has(`^deployment/api +already +3$`))
 	t.run(ctx, "kubectl expose deployment api --port=80")
 	t.watch(ctx, deployments, has(`^api +3/3 `))
+
+	t.note("The namespace goes back to the default delay.")
+	t.run(ctx, "kubectl annotate namespace default servicepods.io/deletion-delay-")
 	return t.err
 }
