@@ -87,8 +87,8 @@ fuzz: ## Run each fuzzer for FUZZTIME
 		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) || exit 1; \
 	done
 
-bench: ## Measure against the yardsticks; FULL=1, ONLY=name,... and PROFILES=folder
-	go -C test run ./bench $(if $(FULL),-full) -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
+bench: ## Measure against the yardsticks, or BESIDE=commit; FULL=1, ONLY=name,... and PROFILES=folder
+	go -C test run ./bench $(if $(FULL),-full) -beside='$(BESIDE)' -only='$(ONLY)' -profiles='$(abspath $(PROFILES))'
 
 # The linter's cache holds absolute paths under keys that have none, so checkouts cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache

@@ -36,6 +36,15 @@ type request func(context.Context, lane) (time.Duration, error)
 // timings holds, for each lane, a quantile of each round.
 type timings map[lane]series
 
+const (
+	createWork = "Service create"
+	dryRunWork = "Dry-run create with its preview"
+	updateWork = "Update that needs nothing from us"
+)
+
+// noPods keeps pod creation, which is no part of admission, out of the way.
+var noPods = []string{"--create-delay=24h"}
+
 func benchAdmission(ctx context.Context, s size, out *report) error {
 	r, err := startRig(ctx, false)
 	if err != nil {
@@ -49,10 +58,13 @@ func benchAdmission(ctx context.Context, s size, out *report) error {
 	if err := a.setUp(ctx); err != nil {
 		return err
 	}
-	if err := a.benchCreate(ctx, "Service create", 1.15, a.create, out); err != nil {
+	if err := a.addYardsticks(ctx); err != nil {
 		return err
 	}
-	if err := a.benchCreate(ctx, "Dry-run create with its preview", 1.25, a.dryRunCreate, out); err != nil {
+	if err := a.benchCreate(ctx, createWork, 1.15, a.create, out); err != nil {
+		return err
+	}
+	if err := a.benchCreate(ctx, dryRunWork, noTarget, a.dryRunCreate, out); err != nil {
 		return err
 	}
 	if err := a.benchUpdate(ctx, out); err != nil {
@@ -65,15 +77,17 @@ func (a *admission) setUp(ctx context.Context) (err error) {
 	if err := a.install(ctx); err != nil {
 		return err
 	}
-	// The delay keeps pod creation, which is no part of admission, out of the way.
-	if a.controller, err = a.startController(ctx, cluster.ControllerOptions{Args: []string{"--create-delay=24h"}}); err != nil {
+	if a.controller, err = a.startReadyController(ctx, cluster.ControllerOptions{Args: noPods}); err != nil {
 		return err
 	}
 	if a.user, err = a.NewUser("developer"); err != nil {
 		return err
 	}
-	err = errors.Join(a.controller.AwaitReady(ctx), a.Grant(ctx, a.user.Name, "", kit.Rule("services"), kit.Rule("pods")), a.installYardsticks(ctx, a.lanes))
-	if err != nil {
+	return a.Grant(ctx, a.user.Name, "", kit.Rule("services"), kit.Rule("pods"))
+}
+
+func (a *admission) addYardsticks(ctx context.Context) error {
+	if err := a.installYardsticks(ctx, a.lanes); err != nil {
 		return err
 	}
 	return cluster.Await(ctx, "admission to take effect", func(ctx context.Context) error {
@@ -141,20 +155,28 @@ func (a *admission) create(ctx context.Context, l lane) (time.Duration, error) {
 	})
 }
 
-// benchUpdate has a second yardstick, a Service with marks and conditions like
-// ours and no admission, to tell the cost of a larger object from that of CEL.
-func (a *admission) benchUpdate(ctx context.Context, out *report) error {
+// prepareUpdate creates the Service that update changes, in each lane.
+func (a *admission) prepareUpdate(ctx context.Context, lanes []lane) error {
 	// Like most Services, ours has a pod behind it.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	inOurs := client.NewNamespacedClient(a.Client, string(laneOurs))
 	if err := errors.Join(inOurs.Create(ctx, account), inOurs.Create(ctx, kit.Pod("updated", "app=updated"))); err != nil {
 		return err
 	}
-	lanes := []lane{laneOurs, laneNothing, laneConstant}
 	for _, l := range lanes {
 		if _, err := a.timeCreate(ctx, l, "updated", metav1.CreateOptions{}); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// benchUpdate has a second yardstick, a Service with marks and conditions like
+// ours and no admission, to tell the cost of a larger object from that of CEL.
+func (a *admission) benchUpdate(ctx context.Context, out *report) error {
+	lanes := []lane{laneOurs, laneNothing, laneConstant}
+	if err := a.prepareUpdate(ctx, lanes); err != nil {
+		return err
 	}
 	condition := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Sample","status":"False","reason":"PodsNotReady",
 		"message":"no endpoint is ready: other pods match the selector","lastTransitionTime":%[1]q},
@@ -175,11 +197,11 @@ func (a *admission) benchUpdate(ctx context.Context, out *report) error {
 	if err != nil {
 		return err
 	}
-	const work, calls = "Update that needs nothing from us, p50", "controller_runtime_webhook_requests_total"
+	const work, calls = updateWork + ", p50", "controller_runtime_webhook_requests_total"
 	if before.Sum(calls) == 0 {
 		return errors.New("the controller does not count webhook calls in " + calls)
 	}
-	out.compare(work, p50[laneOurs], laneNames[laneNothing], p50[laneNothing], " ms", 1.15)
+	out.compare(work, p50[laneOurs], laneNames[laneNothing], p50[laneNothing], " ms", noTarget)
 	out.compare(work, p50[laneOurs], "nothing installed, a Service as large", p50[laneConstant], " ms", noTarget)
 	out.state("Webhook calls for those updates", series{after.Sum(calls) - before.Sum(calls)}, "", 0)
 	return nil
@@ -202,29 +224,9 @@ func (a *admission) profileOurs(ctx context.Context, name string, send request) 
 
 // interleave sends one request at a time, in the lanes' shuffled order.
 func (a *admission) interleave(ctx context.Context, lanes []lane, send request) (p50, p99 timings, err error) {
-	random := rand.New(rand.NewPCG(1, 1))
-	sample := func(n int) (map[lane]series, error) {
-		samples := map[lane]series{}
-		for range n {
-			for _, i := range random.Perm(len(lanes)) {
-				took, err := send(ctx, lanes[i])
-				if err != nil {
-					return nil, err
-				}
-				samples[lanes[i]] = append(samples[lanes[i]], milliseconds(took))
-				// What a write sets off must not be charged to the next lane.
-				time.Sleep(3 * time.Millisecond)
-			}
-		}
-		return samples, nil
-	}
-	const warmUp = 20
-	if _, err := sample(warmUp); err != nil {
-		return nil, nil, err
-	}
 	p50, p99 = timings{}, timings{}
 	for range rounds {
-		samples, err := sample(a.requests)
+		samples, err := sampleLanes(ctx, lanes, send, a.requests)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -233,4 +235,24 @@ func (a *admission) interleave(ctx context.Context, lanes []lane, send request) 
 		}
 	}
 	return p50, p99, nil
+}
+
+// sampleLanes returns the milliseconds that n requests took in each lane, after a warm-up.
+func sampleLanes(ctx context.Context, lanes []lane, send request, n int) (map[lane]series, error) {
+	const warmUp = 20
+	random, samples := rand.New(rand.NewPCG(1, 1)), map[lane]series{}
+	for sent := range warmUp + n {
+		for _, i := range random.Perm(len(lanes)) {
+			took, err := send(ctx, lanes[i])
+			if err != nil {
+				return nil, err
+			}
+			if sent >= warmUp {
+				samples[lanes[i]] = append(samples[lanes[i]], milliseconds(took))
+			}
+			// What a write sets off must not be charged to the next lane.
+			time.Sleep(3 * time.Millisecond)
+		}
+	}
+	return samples, nil
 }

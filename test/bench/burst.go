@@ -81,6 +81,10 @@ func (r *rig) measureBurst(ctx context.Context, p parent, n int, into *bursts) e
 	for program, used := range after.cpu {
 		into.cpu[program] = append(into.cpu[program], milliseconds(used-before.cpu[program])/float64(n))
 	}
+	return r.deleteBurst(ctx, p, namespace, n)
+}
+
+func (r *rig) deleteBurst(ctx context.Context, p parent, namespace string, n int) error {
 	return inParallel(ctx, n, func(ctx context.Context, i int) error {
 		return r.Client.Delete(ctx, p.in(namespace, fmt.Sprintf("web-%d", i)))
 	})

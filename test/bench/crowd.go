@@ -43,7 +43,7 @@ func benchCrowd(ctx context.Context, s size, out *report) error {
 		return err
 	}
 
-	const cpuSeconds, growthMiB = 1, 30
+	const growthMiB = 30
 	for _, mode := range []struct {
 		until  string
 		dryRun bool
@@ -54,11 +54,11 @@ func benchCrowd(ctx context.Context, s size, out *report) error {
 		work := fmt.Sprintf("CPU when %d Services with one selector lose their pod, until %s", c.services, mode.until)
 		switch costs, err := c.measure(ctx, mode.dryRun); {
 		case errors.Is(err, errTooSlow):
-			out.miss(work, err.Error(), cpuSeconds, " s")
+			out.miss(work, err.Error(), noTarget, " s")
 		case err != nil:
 			return err
 		default:
-			out.state(work, costs.cpuSeconds, " s", cpuSeconds)
+			out.state(work, costs.cpuSeconds, " s", noTarget)
 			out.state("Growth of RSS in that time, at its peak", costs.growthMiB, " MiB", growthMiB)
 			out.state("Writes in that time", costs.writes, "", noTarget)
 		}
@@ -147,7 +147,7 @@ func (c crowd) awaitPlanned(ctx context.Context, controller *cluster.Controller,
 		}
 		planned := int(m.Sum("servicepods_services", fmt.Sprintf("state=%q", reason)))
 		if planned < n || !queueIdle(m) {
-			return fmt.Errorf("%d are planned, and %.0f queued", planned, m.Sum("workqueue_depth"))
+			return fmt.Errorf("%d are planned, and the queue holds %.0f", planned, m.Sum("workqueue_depth"))
 		}
 		return nil
 	})

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/toolchain"
 )
@@ -14,9 +16,13 @@ import (
 // fairnessTarget is how many times as long a troubled neighbour may make an add or a delete.
 const fairnessTarget = 2
 
-// benchFairness times a healthy namespace beside each troubled one. The yardstick
-// is the same namespace alone, just before and just after.
 func benchFairness(ctx context.Context, s size, out *report) error {
+	return benchTroubles(ctx, troubles(s), s, out)
+}
+
+// benchTroubles times a healthy namespace beside each troubled one. The yardstick
+// is the same namespace alone, just before and just after.
+func benchTroubles(ctx context.Context, troubles []trouble, s size, out *report) error {
 	r, err := startTenantRig(ctx)
 	if err != nil {
 		return err
@@ -27,7 +33,7 @@ func benchFairness(ctx context.Context, s size, out *report) error {
 	if err != nil {
 		return err
 	}
-	for _, trouble := range troubles(s) {
+	for _, trouble := range troubles {
 		beside, besideErr := r.probeBeside(ctx, trouble, n)
 		if besideErr != nil && !errors.Is(besideErr, errTooSlow) {
 			return fmt.Errorf("%s: %w", trouble.name, besideErr)
@@ -37,7 +43,7 @@ func benchFairness(ctx context.Context, s size, out *report) error {
 			return err
 		}
 		var target float64 = fairnessTarget
-		if trouble.control {
+		if trouble.untargeted {
 			target = noTarget
 		}
 		if besideErr != nil {
@@ -74,10 +80,11 @@ func (r *rig) probeAlone(ctx context.Context, n int) (probes, error) {
 // probeBeside has a controller and namespaces of its own, so that nothing of one
 // trouble, such as a place in a queue, is left for the next.
 func (r *rig) probeBeside(ctx context.Context, trouble trouble, n int) (result probes, err error) {
-	healthy, healthyErr := r.newTenant(ctx)
-	troubled, troubledErr := r.newTenant(ctx)
-	if err := errors.Join(healthyErr, troubledErr); err != nil {
-		return result, err
+	tenants := make([]tenant, 2+trouble.copies)
+	for i := range tenants {
+		if tenants[i], err = r.newTenant(ctx); err != nil {
+			return result, err
+		}
 	}
 	controller, err := r.startReadyController(ctx, cluster.ControllerOptions{})
 	if err != nil {
@@ -89,24 +96,30 @@ func (r *rig) probeBeside(ctx context.Context, trouble trouble, n int) (result p
 	if err := errors.Join(oursErr, theirsErr); err != nil {
 		return result, err
 	}
-	result, err = probeDuring(ctx, trouble, healthy, troubled, n)
+	result, err = probeDuring(ctx, trouble, tenants[0], tenants[1:], n)
 	ours, oursErr := cpuTime(controller.PID())
 	theirs, theirsErr := cpuTime(apiServer)
 	result.ourCPU, result.apiServerCPU, err = ours-oursBefore, theirs-theirsBefore, errors.Join(err, oursErr, theirsErr)
 	controller.Kill()
-	if err := errors.Join(healthy.erase(ctx, storedServices, storedPods), troubled.erase(ctx, storedServices, storedPods, storedBudgets)); err != nil {
-		return result, err
+	for _, t := range tenants {
+		if err := t.erase(ctx, storedServices, storedPods, storedBudgets); err != nil {
+			return result, err
+		}
 	}
 	return result, err
 }
 
-func probeDuring(ctx context.Context, trouble trouble, healthy, troubled tenant, n int) (probes, error) {
+func probeDuring(ctx context.Context, trouble trouble, healthy tenant, troubled []tenant, n int) (probes, error) {
 	ctx, endTrouble := context.WithCancel(ctx)
 	defer endTrouble()
 	if err := healthy.addServicesWithPods(ctx, n); err != nil {
 		return probes{}, err
 	}
-	if err := trouble.setUp(ctx, troubled); err != nil {
+	var setUps errgroup.Group
+	for _, t := range troubled {
+		setUps.Go(func() error { return trouble.setUp(ctx, t) })
+	}
+	if err := setUps.Wait(); err != nil {
 		return probes{}, err
 	}
 	if trouble.keepUp == nil {
@@ -114,7 +127,7 @@ func probeDuring(ctx context.Context, trouble trouble, healthy, troubled tenant,
 	}
 
 	ended := make(chan error, 1)
-	go func() { ended <- trouble.keepUp(ctx, troubled) }()
+	go func() { ended <- trouble.keepUp(ctx, troubled[0]) }()
 	result, err := healthy.probe(ctx, n)
 	select {
 	case early := <-ended:

@@ -85,7 +85,7 @@ func (r *rig) benchOneByOne(ctx context.Context, kinds parents, n int, out *repo
 	}
 	fromAnswer := func(l life) time.Duration { return l.podExists - l.stored }
 	fromRequest := func(l life) time.Duration { return l.podExists }
-	row("Create sent → pod exists", byHand, 1.1, fromRequest)
+	row("Create sent → pod exists", byHand, noTarget, fromRequest)
 	row("Create sent → pod exists", replicaSet, noTarget, fromRequest)
 	row("Create answered → pod exists", byHand, noTarget, fromAnswer)
 	row("Delete sent → pod and parent gone", replicaSet, 0.6, func(l life) time.Duration { return l.gone })

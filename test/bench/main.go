@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -49,7 +50,9 @@ var (
 	}
 )
 
-var benchmarks = map[string]func(context.Context, size, *report) error{
+type benchmark func(context.Context, size, *report) error
+
+var benchmarks = map[string]benchmark{
 	"admission": benchAdmission,
 	"lifecycle": benchLifecycle,
 	"writes":    benchStatusWrites,
@@ -76,14 +79,23 @@ func run(ctx context.Context) error {
 	if len(os.Args) > 1 && yardsticks[os.Args[1]] != nil {
 		return yardsticks[os.Args[1]](ctx, os.Args[2:])
 	}
-	names := slices.Sorted(maps.Keys(benchmarks))
 	isFull := flag.Bool("full", false, "run at Kubernetes' own limits, which takes about 20 GiB of memory")
-	only := flag.String("only", "", "run only these, separated by commas: "+strings.Join(names, ", "))
+	only := flag.String("only", "", "run only these, separated by commas: "+strings.Join(slices.Sorted(maps.Keys(benchmarks)), ", "))
+	beside := flag.String("beside", "", "measure only what a change must not make worse, beside this commit; that leaves out crowd and writes")
 	flag.Parse()
+	available := benchmarks
+	if *beside != "" {
+		earlier, err := buildAt(ctx, *beside)
+		if err != nil {
+			return err
+		}
+		available = comparison{earlier}.benchmarks()
+	}
+	names := slices.Sorted(maps.Keys(available))
 	if *only != "" {
 		names = strings.Split(*only, ",")
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return benchmarks[name] == nil }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return available[name] == nil }); i >= 0 {
 		return fmt.Errorf("there is no benchmark %q; see -help", names[i])
 	}
 	if runtime.GOOS != "linux" {
@@ -101,9 +113,11 @@ func run(ctx context.Context) error {
 	}
 	for _, name := range names {
 		progress("%s", name)
-		if err := benchmarks[name](ctx, chosen, &r); err != nil {
+		start := time.Now()
+		if err := available[name](ctx, chosen, &r); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+		progress("%s took %s", name, time.Since(start).Round(time.Second))
 	}
 	return nil
 }

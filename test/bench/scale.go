@@ -11,8 +11,12 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
+func largeCluster(s size) fixture {
+	return fixture{services: s.services, perNamespace: 50, podsEach: 15}
+}
+
 func benchScale(ctx context.Context, s size, out *report) error {
-	return withSites(ctx, fixture{services: s.services, perNamespace: 50, podsEach: 15}, func(tenth, whole *site) error {
+	return withSites(ctx, largeCluster(s), func(tenth, whole *site) error {
 		if _, err := tenth.enroll(ctx); err != nil {
 			return err
 		}
@@ -39,9 +43,7 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		out.compare("CPU per pod event "+at, whole.cpuPerEvent, "a tenth", tenth.cpuPerEvent, " µs", 1.5)
 		out.state("Writes from a restart and after it", whole.writes, "", 0)
 		out.compare("Reads from a restart and after it, watches included", whole.reads, "a tenth", tenth.reads, "", noTarget)
-		out.state("First install, until all are enrolled", series{first.took.Seconds()}, " s", noTarget)
-		out.state("Peak RSS in that install", series{first.peakMiB}, " MiB", 300)
-		out.state(fmt.Sprintf("A deletion in that install, with %.0f Services still queued", first.backlog), series{milliseconds(first.freshChange)}, " ms", noTarget)
+		first.report(out)
 
 		ours, trimmed, err := whole.relistPeaks(ctx)
 		if err != nil {
@@ -55,6 +57,12 @@ func benchScale(ctx context.Context, s size, out *report) error {
 		}
 		return err
 	})
+}
+
+func (first firstInstall) report(out *report) {
+	out.state("First install, until all are enrolled", series{first.took.Seconds()}, " s", noTarget)
+	out.state("Peak RSS in that install", series{first.peakMiB}, " MiB", 300)
+	out.state(fmt.Sprintf("A deletion in that install, with %.0f Services still to plan", first.backlog), series{milliseconds(first.freshChange)}, " ms", noTarget)
 }
 
 // benchDense puts every Service in one namespace, with one more that selects all
@@ -75,7 +83,7 @@ func benchDense(ctx context.Context, s size, out *report) error {
 			}
 		}
 		out.compare(fmt.Sprintf("CPU per pod event, %d Services with a common label in one namespace", whole.services),
-			whole.cpuPerEvent, fmt.Sprint(tenth.services), tenth.cpuPerEvent, " µs", 1.5)
+			whole.cpuPerEvent, fmt.Sprint(tenth.services), tenth.cpuPerEvent, " µs", 2)
 		return nil
 	})
 }

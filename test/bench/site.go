@@ -21,7 +21,11 @@ type site struct {
 	fixture
 	// events counts the pod events so far. Each flips one pod's readiness.
 	events int
+	restarts
+}
 
+// restarts is what the lives of one binary on a settled site took, round by round.
+type restarts struct {
 	startUp, startUpCPU, peak, writes, reads, cpuPerEvent series
 }
 
@@ -47,7 +51,7 @@ func newSite(ctx context.Context, f fixture) (*site, error) {
 type firstInstall struct {
 	took    time.Duration
 	peakMiB float64
-	// freshChange is how long a deletion took while backlog Services were queued.
+	// freshChange is how long a deletion took while backlog Services had no plan yet.
 	freshChange time.Duration
 	backlog     float64
 }
@@ -69,11 +73,15 @@ func (s *site) enroll(ctx context.Context) (result firstInstall, err error) {
 	if err != nil {
 		return result, err
 	}
-	result.backlog = metrics.Sum("workqueue_depth")
+	result.backlog = max(float64(s.services)-servicesPlanned(metrics), 0)
 	if err := s.awaitSettled(ctx, controller); err != nil {
 		return result, err
 	}
 	result.took = time.Since(start)
+	// A write that is still to come would be counted against the next start.
+	if err := s.awaitQuiet(ctx); err != nil {
+		return result, err
+	}
 	result.peakMiB, err = peakMiB(controller.PID())
 	return result, err
 }
@@ -120,11 +128,15 @@ func awaitMetrics(ctx context.Context, controller *cluster.Controller, what stri
 	return errors.Join(err, ended)
 }
 
-// restart measures one life of the controller on the settled cluster: its start,
-// then a stream of pod events.
 func (s *site) restart(ctx context.Context, podEvents int) error {
+	return s.restartAs(ctx, checkout, podEvents, &s.restarts)
+}
+
+// restartAs measures one life of the controller on the settled cluster: its start,
+// then a stream of pod events.
+func (s *site) restartAs(ctx context.Context, b build, podEvents int, into *restarts) error {
 	start := time.Now()
-	controller, err := s.startController(ctx, cluster.ControllerOptions{})
+	controller, err := s.startController(ctx, cluster.ControllerOptions{Binary: b.binary})
 	if err != nil {
 		return err
 	}
@@ -132,27 +144,27 @@ func (s *site) restart(ctx context.Context, podEvents int) error {
 	if err := s.awaitSettled(ctx, controller); err != nil {
 		return err
 	}
-	s.startUp = append(s.startUp, time.Since(start).Seconds())
+	into.startUp = append(into.startUp, time.Since(start).Seconds())
 	used, err := cpuTime(controller.PID())
 	if err != nil {
 		return err
 	}
-	s.startUpCPU = append(s.startUpCPU, used.Seconds())
+	into.startUpCPU = append(into.startUpCPU, used.Seconds())
 
 	perEvent, err := s.churn(ctx, controller, podEvents)
 	if err != nil {
 		return err
 	}
-	s.cpuPerEvent = append(s.cpuPerEvent, perEvent)
+	into.cpuPerEvent = append(into.cpuPerEvent, perEvent)
 
 	metrics, err := controller.Metrics(ctx)
 	if err != nil {
 		return err
 	}
-	s.reads = append(s.reads, readsSent(metrics))
-	s.writes = append(s.writes, writesSent(metrics))
+	into.reads = append(into.reads, readsSent(metrics))
+	into.writes = append(into.writes, writesSent(metrics))
 	peak, err := peakMiB(controller.PID())
-	s.peak = append(s.peak, peak)
+	into.peak = append(into.peak, peak)
 	return err
 }
 
@@ -205,26 +217,41 @@ func (s *site) relistPeaks(ctx context.Context) (ours, trimmed float64, err erro
 	if err := errors.Join(s.awaitSettled(ctx, controller), awaitLine(ctx, cache, "synced")); err != nil {
 		return 0, 0, err
 	}
-	before, err := controller.Metrics(ctx)
-	if err != nil {
+	if err := s.relist(ctx, controller); err != nil {
 		return 0, 0, err
 	}
-	// The new API server has no event for this change, so only a list can bring it.
-	s.Processes()[toolchain.APIServer].Kill()
-	if err := s.flipPod(ctx); err != nil {
-		return 0, 0, err
-	}
-	// With this many pods it can outlast a test's patience. The waits below are longer.
-	if err := s.RestartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		return 0, 0, err
-	}
-	if err := errors.Join(
-		awaitMetrics(ctx, controller, "the pods to be listed again", func(m cluster.Metrics) bool { return m.Sum(reconciles) > before.Sum(reconciles) }),
-		awaitLine(ctx, cache, "changed"), awaitIdleCPU(ctx, controller.PID()), awaitIdleCPU(ctx, cache.PID()),
-	); err != nil {
+	if err := errors.Join(awaitLine(ctx, cache, "changed"), awaitIdleCPU(ctx, controller.PID()), awaitIdleCPU(ctx, cache.PID())); err != nil {
 		return 0, 0, err
 	}
 	ours, ourErr := peakMiB(controller.PID())
 	trimmed, err = peakMiB(cache.PID())
 	return ours, trimmed, errors.Join(ourErr, err)
+}
+
+// relist restarts the API server, and returns when each of the settled
+// controllers has listed the pods again.
+func (s *site) relist(ctx context.Context, controllers ...*cluster.Controller) error {
+	before := make([]float64, len(controllers))
+	for i, controller := range controllers {
+		metrics, err := controller.Metrics(ctx)
+		if err != nil {
+			return err
+		}
+		before[i] = metrics.Sum(reconciles)
+	}
+	// The new API server has no event for this change, so only a list can bring it.
+	s.Processes()[toolchain.APIServer].Kill()
+	if err := s.flipPod(ctx); err != nil {
+		return err
+	}
+	// With this many pods it can outlast a test's patience. The waits below are longer.
+	if err := s.RestartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	for i, controller := range controllers {
+		if err := awaitMetrics(ctx, controller, "the pods to be listed again", func(m cluster.Metrics) bool { return m.Sum(reconciles) > before[i] }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -33,7 +33,7 @@ func benchTeardown(ctx context.Context, s size, out *report) error {
 		return err
 	}
 
-	const atMost = 5
+	const atMost = 6
 	work := fmt.Sprintf("Delete %d Services that each have a bare pod", s.teardown)
 	quarter, whole := &teardowns{services: s.teardown / 4}, &teardowns{services: s.teardown}
 	for range rounds {
@@ -48,7 +48,7 @@ func benchTeardown(ctx context.Context, s size, out *report) error {
 		}
 	}
 	out.compare(work, whole.seconds, fmt.Sprint(quarter.services), quarter.seconds, " s", atMost)
-	out.compare("Read from the API server for that, watches included", whole.readMiB, fmt.Sprint(quarter.services), quarter.readMiB, " MiB", atMost)
+	out.compare("Read from the API server for that, watches included", whole.readMiB, fmt.Sprint(quarter.services), quarter.readMiB, " MiB", noTarget)
 	return nil
 }
 

@@ -33,14 +33,16 @@ type trouble struct {
 	// keepUp runs during the measurement, and returns only with an error. It is nil
 	// for a trouble that lasts by itself.
 	keepUp func(context.Context, tenant) error
-	// control means that servicepods has no part in it, so that it has no target.
-	control bool
+	// copies is how many more namespaces get the same setUp.
+	copies int
+	// untargeted means that its figures are only for information.
+	untargeted bool
 }
 
 // optedOut shows how much of a trouble's effect is the API server's own.
 func optedOut(original trouble) trouble {
 	return trouble{
-		name: "those, in a namespace that has opted out", control: true, keepUp: original.keepUp,
+		name: "those, in a namespace that has opted out", untargeted: true, keepUp: original.keepUp,
 		setUp: func(ctx context.Context, t tenant) error {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.namespace}}
 			optOut := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"false"}}}`, kit.Enabled)
@@ -59,6 +61,8 @@ func troubles(s size) []trouble {
 		longQueue(s.queued),
 		manyBudgets(s.budgets),
 		podDeleter(),
+		// Last, because the API server goes on matching every pod against its webhooks.
+		hangingWebhooks(16, s.hanging/4),
 	}
 }
 
@@ -76,6 +80,8 @@ func manyPorts(ports int) trouble {
 	}
 	return trouble{
 		name: fmt.Sprintf("two Services with one selector and %d named target ports each", ports),
+		// Storing such objects takes much of the API server, which the namespaces share.
+		untargeted: true,
 		setUp: func(ctx context.Context, t tenant) error {
 			return errors.Join(t.Create(ctx, build("first", "a")), t.Create(ctx, build("second", "b")))
 		},
@@ -119,6 +125,12 @@ func hangingWebhook(services int) trouble {
 			})
 		},
 	}
+}
+
+// hangingWebhooks tries to tie up every worker, and not only one namespace's share.
+func hangingWebhooks(namespaces, servicesEach int) trouble {
+	one := hangingWebhook(servicesEach)
+	return trouble{name: fmt.Sprintf("%d namespaces, each with %s", namespaces, one.name), setUp: one.setUp, copies: namespaces - 1}
 }
 
 // podWebhook fails closed, so the namespace's Services never get their pods.
