@@ -33,11 +33,24 @@ type agenda struct {
 
 type item struct {
 	key state.Key
-	at  time.Time
+	// at is when it is due, or zero if only a turn at creating a pod makes it so.
+	at time.Time
+	// inLine is since when it has waited for such a turn, or zero.
+	inLine time.Time
 	// backlog is for the work that a new leader finds, and for retries of a pod. All else goes first.
 	backlog bool
-	// awaitsTurn means that only the create rate holds it back.
-	awaitsTurn bool
+}
+
+func (it item) isDue(now time.Time) bool { return !it.at.IsZero() && !it.at.After(now) }
+
+func (it item) waitingSince() time.Time { return cmp.Or(it.inLine, it.at) }
+
+// earliest returns the earlier of two times, of which a zero one stands for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func newAgenda() agenda {
@@ -58,20 +71,16 @@ func (a *agenda) remind(key state.Key, at time.Time) {
 	}
 }
 
-// put merges an item with any that its key has, into the more urgent of each.
+// put merges an item with any that its key has. The later word on the backlog stands.
 func (a *agenda) put(it item) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if old, ok := a.pending[it.key]; ok {
-		it.backlog, it.awaitsTurn = it.backlog && old.backlog, it.awaitsTurn && old.awaitsTurn
-		if old.at.Before(it.at) {
-			it.at = old.at
-		}
-	}
+	old := a.pending[it.key]
+	it.at, it.inLine = earliest(it.at, old.at), earliest(it.inLine, old.inLine)
 	a.pending[it.key] = it
 }
 
-// take removes and returns the items for one pass, of which at most turns await a turn.
+// take removes and returns the items for one pass, with at most turns of those that are only in line.
 // It also returns the outcomes that have to be recorded before they are planned for.
 func (a *agenda) take(now time.Time, turns int) (items []item, outcomes []outcome) {
 	a.mu.Lock()
@@ -81,16 +90,17 @@ func (a *agenda) take(now time.Time, turns int) (items []item, outcomes []outcom
 		return nil, outcomes
 	}
 	for _, it := range a.pending {
-		if !it.at.After(now) && !a.running.Has(it.key) && (turns > 0 || !it.awaitsTurn) {
+		if (it.isDue(now) || turns > 0 && !it.inLine.IsZero()) && !a.running.Has(it.key) {
 			items = append(items, it)
 		}
 	}
 	slices.SortFunc(items, compareUrgency)
 	items = slices.DeleteFunc(items, func(it item) bool {
-		if it.awaitsTurn {
-			turns--
+		if it.isDue(now) {
+			return false
 		}
-		return it.awaitsTurn && turns < 0
+		turns--
+		return turns < 0
 	})
 	items = items[:min(len(items), passSize)]
 	for _, it := range items {
@@ -102,29 +112,29 @@ func (a *agenda) take(now time.Time, turns int) (items []item, outcomes []outcom
 func compareUrgency(a, b item) int {
 	switch {
 	case a.backlog == b.backlog:
-		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Kind, b.key.Kind))
+		return cmp.Or(a.waitingSince().Compare(b.waitingSince()), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Kind, b.key.Kind))
 	case a.backlog:
 		return 1
 	}
 	return -1
 }
 
-// next returns when the next pass is due, or false if only an event or the end of a job calls for one.
-func (a *agenda) next(nextTurn time.Time) (next time.Time, pending bool) {
+// next returns when the next pass is due, or zero if only an event or the end of a job calls for one.
+func (a *agenda) next(nextTurn time.Time) (next time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.running) == jobsAtOnce {
-		return next, false
+		return next
 	}
 	for _, it := range a.pending {
-		if it.awaitsTurn && it.at.Before(nextTurn) {
-			it.at = nextTurn
+		if a.running.Has(it.key) {
+			continue
 		}
-		if !a.running.Has(it.key) && (!pending || it.at.Before(next)) {
-			next, pending = it.at, true
+		if next = earliest(next, it.at); !it.inLine.IsZero() {
+			next = earliest(next, nextTurn)
 		}
 	}
-	return next, pending
+	return next
 }
 
 func (a *agenda) isEmpty() bool {

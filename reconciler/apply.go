@@ -28,7 +28,7 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
 	var started []state.Key
 	for i, j := range jobs {
 		if i > 0 && r.clock.Now().After(deadline) || !ns.agenda.start(waiting, j.key) {
-			ns.agenda.put(item{key: j.key, at: j.at, backlog: j.backlog})
+			ns.agenda.put(item{key: j.key, at: j.waitingSince(), backlog: j.backlog})
 			continue
 		}
 		started = append(started, j.key)

@@ -1,9 +1,12 @@
 package reconciler
 
 import (
-	"time"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/state"
 )
 
 // The model is in a package of its own, since it has its own types for a Service,
@@ -11,12 +14,13 @@ import (
 
 type Reconciler = reconciler
 
-var NewReconciler = newReconciler
+// NewLeader returns a reconciler that has inherited the cluster. It runs each job within
+// its pass, so that a history depends on nothing but its seed.
+func NewLeader(planner *plan.Planner, cluster *state.Cluster, client apiClient, clock clock.PassiveClock, enqueue func(string)) *Reconciler {
+	r := newReconciler(planner, cluster, client, &events.FakeRecorder{}, clock)
+	r.enqueue, r.spawn = enqueue, func(job func()) { job() }
+	r.inherit()
+	return r
+}
 
-const FewServices = fewServices
-
-func (r *reconciler) Inherit(enqueue func(reconcile.Request)) { r.inherit(enqueue, enqueue) }
-
-func (r *reconciler) GrantTurns(now time.Time) []reconcile.Request { return r.pacer.grant(now) }
-
-func (r *reconciler) OwesTurns() bool { return !r.pacer.waiting.isEmpty() }
+func (r *reconciler) Changed(namespace string, keys sets.Set[state.Key]) { r.changed(namespace, keys) }

@@ -207,10 +207,7 @@ func (l *ledger) due(actions plan.Actions, now time.Time) (due plan.Actions, nex
 	for _, a := range actions {
 		switch at := l.notBefore(a, now); {
 		case now.Before(at):
-			markHeld = markHeld || a.HoldsUpMark()
-			if next.IsZero() || at.Before(next) {
-				next = at
-			}
+			markHeld, next = markHeld || a.HoldsUpMark(), earliest(next, at)
 		case a.Verb != plan.Mark || !markHeld:
 			due = append(due, a)
 		}

@@ -1,6 +1,8 @@
 package reconciler_test
 
 import (
+	"k8s.io/utils/ptr"
+
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,9 +58,24 @@ func (r *request) tiesPods() bool {
 	return r.new.enabled != "false" && (len(r.new.selects()) > 0 || r.new.annotations[keyOriginal] != "") && (r.setsSelector() || r.optsIn())
 }
 
+// track does what the API server's field manager does, before admission.
+func (r *request) track(now int) {
+	v, old := &r.new, ptr.Deref(r.old, service{})
+	v.selectorSet, v.typeSet = old.selectorSet, old.typeSet
+	if !maps.Equal(v.selector, old.selector) {
+		v.selectorSet = now
+	}
+	if r.old == nil || v.externalName != old.externalName {
+		v.typeSet = now
+	}
+	v.copiedOriginal = v.annotations.has(keyOriginal) &&
+		(old.copiedOriginal || !old.annotations.has(keyOriginal) || old.annotations[keyOriginal] != v.annotations[keyOriginal])
+}
+
 // submit takes a request through admission, and stores what is admitted.
 func (h *history) submit(r request) {
 	saysDone := !r.setsSelector() && r.new.annotations.has(keyOriginal) && r.new.annotations[keyOriginal] == r.new.selects().String()
+	r.track(h.second())
 	mutable := !r.status && !h.excluded && !h.namespaceOut()
 	if mutable && h.mutatingPolicy && r.by == servicesOnly && r.tiesPods() {
 		r.new.annotations = r.new.annotations.with(keyRestricted, "true")
@@ -83,8 +100,8 @@ func (h *history) submit(r request) {
 		h.fail(wrongAdmission, "the webhook gave terminating %s the finalizer back", r.new.name)
 	}
 	r.remember(saysDone, enrolls)
-	// A stated limit: where the namespace has opted out, an edited export is admitted
-	// with its stale annotation, which counts if the namespace opts in before it is removed.
+	// Where the namespace has opted out, an edited export is admitted with its stale
+	// annotation. It is neverSelected that keeps that from counting.
 	if written := r.new.annotations[keyOriginal]; h.namespaceOut() && written != "" && written != r.oldAnnotations()[keyOriginal] {
 		r.new.actedOn = parsePairs(written)
 	}

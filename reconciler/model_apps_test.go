@@ -52,23 +52,25 @@ func (c statefulSetClient) Get(context.Context, string, metav1.GetOptions) (*app
 
 func (c deploymentClient) List(context.Context, metav1.ListOptions) (*appsv1.DeploymentList, error) {
 	items, err := listWorkloads[appsv1.Deployment](c.history, "Deployment")
+	c.running.read.noteListed("Deployment")
 	return &appsv1.DeploymentList{Items: items}, err
 }
 
 func (c statefulSetClient) List(context.Context, metav1.ListOptions) (*appsv1.StatefulSetList, error) {
 	items, err := listWorkloads[appsv1.StatefulSet](c.history, "StatefulSet")
+	c.running.read.noteListed("StatefulSet")
 	return &appsv1.StatefulSetList{Items: items}, err
 }
 
-func (c deploymentClient) Patch(_ context.Context, _ string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*appsv1.Deployment, error) {
-	return nil, c.patchWorkload("Deployment", func(stored runtime.Object) (metav1.ObjectMeta, int32) {
+func (c deploymentClient) Patch(ctx context.Context, _ string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*appsv1.Deployment, error) {
+	return nil, c.patchWorkload(ctx, "Deployment", func(stored runtime.Object) (metav1.ObjectMeta, int32) {
 		patched := applyPatch(stored.(*appsv1.Deployment), patch)
 		return patched.ObjectMeta, *patched.Spec.Replicas
 	})
 }
 
-func (c statefulSetClient) Patch(_ context.Context, _ string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*appsv1.StatefulSet, error) {
-	return nil, c.patchWorkload("StatefulSet", func(stored runtime.Object) (metav1.ObjectMeta, int32) {
+func (c statefulSetClient) Patch(ctx context.Context, _ string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*appsv1.StatefulSet, error) {
+	return nil, c.patchWorkload(ctx, "StatefulSet", func(stored runtime.Object) (metav1.ObjectMeta, int32) {
 		patched := applyPatch(stored.(*appsv1.StatefulSet), patch)
 		return patched.ObjectMeta, *patched.Spec.Replicas
 	})
@@ -97,8 +99,8 @@ func getWorkload[T appsv1.Deployment | appsv1.StatefulSet](h *history, kind stri
 	}
 }
 
-func (h *history) patchWorkload(kind string, apply func(runtime.Object) (metav1.ObjectMeta, int32)) error {
-	return h.write(func() error {
+func (h *history) patchWorkload(ctx context.Context, kind string, apply func(runtime.Object) (metav1.ObjectMeta, int32)) error {
+	return h.write(ctx, func() error {
 		stored := h.workloads[kind]
 		if stored == nil {
 			return notFound(kind, "db")

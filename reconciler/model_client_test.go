@@ -1,6 +1,9 @@
 package reconciler_test
 
 import (
+	policyv1 "k8s.io/api/policy/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
+
 	"context"
 	"encoding/json"
 	"errors"
@@ -65,7 +68,8 @@ const (
 var errDead = errors.New("the process has died")
 
 // write makes one write, unless the process dies first or a fault awaits it.
-func (h *history) write(store func() error) error {
+func (h *history) write(ctx context.Context, store func() error) error {
+	h.running.service = serviceOf(ctx)
 	if !h.running.pause() {
 		return errDead
 	}
@@ -96,22 +100,39 @@ func (c namespaceClient) Get(context.Context, string, metav1.GetOptions) (*corev
 	return c.namespace.object(), nil
 }
 
-func (c serviceClient) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Service, error) {
+func (c client) PolicyV1() policyv1client.PolicyV1Interface { return policyClient{history: c.history} }
+
+type policyClient struct {
+	policyv1client.PolicyV1Interface
+	*history
+}
+
+type budgetClient struct {
+	policyv1client.PodDisruptionBudgetInterface
+	*history
+}
+
+func (c policyClient) PodDisruptionBudgets(string) policyv1client.PodDisruptionBudgetInterface {
+	return budgetClient{history: c.history}
+}
+
+func (c budgetClient) List(context.Context, metav1.ListOptions) (*policyv1.PodDisruptionBudgetList, error) {
 	if !c.running.pause() {
 		return nil, errDead
 	}
-	if c.services[name] == nil {
-		return nil, notFound("services", name)
+	c.running.read.budgets = maps.Clone(c.budgets)
+	list := &policyv1.PodDisruptionBudgetList{}
+	for name, b := range c.budgets {
+		list.Items = append(list.Items, *b.object(name))
 	}
-	c.running.read.got[name] = c.services[name]
-	return c.services[name].object(), nil
+	return list, nil
 }
 
 func (c serviceClient) List(context.Context, metav1.ListOptions) (*corev1.ServiceList, error) {
 	if !c.running.pause() {
 		return nil, errDead
 	}
-	c.running.read.services, c.running.read.byCheckpoint = maps.Clone(c.services), false
+	c.running.read.services = maps.Clone(c.services)
 	list := &corev1.ServiceList{}
 	for _, v := range c.services {
 		list.Items = append(list.Items, *v.object())
@@ -119,9 +140,9 @@ func (c serviceClient) List(context.Context, metav1.ListOptions) (*corev1.Servic
 	return list, nil
 }
 
-func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, subresource ...string) (*corev1.Service, error) {
+func (c serviceClient) Patch(ctx context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, subresource ...string) (*corev1.Service, error) {
 	var answer *corev1.Service
-	err := c.write(func() error {
+	err := c.write(ctx, func() error {
 		stored := c.services[name]
 		if stored == nil {
 			return notFound("services", name)
@@ -139,14 +160,12 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 			v.serving = meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Serving")
 			v.swept = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Swept"), metav1.Condition{}).Message
 			v.yielded = ptr.Deref(meta.FindStatusCondition(patched.Status.Conditions, "servicepods.io/Yielded"), metav1.Condition{}).Message
-			if v.swept != stored.swept && v.swept != "" && !v.marksFailed {
-				c.fail(survivor, "%s says that its old pods are dealt with, and no write of its marks has failed", name)
+			if v.swept != stored.swept && v.swept != "" {
+				c.fail(survivor, "%s was given the condition Swept", name)
 			}
 			if v.backed != nil {
 				c.counts.reasons[plan.Reason(v.backed.Reason)] = true
 			}
-			// The reconciler may take this write as a checkpoint, in place of a list.
-			c.running.read.services, c.running.read.byCheckpoint = maps.Clone(c.services), true
 		} else {
 			v.finalizer, v.annotations = slices.Contains(patched.Finalizers, ourFinalizer), patched.Annotations
 			c.noteMarks(stored, &v)
@@ -157,11 +176,6 @@ func (c serviceClient) Patch(_ context.Context, name string, _ types.PatchType, 
 		answer = v.object()
 		return nil
 	})
-	if v := c.services[name]; v != nil && len(subresource) == 0 && apierrors.IsInternalError(err) {
-		failed := *v
-		failed.marksFailed = true
-		c.services[name] = &failed
-	}
 	return answer, err
 }
 
@@ -186,9 +200,9 @@ func applyPatch[T corev1.Service | corev1.Pod | appsv1.Deployment | appsv1.State
 func (h *history) noteMarks(before, after *service) {
 	h.logf("  %s: marks it, as %v", before.name, after)
 	if after.annotations.has(keyCutoff) && after.annotations[keyCutoff] != before.annotations[keyCutoff] {
-		h.judgeCutoff(before, after)
-		return
+		h.fail(wrongRest, "%s was given a cutoff", before.name)
 	}
+	after.copiedOriginal = after.copiedOriginal && after.annotations.has(keyOriginal) && after.annotations[keyOriginal] == before.annotations[keyOriginal]
 	h.judgeSurvivors(before)
 	h.judgeRunningWorkloads(before)
 	switch {
@@ -222,17 +236,18 @@ func (c podClient) List(_ context.Context, options metav1.ListOptions) (*corev1.
 		c.running.read.pods = maps.Clone(c.pods)
 	}
 	c.running.read.podLists = append(c.running.read.podLists, maps.Clone(c.pods))
+	c.running.read.selectors = append(c.running.read.selectors, selector)
 	list := &corev1.PodList{}
 	for _, p := range c.pods {
 		if selector.Matches(labels.Set(p.labels)) {
-			list.Items = append(list.Items, *p.object())
+			list.Items, c.running.read.listed[p.name] = append(list.Items, *p.object()), p
 		}
 	}
 	return list, nil
 }
 
-func (c podClient) Delete(_ context.Context, name string, options metav1.DeleteOptions) error {
-	return c.write(func() error {
+func (c podClient) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
+	return c.write(ctx, func() error {
 		p := c.pods[name]
 		if p == nil {
 			return notFound("pods", name)
@@ -242,7 +257,7 @@ func (c podClient) Delete(_ context.Context, name string, options metav1.DeleteO
 			return conflict("pods", name)
 		}
 		c.logf("  %s: deletes pod %s", c.running.service, name)
-		if c.running.service == plan.ScheduledPods {
+		if c.running.service == "" {
 			c.judgeScheduledDeletion(p)
 		} else {
 			c.judgeDeletion(p)
@@ -252,9 +267,9 @@ func (c podClient) Delete(_ context.Context, name string, options metav1.DeleteO
 	})
 }
 
-func (c podClient) Patch(_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Pod, error) {
+func (c podClient) Patch(ctx context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Pod, error) {
 	var answer *corev1.Pod
-	err := c.write(func() error {
+	err := c.write(ctx, func() error {
 		stored := c.pods[name]
 		if stored == nil {
 			return notFound("pods", name)
@@ -278,8 +293,8 @@ func (c podClient) Patch(_ context.Context, name string, _ types.PatchType, patc
 	return answer, err
 }
 
-func (c podClient) Create(_ context.Context, request *corev1.Pod, _ metav1.CreateOptions) (*corev1.Pod, error) {
-	return request, c.write(func() error {
+func (c podClient) Create(ctx context.Context, request *corev1.Pod, _ metav1.CreateOptions) (*corev1.Pod, error) {
+	return request, c.write(ctx, func() error {
 		if c.namespace.terminating {
 			refusal := apierrors.NewForbidden(corev1.Resource("pods"), request.Name, errors.New("the namespace is being terminated"))
 			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}

@@ -9,11 +9,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/reconciler"
 )
@@ -23,39 +20,34 @@ var (
 		state.KindDeployment, state.KindReplicaSet, state.KindReplicationController, state.KindStatefulSet, state.KindDaemonSet, state.KindJob, state.KindCronJob,
 	}
 	kinds = append([]state.Kind{state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate, state.KindBudget}, workloadKinds...)
-
-	queueKeys = append([]string{plan.ScheduledPods, plan.MarkedWorkloads}, serviceNames...)
 )
 
 // controller is the leading replica: the real reconciler and cache, with a queue
-// and workers that the history steps through. Nothing but a wake-up, a requeue
-// or a start puts a Service in the queue.
+// and a worker that the history steps through. Nothing but an event, a requeue
+// or a start puts the namespace in the queue.
 type controller struct {
 	reconciler *reconciler.Reconciler
 	cache      *state.Cluster
 	// seen counts the events that each kind's watch has delivered.
-	seen    map[state.Kind]int
-	queue   map[string]bool
-	delayed map[string]time.Time
-	// workers holds the reconciles that are paused before a request.
-	workers map[string]worker
-	// running is the reconcile whose turn it is. Only one runs at a time.
+	seen   map[state.Kind]int
+	queued bool
+	// delayed is when the namespace is queued again, or zero.
+	delayed time.Time
+	// running is the latest pass. While it is paused before a request, resume and stop are not nil.
 	running *pass
-}
-
-type worker struct {
-	pass   *pass
-	resume func() (struct{}, bool)
-	stop   func()
+	resume  func() (struct{}, bool)
+	stop    func()
 }
 
 // pass is one call of Reconcile.
 type pass struct {
+	// service names the one that the current write is for. It is empty for a write that
+	// belongs to a scheduled pod or to a workload alone.
 	service string
 	began   time.Time
 	// pause comes before each request. It returns false if the process has died.
 	pause func() bool
-	// read holds the truth as it was at the reconcile's live reads.
+	// read holds the truth as it was at the pass's live reads.
 	read liveReads
 }
 
@@ -63,11 +55,7 @@ type pass struct {
 // replica that was standing by can be further behind than the one that died.
 func (h *history) start(lag func() int) {
 	h.kill()
-	h.controller = controller{
-		cache: &state.Cluster{}, seen: map[state.Kind]int{},
-		queue: map[string]bool{}, delayed: map[string]time.Time{}, workers: map[string]worker{},
-	}
-	h.reconciler = reconciler.NewReconciler(h.planner, h.cache, client{history: h}, &events.FakeRecorder{}, fakeClock{history: h})
+	h.controller = controller{cache: &state.Cluster{}, seen: map[state.Kind]int{}}
 	for _, kind := range kinds {
 		h.seen[kind] = max(0, len(h.events[kind])-lag())
 		h.cache.Update(namespaceName, func(ix *state.Index) {
@@ -80,22 +68,12 @@ func (h *history) start(lag func() int) {
 			}
 		})
 	}
-	h.reconciler.Inherit(func(request reconcile.Request) { h.enqueue(request.Name) })
-}
-
-// enqueue passes over the Services that are only there to fill the namespace.
-func (c *controller) enqueue(names ...string) {
-	for _, name := range names {
-		if slices.Contains(queueKeys, name) {
-			c.queue[name] = true
-		}
-	}
+	h.reconciler = reconciler.NewLeader(h.planner, h.cache, client{history: h}, fakeClock{h}, func(string) { h.queued = true })
 }
 
 func (c *controller) kill() {
-	for _, w := range c.workers {
-		c.running = w.pass
-		w.stop()
+	if c.stop != nil {
+		c.stop()
 	}
 }
 
@@ -105,99 +83,113 @@ func (h *history) deliver(kind state.Kind, limit int) {
 	for _, e := range pending[:min(limit, len(pending))] {
 		h.cache.Update(namespaceName, func(ix *state.Index) {
 			if e.record != nil {
-				h.enqueue(h.planner.Put(ix, e.record)...)
+				h.reconciler.Changed(namespaceName, h.planner.Put(ix, e.record))
 			} else {
-				h.enqueue(h.planner.Remove(ix, e.key)...)
+				h.reconciler.Changed(namespaceName, h.planner.Remove(ix, e.key))
 			}
 		})
 		h.seen[kind]++
 	}
 }
 
-// wait lets time pass, and queues the Services whose delay ends or whose turn comes.
+// wait lets time pass, and queues the namespace if its delay ends.
 func (h *history) wait(d time.Duration) {
 	h.now = h.now.Add(d)
-	for name, at := range h.delayed {
-		if !at.After(h.now) {
-			delete(h.delayed, name)
-			h.enqueue(name)
-		}
-	}
-	for _, request := range h.reconciler.GrantTurns(h.now) {
-		h.enqueue(request.Name)
+	if !h.delayed.IsZero() && !h.delayed.After(h.now) {
+		h.queued, h.delayed = true, time.Time{}
 	}
 }
 
-// busy returns the Services that are queued or being reconciled.
-func (c *controller) busy() []string {
-	names := slices.AppendSeq(sortedKeys(c.queue), maps.Keys(c.workers))
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (c *controller) isBusy() bool { return c.queued || c.resume != nil }
 
-// advance lets a Service's reconcile make some requests, and leaves it paused.
-func (h *history) advance(name string, requests int) {
-	w, ok := h.workers[name]
-	if !ok {
-		w.pass = &pass{service: name}
-		w.resume, w.stop = iter.Pull(func(yield func(struct{}) bool) {
-			w.pass.pause = func() bool { return yield(struct{}{}) }
-			h.reconcile(w.pass)
-		})
-		h.workers[name] = w
+// advance lets a pass make some requests, and leaves it paused.
+func (h *history) advance(requests int) {
+	if h.resume == nil {
+		h.resume, h.stop = iter.Pull(func(yield func(struct{}) bool) { h.reconcile(func() bool { return yield(struct{}{}) }) })
 	}
-	h.running = w.pass
 	for range requests {
-		if _, paused := w.resume(); !paused {
-			delete(h.workers, name)
+		if _, paused := h.resume(); !paused {
+			h.resume, h.stop = nil, nil
 			return
 		}
 	}
 }
 
-// finish runs a Service's reconcile to its end.
-func (h *history) finish(name string) {
-	if _, ok := h.workers[name]; ok {
-		h.advance(name, everything)
-		return
+// finish runs a pass to its end.
+func (h *history) finish() {
+	if h.resume != nil {
+		h.advance(everything)
+	} else {
+		h.reconcile(func() bool { return true })
 	}
-	h.running = &pass{service: name, pause: func() bool { return true }}
-	h.reconcile(h.running)
 }
 
-var quiet = logr.NewContext(context.Background(), logr.Discard())
-
 // reconcile does what controller-runtime's worker does.
-func (h *history) reconcile(p *pass) {
-	delete(h.queue, p.service)
-	delete(h.delayed, p.service)
-	h.noteReasons(p.service)
-	p.began, p.read = h.now, liveReads{atStart: maps.Clone(h.pods), got: map[string]*service{}, workloads: maps.Clone(h.workloads)}
-	result, err := h.reconciler.Reconcile(quiet, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespaceName, Name: p.service}})
-	switch {
-	case err != nil:
-		h.delayed[p.service] = h.now.Add(50 * time.Millisecond)
-	case result.RequeueAfter > 0:
-		h.delayed[p.service] = h.now.Add(result.RequeueAfter)
+func (h *history) reconcile(pause func() bool) {
+	h.queued = false
+	h.noteReasons()
+	h.running = &pass{began: h.now, pause: pause, read: liveReads{
+		atStart: maps.Clone(h.pods), workloads: maps.Clone(h.workloads), cached: h.cached(), listed: map[string]*pod{},
+	}}
+	ctx := logr.NewContext(context.Background(), logr.New(attribution{}))
+	result, err := h.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: types.NamespacedName{Name: namespaceName}})
+	if err != nil {
+		panic(err)
 	}
+	// Like client-go's queue, this keeps the earlier of two delays.
+	if at := h.now.Add(result.RequeueAfter); result.RequeueAfter > 0 && (h.delayed.IsZero() || at.Before(h.delayed)) {
+		h.delayed = at
+	}
+}
+
+// cached returns the pods, workloads and slices that the cache shows.
+func (h *history) cached() world {
+	w := world{pods: map[string]*pod{}, workloads: map[string]*workload{}, slices: map[string]*slice{}}
+	for _, kind := range kinds {
+		for _, e := range h.events[kind][:h.seen[kind]] {
+			switch {
+			case kind == state.KindPod:
+				w.pods[e.key.Name] = e.pod
+			case kind == state.KindSlice:
+				w.slices[e.key.Name] = e.slice
+			case slices.Contains(workloadKinds, kind):
+				w.workloads[string(kind)] = e.workload
+			}
+		}
+	}
+	maps.DeleteFunc(w.pods, func(_ string, p *pod) bool { return p == nil })
+	maps.DeleteFunc(w.slices, func(_ string, s *slice) bool { return s == nil })
+	maps.DeleteFunc(w.workloads, func(_ string, k *workload) bool { return k == nil })
+	return w
+}
+
+// attribution is a log sink that prints nothing. It tells the oracle which Service a
+// request is for, as the log tells a person.
+type attribution struct {
+	logr.LogSink
+	service string
+}
+
+func (attribution) Init(logr.RuntimeInfo)       {}
+func (attribution) Enabled(int) bool            { return false }
+func (attribution) Error(error, string, ...any) {}
+
+func (a attribution) WithValues(pairs ...any) logr.LogSink {
+	if len(pairs) == 2 && pairs[0] == "name" {
+		a.service = pairs[1].(string)
+	}
+	return a
+}
+
+func serviceOf(ctx context.Context) string {
+	return logr.FromContextOrDiscard(ctx).GetSink().(attribution).service
 }
 
 // fakeClock is the history's time.
-type fakeClock struct {
-	clock.Clock
-	*history
-}
+type fakeClock struct{ *history }
 
 func (c fakeClock) Now() time.Time                  { return c.now }
 func (c fakeClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
-
-// Sleep is where a reconcile waits for the Services watch, which may move on meanwhile.
-func (c fakeClock) Sleep(d time.Duration) {
-	if c.running.pause() {
-		c.now = c.now.Add(d)
-		c.deliver(state.KindService, pick(c.history, 0, 0, 0, 0, 0, 0, 1, everything))
-	}
-}
 
 // settle lets everything run until nothing is left to do, and judges the result.
 func (h *history) settle() {
@@ -215,40 +207,34 @@ func (h *history) settle() {
 		for _, kind := range kinds {
 			h.deliver(kind, everything)
 		}
-		busy := h.busy()
-		for _, name := range busy {
-			h.finish(name)
+		busy := h.isBusy()
+		if busy {
+			h.finish()
 		}
 		if h.version != before {
 			lastChange = h.now
-		} else if len(busy) == 0 && (h.now.Sub(lastChange) > calm || !h.waitForNextTimer()) {
+		} else if !busy && (h.now.Sub(lastChange) > calm || !h.waitForNextTimer()) {
 			break
 		}
 		if round == patience {
-			h.fail(restless, "%v have not settled after %d rounds", busy, patience)
+			h.fail(restless, "it has not settled after %d rounds", patience)
 			return
 		}
 	}
 
 	h.judgeRest()
 	before := h.version
-	for _, name := range queueKeys {
-		h.finish(name)
-		if h.version != before {
-			h.fail(restless, "at rest, a reconcile of %s writes: a wake-up was missed", name)
-		}
+	h.cache.View(namespaceName, func(ix *state.Index) { h.reconciler.Changed(namespaceName, h.planner.Keys(ix, namespaceName)) })
+	if h.finish(); h.version != before {
+		h.fail(restless, "at rest, planning for everything leads to a write: an event was missed")
 	}
 }
 
 // waitForNextTimer returns false if none runs.
 func (h *history) waitForNextTimer() bool {
-	timers := slices.Collect(maps.Values(h.delayed))
-	if h.reconciler.OwesTurns() {
-		timers = append(timers, h.now.Add(time.Second))
-	}
-	if len(timers) == 0 {
+	if h.delayed.IsZero() {
 		return false
 	}
-	h.wait(max(0, slices.MinFunc(timers, time.Time.Compare).Sub(h.now)))
+	h.wait(max(0, h.delayed.Sub(h.now)))
 	return true
 }

@@ -7,13 +7,10 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
-	"servicepods.io/servicepods/reconciler"
 )
 
 const (
@@ -179,9 +176,6 @@ func (h *history) install() {
 	}
 	h.mutatingPolicy = h.oneIn(2)
 	h.installWith(w, pick(h, 0, 0, 0, 1.0))
-	if h.oneIn(3) {
-		h.fillNamespace()
-	}
 }
 
 func (h *history) installWith(w world, createRate float64) {
@@ -199,14 +193,6 @@ func (h *history) installWith(w world, createRate float64) {
 	h.logf("installed with %+v (mutating policy: %t); the Namespace is %+v", h.planner.Settings, h.mutatingPolicy, h.namespace)
 	h.putNamespace(h.namespace)
 	h.start(func() int { return 0 })
-}
-
-func (h *history) fillNamespace() {
-	h.logf("the namespace has too many Services to list")
-	for i := range reconciler.FewServices {
-		h.publish(&corev1.Service{ObjectMeta: named(fmt.Sprint("filler-", i))})
-	}
-	h.deliver(state.KindService, everything)
 }
 
 func (h *history) toggleWebhook() {
@@ -242,19 +228,17 @@ func (h *history) work() {
 	if h.oneIn(2) {
 		h.watch()
 	}
-	busy := h.busy()
-	if len(busy) == 0 {
+	if !h.isBusy() {
 		return
 	}
-	name := pick(h, busy...)
 	if h.oneIn(2) {
-		h.logf("the reconcile of %s runs to its end", name)
-		h.finish(name)
+		h.logf("a pass runs to its end")
+		h.finish()
 		return
 	}
-	requests := 1 + h.dice.IntN(3)
-	h.logf("the reconcile of %s takes %d steps", name, requests)
-	h.advance(name, requests)
+	requests := 1 + h.dice.IntN(4)
+	h.logf("a pass takes %d steps", requests)
+	h.advance(requests)
 	if h.oneIn(6) {
 		h.crash()
 	}
@@ -267,7 +251,7 @@ func (h *history) breakWrite() {
 
 func (h *history) crash() {
 	h.counts.crashes++
-	if len(h.workers) > 0 {
+	if h.resume != nil {
 		h.counts.crashesMidPass++
 	}
 	lag := pick(h, 0, 6)
@@ -283,31 +267,19 @@ func (h *history) rest() {
 	h.settle()
 }
 
-// noteReasons records which of the planner's rules a reconcile is about to meet.
-func (h *history) noteReasons(name string) {
-	var p plan.Plan
-	var schedules plan.Schedules
-	var marked plan.Scalings
+// noteReasons records which of the planner's rules a pass is about to meet.
+func (h *history) noteReasons() {
 	h.cache.View(namespaceName, func(ix *state.Index) {
-		if v := ix.Service(name); v != nil {
-			p = h.planner.Plan(ix, v)
-		}
-		if name == plan.ScheduledPods {
-			schedules = h.planner.Schedules(ix, ix)
-		}
-		if name == plan.MarkedWorkloads {
-			marked = h.planner.Marked(ix, ix)
+		for key := range h.planner.Keys(ix, namespaceName) {
+			p := h.planner.Plan(ix, key, plan.Moment{Now: h.now, Refusal: func(plan.Action) string { return "" }})
+			for _, why := range []plan.Why{p.LeftOut, p.NoPod, p.Backed.Why} {
+				h.counts.reasons[why.Reason] = true
+			}
+			for _, a := range p.Actions {
+				h.counts.reasons[a.Reason] = true
+			}
 		}
 	})
-	for _, why := range []plan.Why{p.LeftOut, p.NoPod, p.Backed.Why} {
-		h.counts.reasons[why.Reason] = true
-	}
-	for _, one := range slices.Concat(p.Sweep.Workloads, marked) {
-		h.counts.reasons[one.Reason] = true
-	}
-	for _, verdict := range slices.Concat(p.Withdraw, p.Sweep.Delete, p.Sweep.Spare, p.Sweep.Stopped, schedules.Pending, schedules.Cancel) {
-		h.counts.reasons[verdict.Reason] = true
-	}
 }
 
 func (h *history) logf(format string, args ...any) {

@@ -1,6 +1,10 @@
 package reconciler_test
 
 import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/labels"
+
 	"reflect"
 	"slices"
 
@@ -27,17 +31,27 @@ const (
 // server. What it did not read is nil.
 type liveReads struct {
 	namespace *namespace
-	// got holds the Services that were read one by one.
-	got          map[string]*service
-	services     map[string]*service
-	byCheckpoint bool
-	pods         map[string]*pod
+	services  map[string]*service
+	budgets   map[string]*budget
+	pods      map[string]*pod
 	// podLists holds the pods at each list, of which pods is the first.
 	podLists []map[string]*pod
+	// listed holds the pods that those lists, by these selectors, returned.
+	listed    map[string]*pod
+	selectors []labels.Selector
 	// workloads holds each as it was when it was read, or else when the reconcile began.
 	workloads map[string]*workload
 	// atStart holds the pods as they were when the reconcile began.
 	atStart map[string]*pod
+	// cached holds what the cache showed then, but for the kinds of workload that were listed.
+	// The rules about slips may take slices and workloads from there.
+	cached world
+}
+
+func (r *liveReads) noteListed(kind string) {
+	if r.cached.workloads[kind] = r.workloads[kind]; r.workloads[kind] == nil {
+		delete(r.cached.workloads, kind)
+	}
 }
 
 // confirmed is the world as the running reconcile may take it to be. No
@@ -51,16 +65,32 @@ func (h *history) confirmed() *world {
 	if read.services != nil {
 		then.services = read.services
 	}
+	if read.budgets != nil {
+		then.budgets = read.budgets
+	}
+	then.workloads, then.slices, then.pods = read.cached.workloads, read.cached.slices, maps.Clone(h.pods)
+	maps.DeleteFunc(then.pods, func(_ string, p *pod) bool {
+		return slices.ContainsFunc(read.selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(p.labels)) })
+	})
+	maps.Copy(then.pods, read.listed)
 	return &then
+}
+
+// cautious is confirmed with the scheduled pods that the cache shows, whose labels may spare others.
+func (h *history) cautious() *world {
+	then := h.confirmed()
+	for name, p := range h.running.read.cached.pods {
+		if p.schedule() != nil {
+			then.pods["cached "+name] = p
+		}
+	}
+	return then
 }
 
 // judgeDeletion judges the pod as it is now.
 func (h *history) judgeDeletion(p *pod) {
 	name, confirmed := h.running.service, h.confirmed()
 	h.counts.deletions++
-	if own := h.running.read.got[name]; own != nil && p.belongsTo(name) {
-		confirmed.services = map[string]*service{name: own}
-	}
 	if why := h.forbids(name, p); why != "" && confirmed.forbids(name, p) != "" {
 		h.fail(wrongDeletion, "%s deleted pod %s, %s", name, p.name, why)
 	}
@@ -68,30 +98,15 @@ func (h *history) judgeDeletion(p *pod) {
 		return
 	}
 	h.counts.foreignDeletions++
-	if h.running.read.byCheckpoint {
-		h.counts.checkpoints++
-	}
 	if v := confirmed.services[name]; v != nil {
-		delay, _ := confirmed.delay(v)
-		unsettled := v.deleted == 0 && h.now.Sub(h.selectedSince[v.uid+" "+v.selects().String()]) < h.createDelay
-		if delay > 0 || unsettled {
-			h.fail(wrongDeletion, "%s deleted pod %s too soon", name, p.name)
+		if delay, _ := confirmed.delay(v); delay > 0 || v.deleted == 0 {
+			h.fail(wrongDeletion, "%s deleted pod %s, which it should have scheduled", name, p.name)
 		}
 	}
 	replacement := *p
 	replacement.created = h.second()
 	if p.owner != (owner{}) && confirmed.forbids(name, &replacement) == "" {
 		h.fail(wrongDeletion, "%s deleted pod %s, and could go on to delete its replacement", name, p.name)
-	}
-}
-
-// judgeCutoff checks that a new cutoff spares no pod that was there to be found.
-func (h *history) judgeCutoff(before, after *service) {
-	h.counts.cutoffs++
-	for _, name := range sortedKeys(h.pods) {
-		if h.isDoomed(before, h.pods[name]) && h.fate(after, h.pods[name]) != goes {
-			h.fail(survivor, "the cutoff of %s spares pod %s", before.name, name)
-		}
 	}
 }
 
@@ -117,7 +132,7 @@ func (w *world) forbids(name string, p *pod) string {
 func (h *history) judgeSurvivors(v *service) {
 	for _, name := range sortedKeys(h.pods) {
 		delay, _ := h.confirmed().delay(v)
-		scheduled := delay > 0 && h.pods[name].schedule() != nil
+		scheduled := (delay > 0 || v.deleted == 0) && h.pods[name].schedule() != nil
 		if h.isDoomed(v, h.pods[name]) && !scheduled {
 			h.fail(survivor, "%s moved on and left pod %s", v.name, name)
 		}
@@ -131,7 +146,7 @@ func (h *history) isDoomed(v *service, p *pod) bool {
 	if visible == nil {
 		visible = h.running.read.atStart
 	}
-	return visible[p.name] == p && p.foreignTo(v.name) && !p.terminating && h.fate(v, p) == goes && h.confirmed().fate(v, p) == goes
+	return visible[p.name] == p && p.foreignTo(v.name) && !p.terminating && h.fate(v, p) == goes && h.confirmed().fate(v, p) == goes && h.cautious().fate(v, p) == goes
 }
 
 func (h *history) judgeCreation(request *corev1.Pod) {

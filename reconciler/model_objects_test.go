@@ -62,6 +62,14 @@ func (s *service) object() *corev1.Service {
 		o.Finalizers = append(o.Finalizers, "example.com/hold")
 	}
 	o.OwnerReferences = s.owner.references()
+	manage := func(owns bool, second int, fields string) {
+		if owns {
+			o.ManagedFields = append(o.ManagedFields, metav1.ManagedFieldsEntry{Manager: "kubectl", Time: new(at(second)), FieldsV1: metav1.NewFieldsV1(fields)})
+		}
+	}
+	manage(len(s.selector) > 0, s.selectorSet, `{"f:spec":{"f:selector":{}}}`)
+	manage(true, s.typeSet, `{"f:spec":{"f:type":{}}}`)
+	manage(s.copiedOriginal, s.created, `{"f:metadata":{"f:annotations":{"f:`+keyOriginal+`":{}}}}`)
 	if s.externalName {
 		o.Spec.Type = corev1.ServiceTypeExternalName
 	}

@@ -3,13 +3,12 @@ package reconciler_test
 import (
 	"time"
 
-	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
 // open may start a history from a state that chance alone would seldom reach.
 func (h *history) open() {
-	switch h.dice.IntN(10) {
+	switch h.dice.IntN(13) {
 	case 0:
 		h.openWithTwins()
 	case 1:
@@ -22,6 +21,10 @@ func (h *history) open() {
 		h.openWithWorkloads()
 	case 6:
 		h.openAsleep()
+	case 7, 8:
+		h.openWithASlip()
+	case 9:
+		h.openWithOldMarks()
 	}
 }
 
@@ -52,12 +55,12 @@ func (h *history) openWithScheduledPods() {
 	h.logf("it is deleted, with a delay of a minute")
 	h.putService(v)
 	h.deliver(state.KindService, everything)
-	h.finish(v.name)
+	h.finish()
 	h.deliver(state.KindPod, everything)
 	if h.oneIn(2) {
 		h.wait(time.Minute + time.Second)
 		h.changeUnseen()
-		h.finish(plan.ScheduledPods)
+		h.finish()
 	}
 }
 
@@ -70,9 +73,9 @@ func (h *history) openInASweep() {
 	h.putService(v)
 	h.deliver(state.KindService, everything)
 	h.wait(time.Second)
-	h.advance(v.name, h.dice.IntN(6))
+	h.advance(h.dice.IntN(7))
 	h.changeUnseen()
-	h.finish(v.name)
+	h.finish()
 }
 
 func (h *history) changeUnseen() {

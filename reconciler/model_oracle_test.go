@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
 // The oracle restates the documented rules on plain maps. It imports nothing
@@ -91,7 +90,7 @@ func (w *world) creationPolicy(s *service) string {
 func (w *world) deletionPolicy(s *service) string {
 	policy := w.policy(s, keyDeletion, w.deletionFlag, "Created", "Unowned", "ScaleDown", "All")
 	_, validDelay := w.delay(s)
-	if isSet(s.annotations, keyRestricted) || !validDelay || policy != "All" && s.owner != (owner{}) && !s.annotations.has(keyDeletion) {
+	if isSet(s.annotations, keyRestricted) || !validDelay || w.doubtful(s) || policy != "All" && s.owner != (owner{}) && !s.annotations.has(keyDeletion) {
 		return "Created"
 	}
 	return policy
@@ -121,7 +120,7 @@ const (
 	stays fate = iota
 	goes
 	// either is for a pod created in the very second of the deletion, which the
-	// timestamps cannot order, and for one that came after a failed write of the marks.
+	// timestamps cannot order.
 	either
 )
 
@@ -141,7 +140,8 @@ func (w *world) fate(s *service, p *pod) fate {
 		s.owner.kind == "Pod" && s.owner.name == p.name,
 		s.deleted == 0 && matches(s.selects(), p.labels),
 		s.deleted != 0 && (s.orphaned || p.created > s.deleted),
-		s.deleted == 0 && p.owner != owner{} && s.annotations.has(keyCutoff) && at(p.created).UTC().Format(time.RFC3339) > s.annotations[keyCutoff]:
+		w.neverSelected(s, p.labels, p.created, p),
+		policy != "All" && (w.slipped(s, p.labels) || w.budgeted(p.labels)):
 		return stays
 	}
 	for _, other := range w.services {
@@ -149,7 +149,7 @@ func (w *world) fate(s *service, p *pod) fate {
 			return stays
 		}
 	}
-	if p.created == s.deleted || s.deleted == 0 && s.marksFailed {
+	if p.created == s.deleted {
 		return either
 	}
 	return goes
@@ -291,12 +291,7 @@ func (w *world) harms(s *service, labels pairs, placeholder bool) bool {
 			return true
 		}
 	}
-	for _, b := range w.budgets {
-		if !b.none && !labels.has(b.unless) && (len(b.selector) == 0 || matches(b.selector, labels)) {
-			return true
-		}
-	}
-	return false
+	return w.budgeted(labels)
 }
 
 func (w *world) imageFor(s *service) string {

@@ -6,8 +6,7 @@ import (
 	"time"
 )
 
-// In a namespace of many Services each sweep writes a checkpoint, whose event
-// queues the Service again. A sweep that cannot end must not spin on that.
+// A sweep that cannot end must not spin, and a selector change that is not recorded deletes nothing.
 func TestASweepWhoseMarksAreRefusedBacksOff(t *testing.T) {
 	for name, tc := range map[string]struct {
 		change   func(*service)
@@ -18,7 +17,6 @@ func TestASweepWhoseMarksAreRefusedBacksOff(t *testing.T) {
 	} {
 		h := &history{dice: rand.New(rand.NewPCG(1, 0)), counts: newCounts(), selectedSince: map[string]time.Time{}, names: serviceNames, labels: labelSets}
 		h.installWith(world{creationFlag: "IfNoPods", deletionFlag: "Unowned"}, 0)
-		h.fillNamespace()
 		h.openWithReplicas()
 		v := *h.services["web"]
 		tc.change(&v)
@@ -31,18 +29,18 @@ func TestASweepWhoseMarksAreRefusedBacksOff(t *testing.T) {
 			for _, kind := range kinds {
 				h.deliver(kind, everything)
 			}
-			if !h.queue["web"] {
+			if !h.queued {
 				h.wait(10 * time.Millisecond)
 				continue
 			}
-			h.finish("web")
+			h.finish()
 			reconciles++
 		}
 		hasPod := false
 		for _, p := range h.pods {
 			hasPod = hasPod || p.createdFor == "web"
 		}
-		if reconciles > most || hasPod != tc.wantsPod || h.violation != "" {
+		if reconciles > most || hasPod != tc.wantsPod || h.counts.foreignDeletions+h.counts.scheduledDeletions > 0 || h.violation != "" {
 			t.Errorf("%s: %d reconciles in a minute; has a pod of ours: %t; violation: %q", name, reconciles, hasPod, h.violation)
 		}
 	}

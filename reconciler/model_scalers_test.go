@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -79,11 +78,11 @@ func (h *history) openWithWorkloads() {
 	}
 	h.deliver(state.KindService, everything)
 
-	for _, name := range []string{h.names[0], plan.MarkedWorkloads, plan.MarkedWorkloads} {
-		h.advance(name, h.dice.IntN(12))
+	for range 3 {
+		h.advance(h.dice.IntN(12))
 		pick(h, (*history).editWorkload, (*history).editWorkload, (*history).editWorkload, (*history).changeUnseen, (*history).selectAgain,
 			(*history).changeNamespacePolicy, (*history).crash, func(*history) {})(h)
-		h.finish(name)
+		h.finish()
 		h.watch()
 		h.wait(pick(h, 0, time.Minute+time.Second))
 	}

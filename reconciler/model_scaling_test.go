@@ -50,11 +50,11 @@ func (s *service) givesUp(k *workload) bool { return s.concerns(&pod{labels: k.l
 func (w *world) fateOfWorkload(s *service, k *workload) fate {
 	switch {
 	case s == nil, !w.scales, w.optedOut(s), w.deletionPolicy(s) != "ScaleDown", !s.givesUp(k), w.protects(k),
-		k.annotations.has(keyReplicas),
+		k.annotations.has(keyReplicas), w.neverSelected(s, k.labels, k.created, w.podsOf(k)...), w.slipped(s, k.labels),
 		s.deleted != 0 && (s.orphaned || k.created > s.deleted),
 		s.owner.kind == "Pod" && slices.ContainsFunc(w.podsOf(k), func(p *pod) bool { return p.name == s.owner.name }):
 		return stays
-	case w.namespace.terminating, s.deleted == 0 && s.marksFailed:
+	case w.namespace.terminating:
 		return either
 	}
 	return goes
@@ -63,7 +63,7 @@ func (w *world) fateOfWorkload(s *service, k *workload) fate {
 // callsOff reports whether a workload's scheduled scale-down must not happen.
 func (w *world) callsOff(k *workload) bool {
 	s, policy := k.schedule(), w.namespacePolicy()
-	return w.excluded || w.namespaceOut() || policy != s.NamespacePolicy && policy != "ScaleDown" || !matches(parsePairs(s.Selector), k.labels) || w.protects(k)
+	return w.excluded || w.namespaceOut() || w.namespace.doubtful() || policy != s.NamespacePolicy && policy != "ScaleDown" || !matches(parsePairs(s.Selector), k.labels) || w.protects(k)
 }
 
 func (w *world) restorers(k *workload) []*service {
@@ -76,7 +76,7 @@ func (w *world) restorers(k *workload) []*service {
 // may go by: the Services as they were read or as they are, and the same of the pods.
 func (h *history) mayHaveSeen(test func(*world) bool) bool {
 	for _, w := range []world{*h.confirmed(), h.world} {
-		for _, w.pods = range append(slices.Clone(h.running.read.podLists), h.pods) {
+		for _, w.pods = range append(slices.Clone(h.running.read.podLists), h.pods, h.confirmed().pods, h.cautious().pods) {
 			if test(&w) {
 				return true
 			}
@@ -107,7 +107,11 @@ func (h *history) judgeWorkloadWrite(before, after *workload) {
 	case scheduled && after.annotations.has(keyDeleteAfter):
 		h.judgeGivingUp(before, after.schedule())
 	case scheduled:
-		if before.schedule() == nil || !h.mayHaveSeen(func(w *world) bool { return w.callsOff(before) }) {
+		calledOff := func(w *world) bool {
+			v := w.unrecorded(before.schedule())
+			return w.callsOff(before) || v != nil && w.fateOfWorkload(v, before) != goes
+		}
+		if before.schedule() == nil || !h.mayHaveSeen(calledOff) {
 			h.fail(survivor, "the scale-down of the %s was cancelled for no reason", before.kind)
 		}
 	case after.annotations[keyReplicas] != before.annotations[keyReplicas]:
@@ -125,12 +129,12 @@ func (h *history) judgeWorkloadWrite(before, after *workload) {
 }
 
 func (h *history) judgeScaleDown(k *workload) {
-	if slices.Contains(serviceNames, h.running.service) {
+	if h.running.service != "" {
 		h.judgeGivingUp(k, nil)
 		return
 	}
 	h.counts.scheduledScaleDowns++
-	if s := k.schedule(); s == nil || h.now.Before(s.Time) || !h.mayHaveSeen(func(w *world) bool { return !w.callsOff(k) }) {
+	if s := k.schedule(); s == nil || h.now.Before(s.Time) || !h.mayHaveSeen(func(w *world) bool { return !w.callsOff(k) && w.unrecorded(s) == nil }) {
 		h.fail(wrongScaling, "the %s was scaled down before its time, or after it was called off", k.kind)
 	}
 }
@@ -145,9 +149,9 @@ func (h *history) judgeGivingUp(k *workload, s *schedule) {
 		}
 		delay, _ := w.delay(v)
 		if s != nil {
-			return delay > 0 && !s.Time.Before(h.running.began.Add(delay)) && matches(parsePairs(s.Selector), k.labels)
+			return (delay > 0 || v.deleted == 0) && !h.isTooSoon(w, v, s) && matches(parsePairs(s.Selector), k.labels)
 		}
-		return delay == 0 && (v.deleted != 0 || h.now.Sub(h.selectedSince[v.uid+" "+v.selects().String()]) >= h.createDelay)
+		return delay == 0 && v.deleted != 0
 	})
 	if !allowed {
 		h.fail(wrongScaling, "%s gave up the %s, which the rules spare for now", name, k.kind)
@@ -164,7 +168,7 @@ func (h *history) judgeRunningWorkloads(v *service) {
 		}
 		excused := h.mayHaveSeen(func(w *world) bool {
 			delay, _ := w.delay(v)
-			return w.fateOfWorkload(v, k) != goes || delay > 0 && k.schedule() != nil
+			return w.fateOfWorkload(v, k) != goes || (delay > 0 || v.deleted == 0) && k.schedule() != nil
 		})
 		if !excused {
 			h.fail(survivor, "%s moved on and left the %s running", v.name, kind)

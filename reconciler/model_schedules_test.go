@@ -22,12 +22,15 @@ func (w *world) delay(s *service) (time.Duration, bool) {
 }
 
 func (w *world) namespacePolicy() string {
+	if w.namespace.doubtful() {
+		return "Created"
+	}
 	return w.policy(&service{}, keyDeletion, w.deletionFlag, "Created", "Unowned", "ScaleDown", "All")
 }
 
 type schedule struct {
-	Time                                                     time.Time
-	Selector, PodUID, WorkloadUID, OwnerUID, NamespacePolicy string
+	Time                                                                      time.Time
+	Service, Selector, PodUID, WorkloadUID, OwnerUID, Policy, NamespacePolicy string
 }
 
 // schedule returns nil unless the pod has an annotation that was written for it.
@@ -48,6 +51,10 @@ func (w *world) reprieve(p *pod) string {
 		return "whose namespace has left"
 	case policy != s.NamespacePolicy && (policy == "Created" || policy != "All" && p.isAWorkloads()):
 		return "whose namespace has turned to a milder policy"
+	case w.namespace.doubtful():
+		return "whose namespace has a misspelt key"
+	case w.budgeted(p.labels) && (s.Policy != "All" || policy != s.NamespacePolicy && policy != "All"):
+		return "which a budget protects"
 	case !matches(parsePairs(s.Selector), p.labels), p.kept(), p.owner.uid != s.OwnerUID:
 		return "which has changed"
 	}
@@ -59,11 +66,32 @@ func (w *world) reprieve(p *pod) string {
 	return ""
 }
 
+// unrecorded returns the living Service that still stores the selector of a schedule, or nil.
+func (w *world) unrecorded(s *schedule) *service {
+	if v := w.services[s.Service]; v != nil && v.deleted == 0 && v.annotations[keyOriginal] == s.Selector && v.selects().String() != s.Selector {
+		return v
+	}
+	return nil
+}
+
+// isTooSoon reports whether a Service's schedule comes before its new selector has stood, or cuts its delay short.
+func (h *history) isTooSoon(w *world, v *service, s *schedule) bool {
+	// The time is worked out just before the request, which a history can hold up.
+	delay, _ := w.delay(v)
+	earliest := h.running.began.Add(delay)
+	if delay == 0 {
+		earliest = earliest.Truncate(time.Second)
+	}
+	return s.Time.Before(earliest) || v.deleted == 0 && h.now.Sub(h.selectedSince[v.uid+" "+v.selects().String()]) < h.createDelay
+}
+
 func (h *history) judgeScheduledDeletion(p *pod) {
 	h.counts.scheduledDeletions++
 	switch s := p.schedule(); {
 	case s == nil || h.now.Before(s.Time):
 		h.fail(wrongDeletion, "pod %s was deleted before its time", p.name)
+	case h.unrecorded(s) != nil && h.confirmed().unrecorded(s) != nil:
+		h.fail(wrongDeletion, "pod %s was deleted for a selector change that is not recorded", p.name)
 	case h.reprieve(p) != "" && h.confirmed().reprieve(p) != "":
 		h.fail(wrongDeletion, "pod %s was deleted, %s", p.name, h.reprieve(p))
 	}
@@ -74,21 +102,20 @@ func (h *history) judgeAnnotation(before, after *pod) {
 	name, confirmed := h.running.service, h.confirmed()
 	if !after.annotations.has(keyDeleteAfter) {
 		h.counts.cancellations++
-		// A Service that was read by itself may have gone since.
-		claimed := world{services: h.running.read.got, deletionFlag: confirmed.deletionFlag, optIn: h.optIn, namespace: confirmed.namespace}
-		if before.schedule() == nil || cmp.Or(h.reprieve(before), confirmed.reprieve(before), claimed.reprieve(before)) == "" {
+		takenBack := func(w *world) bool {
+			v := w.unrecorded(before.schedule())
+			return v != nil && w.fate(v, before) == stays
+		}
+		if before.schedule() == nil || cmp.Or(h.reprieve(before), confirmed.reprieve(before)) == "" && !h.mayHaveSeen(takenBack) {
 			h.fail(survivor, "the deletion of pod %s was cancelled for no reason", before.name)
 		}
 		return
 	}
-	// After a checkpoint, the cache may be newer still.
 	if why := confirmed.forbids(name, before); why != "" && h.forbids(name, before) != "" {
 		h.fail(wrongDeletion, "%s scheduled the deletion of pod %s, %s", name, before.name, why)
 		return
 	}
-	// The time is worked out just before the request, which a history can hold up.
-	delay, _ := confirmed.delay(confirmed.services[name])
-	if s := after.schedule(); s == nil || s.Time.Before(h.running.began.Add(delay)) || confirmed.reprieve(after) == "which has changed" {
+	if s := after.schedule(); s == nil || h.isTooSoon(confirmed, confirmed.services[name], s) || confirmed.reprieve(after) == "which has changed" {
 		h.fail(wrongDeletion, "%s gave pod %s a wrong schedule: %s", name, before.name, after.annotations[keyDeleteAfter])
 	}
 }

@@ -24,6 +24,10 @@ type server struct {
 type event struct {
 	key    state.Key
 	record state.Record
+	// These are the object as the oracle knows it, for the kinds whose stale versions it allows for.
+	pod      *pod
+	workload *workload
+	slice    *slice
 }
 
 func keyOf(kind state.Kind, name string) state.Key {
@@ -44,7 +48,7 @@ func (s *server) publish(object runtime.Object) {
 	record := state.NewRecord(object)
 	key := record.Key()
 	s.exists[key] = true
-	s.events[key.Kind] = append(s.events[key.Kind], event{key, record})
+	s.events[key.Kind] = append(s.events[key.Kind], event{key, record, s.pods[key.Name], s.workloads[string(key.Kind)], s.slices[key.Name]})
 }
 
 func (s *server) retract(kind state.Kind, name string) {
@@ -148,6 +152,9 @@ func (s *server) stopPods() {
 func (s *server) syncSlices() {
 	pods := sortedKeys(s.pods)
 	for _, name := range serviceNames {
+		if v := s.services[name]; v != nil && len(v.selects()) == 0 {
+			continue // Kubernetes leaves its slices as they were.
+		}
 		var endpoints []endpoint
 		for _, podName := range pods {
 			if p, v := s.pods[podName], s.services[name]; v != nil && matches(v.selects(), p.labels) && (p.phase == ready || p.phase == starting) {

@@ -89,6 +89,8 @@ func (h *history) changeNamespace() {
 		n.enabled = pick(h, enabledValues...)
 	case h.oneIn(12):
 		n.terminating = true
+	case h.oneIn(12), n.annotations.has(keyMisspelt):
+		n.annotations = h.setOrRemove(n.annotations, keyMisspelt, "Created")
 	case h.oneIn(5):
 		n.annotations = h.setOrRemove(n.annotations, keyDelay, delays...)
 	case h.oneIn(2):

@@ -1,5 +1,5 @@
 // The model runs random histories of a namespace through the real Reconcile, cache,
-// wake-ups and admission rules, with a fake clock and a simulated API server. An
+// planner and admission rules, with a fake clock and a simulated API server. An
 // oracle that restates the documented rules judges every write and every state of rest.
 //
 //	go test ./reconciler -v -run '^TestHistories$' -model.histories=100000
@@ -31,7 +31,6 @@ type counts struct {
 	operations                                       int
 	crashes, crashesMidPass                          int
 	deletions, foreignDeletions                      int
-	checkpoints, cutoffs                             int
 	scheduledDeletions, cancellations                int
 	scaleDowns, scheduledScaleDowns, restores, wakes int
 	reasons                                          map[plan.Reason]bool
@@ -53,7 +52,7 @@ func TestHistories(t *testing.T) {
 	}
 
 	t.Logf("%d histories, %d operations, %d crashes (%d within a pass)", *histories, c.operations, c.crashes, c.crashesMidPass)
-	t.Logf("%d deletions (%d of other people's pods, %d after a checkpoint), %d cutoffs stored", c.deletions, c.foreignDeletions, c.checkpoints, c.cutoffs)
+	t.Logf("%d deletions by a Service (%d of other people's pods)", c.deletions, c.foreignDeletions)
 	t.Logf("%d scheduled deletions made, %d cancelled", c.scheduledDeletions, c.cancellations)
 	t.Logf("%d scale-downs (%d after a delay), %d restores, %d possible wakes: %d wrong, %d counts lost",
 		c.scaleDowns, c.scheduledScaleDowns, c.restores, c.wakes, violations[wrongScaling], violations[lostCount])
@@ -64,8 +63,8 @@ func TestHistories(t *testing.T) {
 	if *histories < defaultHistories {
 		return // a replay is too short to reach everything
 	}
-	if c.checkpoints == 0 || c.cutoffs == 0 {
-		t.Error("no history deleted a pod after a checkpoint, or none stored a cutoff")
+	if c.foreignDeletions == 0 || c.scheduledDeletions == 0 || c.cancellations == 0 {
+		t.Error("no history deleted someone else's pod at once, or none after a delay, or none called that off")
 	}
 	if c.scheduledScaleDowns == 0 || c.restores == 0 || c.wakes == 0 {
 		t.Error("no history scaled a workload down after a delay, or none restored one, or none could wake one")

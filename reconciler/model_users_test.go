@@ -6,7 +6,7 @@ var (
 	podNames     = []string{"p1", "p2", "p3", "web-debug"}
 	labelSets    = []pairs{
 		{"app": "a"}, {"app": "a"}, {"app": "b"}, {"tier": "x"}, {"app": "a", "tier": "x"}, {"app": "b", "tier": "x"},
-		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, nil,
+		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, {"app": "A"}, nil,
 	}
 	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready ", "OnDemand", "ondemand"}
 	deletionPolicies = []string{"Created", "Unowned", "ScaleDown", "scaledown ", "All", "ALL "}
@@ -36,6 +36,9 @@ func (h *history) manifest(name string, by user) service {
 	}
 	if by == admin && h.oneIn(6) {
 		v.annotations = v.annotations.with(keyDelay, pick(h, delays...))
+	}
+	if h.oneIn(30) {
+		v.annotations = v.annotations.with(keyMisspelt, "Created")
 	}
 	if h.oneIn(10) {
 		v.enabled = pick(h, enabledValues...)
@@ -76,6 +79,7 @@ func (h *history) createService() {
 		if h.oneIn(2) {
 			v.annotations = v.annotations.with(pick(h, keyCreation, keyDeletion, keyDelay, keyOriginal), "app in (a,b)")
 		}
+		v.selectorSet, v.typeSet = h.second(), h.second()
 		h.logf("%v was there before admission", &v)
 		h.putService(v)
 		return
@@ -124,8 +128,8 @@ func (h *history) replaceService() {
 		}
 		v.serving, v.headless = old.serving, old.headless
 		v.uid, v.deleted, v.orphaned, v.backed, v.actedOn, v.untrusted = old.uid, old.deleted, old.orphaned, old.backed, old.actedOn, old.untrusted
-		v.created, v.swept, v.yielded, v.marksFailed = old.created, old.swept, old.yielded, old.marksFailed
-		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay) && !old.annotations.has(keyCutoff))
+		v.created, v.swept, v.yielded = old.created, old.swept, old.yielded
+		r.new, r.ordinary = v, v.deleted == 0 && (r.by == admin || !old.annotations.has(keyDeletion) && !old.annotations.has(keyDelay))
 	})
 }
 

@@ -100,6 +100,10 @@ type service struct {
 	// swept and yielded are the messages of the other conditions.
 	swept, yielded string
 
+	// These are what managedFields holds: when spec.selector and spec.type were set, and
+	// whether a client wrote original-selector.
+	selectorSet, typeSet int
+	copiedOriginal       bool
 	// The finalizers: ours, the garbage collector's, and another controller's.
 	finalizer, orphaned, held bool
 
@@ -110,8 +114,6 @@ type service struct {
 	// untrusted means that someone who may not delete pods chose the pods that the
 	// Service reaches, and nobody who may has approved since.
 	untrusted bool
-	// marksFailed means that the last write of the marks was reported to have failed.
-	marksFailed bool
 }
 
 type phase string

@@ -74,7 +74,7 @@ func (ns *namespace) paced(j job, due plan.Actions, now time.Time) plan.Actions 
 			m.inherited = false
 			return due
 		}
-		ns.agenda.put(item{key: j.key, at: j.at, backlog: backlog, awaitsTurn: true})
+		ns.agenda.put(item{key: j.key, inLine: j.waitingSince(), backlog: backlog})
 	}
 	return due.Where(func(a plan.Action) bool { return a.Verb != plan.Create && a.Reason != plan.OutOfDate })
 }

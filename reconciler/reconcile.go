@@ -55,8 +55,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	jobs = r.confirm(ctx, ns, jobs)
 	r.apply(ctx, ns, jobs)
 
-	next, pending := ns.agenda.next(ns.turns.nextTry)
-	if !pending {
+	next := ns.agenda.next(ns.turns.nextTry)
+	if next.IsZero() {
 		r.namespaces.dropIfEmpty(ns)
 		return reconcile.Result{}, nil
 	}
