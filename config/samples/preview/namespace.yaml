@@ -10,7 +10,7 @@ metadata:
   annotations:
     # A connection wakes a workload that is at zero, and is held until it is ready.
     servicepods.io/creation-policy: OnDemand
-    # Deleting a Service scales its workload to zero. Applying it again restores the count.
+    # Deleting a Service scales its workload to zero a minute later. Applying it again restores the count.
     servicepods.io/deletion-policy: ScaleDown
 ---
 apiVersion: apps/v1
