@@ -55,12 +55,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	jobs = r.confirm(ctx, ns, jobs)
 	r.apply(ctx, ns, jobs)
 
-	next := ns.agenda.next(ns.turns.nextTry)
-	if next.IsZero() {
+	switch next, now := ns.agenda.next(ns.turns.nextTry), r.clock.Now(); {
+	case next.IsZero():
 		r.namespaces.dropIfEmpty(ns)
-		return reconcile.Result{}, nil
+	case next.After(now):
+		return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
+	default:
+		r.enqueue(ns.name)
 	}
-	return reconcile.Result{RequeueAfter: max(next.Sub(r.clock.Now()), time.Nanosecond)}, nil
+	return reconcile.Result{}, nil
 }
 
 // job is the part of one object's plan that is due.

@@ -23,7 +23,7 @@ type Schedule struct {
 	Owner    types.UID `json:"ownerUID,omitempty"`
 	// NamespacePolicy is the deletion policy that the namespace had, by annotation or flag.
 	NamespacePolicy DeletionPolicy `json:"namespacePolicy"`
-	// Policy is the Service's own. 0.2.0 did not store it.
+	// Policy is the one that was in force for the Service. 0.2.0 did not store it.
 	Policy DeletionPolicy `json:"policy,omitempty"`
 	// Undelayed means that the deletion delay was 0. Such a Schedule only lasts until
 	// the Service has recorded its selector change.

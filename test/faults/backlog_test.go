@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"servicepods.io/servicepods/test/kit"
@@ -15,12 +14,11 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.replica.Kill()
-	const backlog, workers, condition = 60, 4, "patch services/status"
+	const backlog, atOnce, condition = 60, 4, "patch services/status"
 	for i := range backlog {
 		r.Create(kit.Service(fmt.Sprintf("old-%d", i), "app=old", kit.Annotation(kit.CreationPolicy, "Never")))
 	}
-
-	// Each of those needs its condition written, which holds a worker until its turn.
+	// Each of those needs its condition written, which hangs until its turn.
 	turn := make(chan struct{})
 	defer close(turn)
 	r.proxy.Intercept(func(call *proxy.Call) {
@@ -29,32 +27,34 @@ func TestAFreshChangeOvertakesTheBacklogOfAStart(t *testing.T) {
 		}
 	})
 	r.start()
-	awaitQueued := func(services int) {
-		kit.Eventually(t, "the namespace's workers to be held, and the rest queued", func() error {
-			metrics, err := r.replica.Metrics(t.Context())
-			held, queued := r.count(condition), int(metrics.Sum("workqueue_depth"))
-			if err == nil && (held != workers || held+queued != services) {
-				return fmt.Errorf("%d are held and %d queued", held, queued)
-			}
-			return err
-		})
+	r.awaitIdle() // so no worker waits for those requests
+	if held := r.count(condition); held != atOnce {
+		t.Fatalf("%d requests hang, want %d", held, atOnce)
 	}
-	awaitQueued(backlog)
-	held := r.count(condition)
 
 	// Its condition is written at once only if no pod is on its way.
+	const added = "workqueue_adds_total"
+	before, err := r.replica.Metrics(t.Context())
+	must(t, err)
 	r.Create(kit.Service("fresh", "app=fresh", kit.Annotation(kit.CreationPolicy, "Never")))
-	awaitQueued(backlog + 1)
+	kit.Eventually(t, "the reconciler to hear of it", func() error {
+		now, err := r.replica.Metrics(t.Context())
+		if err == nil && now.Sum(added) == before.Sum(added) {
+			return errors.New("nothing was queued")
+		}
+		return err
+	})
 	turn <- struct{}{}
+
 	var writes []proxy.Request
-	kit.Eventually(t, "the freed worker's next write", func() error {
+	kit.Eventually(t, "the next write", func() error {
 		writes = slices.DeleteFunc(r.proxy.Requests(), func(request proxy.Request) bool { return !r.ours(request) || !request.IsWrite() })
-		if len(writes) == held {
+		if len(writes) == atOnce {
 			return errors.New("there is none yet")
 		}
 		return nil
 	})
-	if next := writes[held]; strings.HasPrefix(next.Name, "old-") {
+	if next := writes[atOnce]; next.Name != "fresh" {
 		t.Errorf("%s came before the new Service", next)
 	}
 }

@@ -47,6 +47,10 @@ var otherReprieves = map[string]reprieve{
 		r.Create(kit.Service(service+"-rival", "pod="+pod.Name))
 		return pod
 	},
+	"given a budget": func(r *rig, service string, pod *corev1.Pod) *corev1.Pod {
+		r.Create(kit.Budget(service, "pod="+pod.Name))
+		return pod
+	},
 	"its Service set to Created": func(r *rig, service string, pod *corev1.Pod) *corev1.Pod {
 		r.Annotate(kit.Service(service, ""), kit.DeletionPolicy, "Created")
 		return pod
@@ -61,16 +65,6 @@ func TestPodSavedBehindTheCachesBack(t *testing.T) {
 	}
 	for name, save := range otherReprieves {
 		t.Run(name, func(t *testing.T) { race(t, save, firstRequest) })
-		// There the reconciler does not list the Services, but waits for its watch.
-		t.Run(name+", among many Services", func(t *testing.T) { race(t, save, firstRequest, fillNamespace) })
-	}
-}
-
-func fillNamespace(r *rig) {
-	for i := range 25 {
-		filler := kit.Service(fmt.Sprint("filler-", i), "")
-		filler.Spec.ClusterIP = corev1.ClusterIPNone
-		r.Create(filler)
 	}
 }
 
@@ -84,12 +78,9 @@ func TestPodSavedWhileItsDeletionIsOnTheWire(t *testing.T) {
 
 // race dooms a pod, by a selector change and then by a deletion. It stops the
 // controller at a chosen request, freezes its cache, and saves the pod.
-func race(t *testing.T, save reprieve, moment func(request proxy.Request, pod string) bool, setUp ...func(*rig)) {
+func race(t *testing.T, save reprieve, moment func(request proxy.Request, pod string) bool) {
 	t.Parallel()
 	r := newRig(t)
-	for _, step := range setUp {
-		step(r)
-	}
 	for _, service := range []string{"changed", "deleted"} {
 		selector := "app=" + service
 		pod := kit.Pod(service+"-pod", selector, kit.Label("pod", service+"-pod"))

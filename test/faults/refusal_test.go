@@ -106,12 +106,8 @@ func TestDeletionRefused(t *testing.T) {
 func TestBlockedSweepDeletesAWorkloadsPodsOnce(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct{ start, awaitEnd func(*rig) }{
-		"a selector change": {func(r *rig) { r.SetSelector("front", "tier=back") }, func(r *rig) {
-			if annotations := r.AwaitSelector("front").Annotations; annotations[kit.SweepCutoff] != "" {
-				r.t.Errorf("the cutoff outlives the sweep: %v", annotations)
-			}
-		}},
-		"a deletion": {func(r *rig) { r.Delete(kit.Service("front", "")) }, func(r *rig) { r.AwaitGone(kit.Service("front", "")) }},
+		"a selector change": {func(r *rig) { r.SetSelector("front", "tier=back") }, func(r *rig) { r.AwaitSelector("front") }},
+		"a deletion":        {func(r *rig) { r.Delete(kit.Service("front", "")) }, func(r *rig) { r.AwaitGone(kit.Service("front", "")) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -215,7 +215,7 @@ func TestAStaleCacheScalesNothing(t *testing.T) {
 			change(r)
 			r.Patch(web, `{"metadata":{"annotations":{"`+kit.StoredReplicas+`":"2"}},"spec":{"replicas":0}}`)
 			kit.Eventually(t, "the reconciler to consider a restore", func() error {
-				if r.count("get deployments") == 0 {
+				if r.count("list deployments") == 0 {
 					return errors.New("it has not read the Deployment")
 				}
 				return nil

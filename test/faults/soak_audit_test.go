@@ -1,6 +1,9 @@
 package faults
 
 import (
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"cmp"
 	"maps"
 	"reflect"
@@ -39,6 +42,8 @@ type auditor struct {
 	moments [][]*corev1.Service
 	// lastMoments holds those of the round before.
 	lastMoments [][]*corev1.Service
+	// budgets holds each selector that the budget has had since the last rest, or nil for none.
+	budgets []labels.Set
 	// owed holds the pods, and the Deployment, that a Service has doomed without a break since its user
 	// last changed it. None may be left when the controller says that it is done.
 	owed map[types.UID]sets.Set[types.UID]
@@ -46,7 +51,7 @@ type auditor struct {
 
 func audit(t *testing.T, u *user, versions []version, total *tally) {
 	a := &auditor{
-		tally: total, t: t, user: u, moments: [][]*corev1.Service{nil},
+		tally: total, t: t, user: u, moments: [][]*corev1.Service{nil}, budgets: []labels.Set{nil},
 		services: map[types.UID]*corev1.Service{}, pods: map[types.UID]*corev1.Pod{}, owed: map[types.UID]sets.Set[types.UID]{},
 	}
 	rests := u.rests
@@ -55,12 +60,17 @@ func audit(t *testing.T, u *user, versions []version, total *tally) {
 	}) {
 		for ; len(rests) > 0 && rests[0] < revision(v.GetResourceVersion()); rests = rests[1:] {
 			a.lastMoments, a.moments = a.moments, a.moments[len(a.moments)-1:]
+			a.budgets = a.budgets[len(a.budgets)-1:]
 		}
 		switch object := v.Object.(type) {
 		case *corev1.Service:
 			a.service(object, v.gone)
 		case *appsv1.Deployment:
 			a.deploymentChanged(object, v.gone, v.seen)
+		case *policyv1.PodDisruptionBudget:
+			if a.budgets = append(a.budgets, object.Spec.Selector.MatchLabels); v.gone {
+				a.budgets[len(a.budgets)-1] = nil
+			}
 		case *corev1.Pod:
 			a.pod(object, v.gone || object.DeletionTimestamp != nil, v.seen)
 		}
@@ -118,7 +128,9 @@ func (a *auditor) doomedBy(s *corev1.Service) sets.Set[types.UID] {
 		doomed.Insert(a.deployment.UID)
 	}
 	for _, pod := range a.pods {
-		if _, scheduled := scheduleOf(pod); scheduled && delays(s) {
+		_, scheduled := scheduleOf(pod)
+		budgeted, _ := a.budgeted(pod)
+		if scheduled && schedules(s) || budgeted && s.Annotations[kit.DeletionPolicy] != "All" || slipMaySpare(s, pod.Labels, pod.CreationTimestamp) {
 			continue
 		}
 		if !createdByUs(pod) && dooms(s, pod, a.moments[len(a.moments)-1]) && !pod.CreationTimestamp.Equal(s.DeletionTimestamp) {
@@ -161,7 +173,13 @@ func (a *auditor) rescheduled(before, pod *corev1.Pod) {
 		return
 	}
 	was, _ := scheduleOf(before)
-	if a.cancelled++; !slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool { return was.reprieved(before, services) }) {
+	budgeted, _ := a.budgeted(before)
+	calledOff := func(services []*corev1.Service) bool {
+		s := was.unrecorded(services)
+		return was.reprieved(before, services) || budgeted && (was.Policy != "All" || s != nil) ||
+			s != nil && (!dooms(s, before, services) || slipMaySpare(s, before.Labels, before.CreationTimestamp))
+	}
+	if a.cancelled++; !slices.ContainsFunc(a.moments, calledOff) {
 		a.fail(&a.missed, pod, "had its deletion cancelled for no reason")
 	}
 }
@@ -169,12 +187,19 @@ func (a *auditor) rescheduled(before, pod *corev1.Pod) {
 // elapsed reports whether a pod's scheduled deletion was due, and still held.
 func (a *auditor) elapsed(pod *corev1.Pod, now time.Time) bool {
 	s, scheduled := scheduleOf(pod)
-	return scheduled && !now.Before(s.Time) && slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool { return !s.reprieved(pod, services) })
+	_, budgeted := a.budgeted(pod)
+	holds := func(services []*corev1.Service) bool {
+		return !s.reprieved(pod, services) && s.unrecorded(services) == nil
+	}
+	return scheduled && !now.Before(s.Time) && (!budgeted || s.Policy == "All") && slices.ContainsFunc(a.moments, holds)
 }
 
-func (a *auditor) justified(pod *corev1.Pod, delayed bool) bool {
+func (a *auditor) justified(pod *corev1.Pod, scheduled bool) bool {
+	_, budgeted := a.budgeted(pod)
 	return slices.ContainsFunc(a.moments, func(services []*corev1.Service) bool {
-		return slices.ContainsFunc(services, func(s *corev1.Service) bool { return delays(s) == delayed && dooms(s, pod, services) })
+		return slices.ContainsFunc(services, func(s *corev1.Service) bool {
+			return schedules(s) == scheduled && dooms(s, pod, services) && (!budgeted || s.Annotations[kit.DeletionPolicy] == "All")
+		})
 	})
 }
 

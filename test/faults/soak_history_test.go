@@ -19,7 +19,7 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-// version is a Service, a pod or a Deployment as one write left it.
+// version is a Service, a pod, a Deployment or a budget as one write left it.
 type version struct {
 	client.Object
 	gone bool
@@ -27,7 +27,7 @@ type version struct {
 	seen time.Time
 }
 
-// revision orders the writes to all three kinds, which here share one etcd.
+// revision orders the writes to all four kinds, which here share one etcd.
 func revision(resourceVersion string) uint64 {
 	n, err := strconv.ParseUint(resourceVersion, 10, 64)
 	if err != nil {
@@ -36,7 +36,7 @@ func revision(resourceVersion string) uint64 {
 	return n
 }
 
-// history collects every version of every Service, pod and Deployment, by namespace.
+// history collects every version of every Service, pod, Deployment and budget, by namespace.
 type history struct {
 	mu       sync.Mutex
 	versions map[string][]version
@@ -50,6 +50,7 @@ func record(t *testing.T) *history {
 	h := &history{versions: map[string][]version{}, latest: map[string]map[types.UID]client.Object{}}
 	for _, open := range []cache.WatchFuncWithContext{
 		env.Clientset.CoreV1().Services("").Watch, env.Clientset.CoreV1().Pods("").Watch, env.Clientset.AppsV1().Deployments("").Watch,
+		env.Clientset.PolicyV1().PodDisruptionBudgets("").Watch,
 	} {
 		// Unlike an informer it never skips a version: it stops, and stop then times out.
 		watcher, err := watchtools.NewRetryWatcherWithContext(t.Context(), now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: open})
@@ -68,7 +69,9 @@ func record(t *testing.T) *history {
 func (h *history) add(v version) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	v.SetManagedFields(nil)
+	if _, isService := v.Object.(*corev1.Service); !isService {
+		v.SetManagedFields(nil)
+	}
 	namespace := v.GetNamespace()
 	h.versions[namespace] = append(h.versions[namespace], v)
 	if h.latest[namespace] == nil {
@@ -99,12 +102,12 @@ func (h *history) seen(namespace string) (services []corev1.Service, pods []core
 func (h *history) stop(t *testing.T) map[string][]version {
 	t.Helper()
 	last := env.Namespace(t)
-	last.Create(kit.Service("last", ""), kit.Pod("last", ""), kit.Deployment("last", "app=last", 0))
+	last.Create(kit.Service("last", ""), kit.Pod("last", ""), kit.Deployment("last", "app=last", 0), kit.Budget("last", "app=last"))
 	var versions map[string][]version
 	kit.Eventually(t, "the history to be complete", func() error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if versions = maps.Clone(h.versions); len(h.latest[last.Name]) < 3 {
+		if versions = maps.Clone(h.versions); len(h.latest[last.Name]) < 4 {
 			return errors.New("a watch is behind")
 		}
 		return nil

@@ -47,10 +47,13 @@ func kept(pod *corev1.Pod) bool {
 
 func delays(s *corev1.Service) bool { return s.Annotations[kit.DeletionDelay] != "" }
 
+// schedules reports whether the Service annotates what it gives up, where it would otherwise take it at once.
+func schedules(s *corev1.Service) bool { return delays(s) || s.DeletionTimestamp == nil }
+
 // schedule is a pod's delete-after annotation.
 type schedule struct {
-	Time     time.Time
-	Selector string
+	Time                      time.Time
+	Service, Selector, Policy string
 }
 
 func scheduleOf(pod *corev1.Pod) (s schedule, ok bool) {
@@ -85,9 +88,7 @@ func dooms(s *corev1.Service, pod *corev1.Pod, services []*corev1.Service) bool 
 	inUse := slices.ContainsFunc(services, func(other *corev1.Service) bool {
 		return other.UID != s.UID && other.DeletionTimestamp == nil && selects(other.Spec.Selector, pod.Labels)
 	})
-	cutoff, err := time.Parse(time.RFC3339, s.Annotations[kit.SweepCutoff])
-	replacement := err == nil && s.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && pod.CreationTimestamp.After(cutoff)
-	return givenUp && inReach && !optedOut(s) && !kept(pod) && !owns && !inUse && !replacement
+	return givenUp && inReach && !optedOut(s) && !kept(pod) && !owns && !inUse && !slipSpares(s, pod.Labels, pod.CreationTimestamp)
 }
 
 // world is one namespace.

@@ -69,7 +69,8 @@ func scalesDown(s *corev1.Service, d *appsv1.Deployment, services []*corev1.Serv
 		givenUp = (givenUp || selects(s.Spec.Selector, d.Spec.Template.Labels)) && held(s) &&
 			!slices.Contains(s.Finalizers, metav1.FinalizerOrphanDependents) && !d.CreationTimestamp.After(s.DeletionTimestamp.Time)
 	}
-	return givenUp && s.Annotations[kit.DeletionPolicy] == "ScaleDown" && !optedOut(s) && d.Annotations[kit.StoredReplicas] == "" && !protected(d, services)
+	return givenUp && s.Annotations[kit.DeletionPolicy] == "ScaleDown" && !optedOut(s) && d.Annotations[kit.StoredReplicas] == "" && !protected(d, services) &&
+		!slipSpares(s, d.Spec.Template.Labels, d.CreationTimestamp)
 }
 
 func restores(s *corev1.Service, d *appsv1.Deployment) bool {
@@ -99,17 +100,23 @@ func (a *auditor) deploymentChanged(d *appsv1.Deployment, gone bool, seen time.T
 		return
 	}
 	atSomeMoment := func(test func([]*corev1.Service) bool) bool { return slices.ContainsFunc(a.moments, test) }
-	calledFor := func(delayed bool) bool {
+	calledFor := func(scheduled bool) bool {
 		return atSomeMoment(func(services []*corev1.Service) bool {
-			return slices.ContainsFunc(services, func(s *corev1.Service) bool { return delays(s) == delayed && scalesDown(s, before, services) })
+			return slices.ContainsFunc(services, func(s *corev1.Service) bool { return schedules(s) == scheduled && scalesDown(s, before, services) })
 		})
 	}
 	was, wasScheduled := deploymentSchedule(before)
 	is, isScheduled := deploymentSchedule(d)
+	calledOff := func(services []*corev1.Service) bool {
+		s := was.unrecorded(services)
+		return protected(before, services) || s != nil && (!scalesDown(s, before, services) || slipMaySpare(s, d.Spec.Template.Labels, d.CreationTimestamp))
+	}
 	switch from, to := *before.Spec.Replicas, *d.Spec.Replicas; {
 	case to == 0 && from > 0:
 		a.scaleDowns++
-		elapsed := wasScheduled && !seen.Before(was.Time) && atSomeMoment(func(services []*corev1.Service) bool { return !protected(before, services) })
+		elapsed := wasScheduled && !seen.Before(was.Time) && atSomeMoment(func(services []*corev1.Service) bool {
+			return !protected(before, services) && was.unrecorded(services) == nil
+		})
 		if !calledFor(false) && !elapsed {
 			a.fail(&a.wrongScalings, d, "was scaled down, and the rules spare it")
 		}
@@ -127,7 +134,7 @@ func (a *auditor) deploymentChanged(d *appsv1.Deployment, gone bool, seen time.T
 		a.fail(&a.lostCounts, d, "had its stored count changed at zero")
 	case isScheduled && is != was && !calledFor(true):
 		a.fail(&a.wrongScalings, d, "was scheduled for a scale-down, and the rules spare it")
-	case wasScheduled && !isScheduled && !atSomeMoment(func(services []*corev1.Service) bool { return protected(before, services) }):
+	case wasScheduled && !isScheduled && !atSomeMoment(calledOff):
 		a.fail(&a.missed, d, "had its scale-down cancelled for no reason")
 	}
 }
@@ -138,5 +145,6 @@ func (a *auditor) owesScaleDown(s *corev1.Service) bool {
 		return false
 	}
 	_, scheduled := deploymentSchedule(a.deployment)
-	return (!scheduled || !delays(s)) && scalesDown(s, a.deployment, a.moments[len(a.moments)-1])
+	return (!scheduled || !schedules(s)) && !slipMaySpare(s, a.deployment.Spec.Template.Labels, a.deployment.CreationTimestamp) &&
+		scalesDown(s, a.deployment, a.moments[len(a.moments)-1])
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,7 +12,7 @@ import (
 	"servicepods.io/servicepods/test/proxy"
 )
 
-var watched = []string{"namespaces", "services", "pods", "endpointslices"}
+var watched = []string{"namespaces", "services", "pods", "endpointslices", "poddisruptionbudgets"}
 
 // As in ray-project/kuberay 715.
 func TestDelayedPodWatchMakesOnePod(t *testing.T) {
@@ -41,11 +42,17 @@ func TestDelayedPodWatchHidesNoPodFromASweep(t *testing.T) {
 	r := newRig(t)
 	r.Create(kit.Service("web", "app=web", kit.Annotation(kit.CreationPolicy, "Never")))
 	r.AwaitBacked("web", metav1.ConditionFalse, "")
-	defer r.proxy.HoldWatches("pods")()
+	release := r.proxy.HoldWatches("pods")
 	unseen := kit.Pod("unseen", "app=web")
 	r.Create(unseen)
 	r.SetSelector("web", "app=next")
-	r.AwaitSelector("web")
+	kit.Eventually(t, "the change to be recorded", func() error {
+		if original := r.Service("web").Annotations[kit.OriginalSelector]; original != "app=next" {
+			return errors.New("original-selector is " + original)
+		}
+		return nil
+	})
+	release()
 	r.AwaitGone(unseen)
 }
 

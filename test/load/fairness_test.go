@@ -47,7 +47,7 @@ func TestThousandsOfNamedPorts(t *testing.T) {
 	}
 }
 
-func TestAWebhookThatHangsHoldsOnlyItsNamespacesWorkers(t *testing.T) {
+func TestAWebhookThatHangsHoldsNoWorker(t *testing.T) {
 	r := newRig(t, "0")
 	var probed atomic.Bool
 	var hanging, ended atomic.Int64
@@ -72,8 +72,9 @@ func TestAWebhookThatHangsHoldsOnlyItsNamespacesWorkers(t *testing.T) {
 	r.createAll(100, emptyService)
 	kit.Eventually(t, "a creation to hang", func() error { return unless(hanging.Load() > 0, "none does") })
 	r.serveElsewhere()
-	if held := hanging.Load() - ended.Load(); held > 4 {
-		t.Errorf("the namespace holds %d workers", held)
+	r.awaitIdle()
+	if held := hanging.Load() - ended.Load(); held == 0 || held > 4 {
+		t.Errorf("%d requests hang, want 1 to 4", held)
 	}
 }
 

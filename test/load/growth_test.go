@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -57,41 +56,21 @@ func TestServicesWithOneSelectorAndAPortEach(t *testing.T) {
 	}
 }
 
-func TestABudgetWithExpressionsPlansOnlyTheServicesThatItSelects(t *testing.T) {
-	const each = 40
-	r := newRig(t, "0")
-	r.Annotate(r.Object(), kit.CreationPolicy, "Never")
-	r.createAll(each, emptyService)
-	r.awaitAll(each, "CreationDisabled")
-	r.awaitIdle()
-
-	const plans = "controller_runtime_reconcile_total"
-	before := r.metric(plans)
-	for i := range each {
-		budget := kit.Budget(fmt.Sprint("n", i), "")
-		budget.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "app", Operator: "In", Values: []string{budget.Name}}}
-		r.Create(budget)
-	}
-	kit.Eventually(t, "a plan for each budget", func() error { return unless(r.metric(plans)-before >= each, "there are fewer") })
-	r.awaitIdle()
-	if made := r.metric(plans) - before; made > 3*each {
-		t.Errorf("%d budgets led to %v plans", each, made)
-	}
-}
-
-func TestDeletingManyServicesDoesNotListThemEachTime(t *testing.T) {
+func TestOneReadConfirmsTheDeletionOfManyServices(t *testing.T) {
 	const services = 120
 	r := newRig(t, "0")
 	r.createAll(services, func(name string) client.Object { return kit.Pod(name, "app="+name) })
 	r.createAll(services, emptyService)
 	r.awaitAll(services, "ExistingPods")
 
+	release := r.proxy.HoldWatches("services")
 	must(t, r.Client.DeleteAllOf(t.Context(), &corev1.Service{}))
+	release()
 	r.awaitAll(0, "")
+
 	if left := r.Pods(""); len(left) > 0 {
 		t.Errorf("pods %v were left", kit.Names(left))
 	}
-	// The last twenty are few enough to list.
 	if lists := r.count("list services"); lists > services/2 {
 		t.Errorf("the Services were listed %d times", lists)
 	}

@@ -80,6 +80,14 @@ spec:
           annotations:
             summary: servicepods keeps failing to {{ "{{ $labels.verb }}" }} pods.
             description: A quota, Pod Security or another webhook may be refusing. The Service's Warning events give the cause.
+        - alert: ServicepodsWorkloadWritesFailing
+          expr: sum by (namespace) (increase(servicepods_workload_write_failures_total{ {{- $ours -}} }[20m])) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: servicepods keeps failing to scale or annotate workloads.
+            description: Another webhook or a policy may be refusing. The ScaleFailed events give the cause.
         - alert: ServicepodsWebhookMissed
           expr: sum by (namespace) (increase(servicepods_late_enrollments_total{ {{- $ours -}} }[30m])) > 0
           labels:

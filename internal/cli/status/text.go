@@ -51,7 +51,7 @@ func (r Report) writeServices(w io.Writer, wide bool) error {
 }
 
 func (p Policy) cell(withOrigin bool) string {
-	if withOrigin || p.From == plan.FromRestriction || p.From == plan.FromOwner {
+	if withOrigin || p.From == plan.FromRestriction || p.From == plan.FromOwner || p.From == plan.FromDoubt {
 		return fmt.Sprintf("%s (%s)", p.Value, p.From)
 	}
 	return p.Value

@@ -82,6 +82,21 @@ tests:
         exp_samples:
           - labels: '{alertname="ServicepodsPodWritesFailing", severity="warning", namespace="ops", verb="create"}'
             value: 1
+  - name: a scale-down that keeps being refused
+    interval: 1m
+    input_series:
+      - series: 'up{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 1x90
+      - series: 'servicepods_workload_write_failures_total{job="servicepods-metrics", namespace="ops", pod="a"}'
+        values: 0+1x90
+    promql_expr_test:
+      - eval_time: 25m
+        expr: *firing
+      - eval_time: 40m
+        expr: *firing
+        exp_samples:
+          - labels: '{alertname="ServicepodsWorkloadWritesFailing", severity="warning", namespace="ops"}'
+            value: 1
   - name: a Service that the webhook missed
     interval: 1m
     input_series:
