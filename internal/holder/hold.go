@@ -20,7 +20,7 @@ func (s *Server) serveClient(life lifetime, c *client, port target) {
 	s.traffic.arrived.Store(true)
 
 	s.waker.join(c.opening != probeRequest)
-	backend, err := s.glance(life.holding, c, port)
+	backend, err := s.dialIfUp(life.holding, c, port)
 	if err != nil && !c.opening.wantsAnswerNow() {
 		backend, err = s.hold(life.holding, c, port)
 	}
@@ -35,9 +35,9 @@ func (s *Server) serveClient(life lifetime, c *client, port target) {
 	}
 }
 
-// glance connects to the application if it is up already, as it is during a hand-over.
-func (s *Server) glance(ctx context.Context, c *client, port target) (*net.TCPConn, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timing.glance)
+// dialIfUp connects to the application if it is up already, as it is during a hand-over.
+func (s *Server) dialIfUp(ctx context.Context, c *client, port target) (*net.TCPConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timing.upCheck)
 	defer cancel()
 	backends, news := s.waker.ask()
 	if backends == nil {

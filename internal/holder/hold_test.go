@@ -62,7 +62,7 @@ func TestAPageOnAConnectionMadeAheadIsAnswered(t *testing.T) {
 }
 
 func TestAPageDoesNotWaitForASilentController(t *testing.T) {
-	r := start(t, func(r *rig) { r.timing.glance = time.Millisecond })
+	r := start(t, func(r *rig) { r.timing.upCheck = time.Millisecond })
 	r.with(func() { expect503(t, r.connect(pageVisit)) }) // The lock keeps the listener from answering.
 }
 

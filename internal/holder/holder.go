@@ -55,9 +55,9 @@ type Server struct {
 type timing struct {
 	// silence tells a client that waits for the server to speak from a TCP probe, which hangs up at once.
 	silence time.Duration
-	// glance is how long a page or a probe waits to hear whether the application is up already.
-	glance time.Duration
-	hold   time.Duration
+	// upCheck is how long a page or a probe waits to hear whether the application is up already.
+	upCheck time.Duration
+	hold    time.Duration
 	// relayFails is how long ready pods must be out of reach before the controller is told.
 	relayFails time.Duration
 	// idle ends a relayed HTTP/1 connection between requests. It is just over the 5 s of
@@ -77,7 +77,7 @@ func Listen(config Config) (*Server, error) {
 		ports: map[*net.TCPListener]target{}, answers: answers, waker: newWaker(controller.call, config.Log),
 		slots: semaphore.NewWeighted(maxConnections), makeRoom: make(chan struct{}),
 		timing: timing{
-			silence: 500 * time.Millisecond, glance: 250 * time.Millisecond, hold: config.Timeout,
+			silence: 500 * time.Millisecond, upCheck: 250 * time.Millisecond, hold: config.Timeout,
 			relayFails: 3 * time.Second, idle: 5500 * time.Millisecond, handOver: newHandOver(config.Holding),
 		},
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// lastWords is how long one side has to take what the other sent before it went.
-const lastWords = 5 * time.Second
+// drainTimeout is how long one side has to take what the other sent before it went.
+const drainTimeout = 5 * time.Second
 
 // relay copies both ways until both have ended. It passes on a half-close as a
 // half-close, and a reset as a reset.
@@ -90,7 +90,7 @@ func (s *side) leaveLastWords(failure error) error {
 	if errors.Is(failure, os.ErrDeadlineExceeded) {
 		return failure // These were last words themselves.
 	}
-	return s.conn.SetWriteDeadline(time.Now().Add(lastWords))
+	return s.conn.SetWriteDeadline(time.Now().Add(drainTimeout))
 }
 
 // upload and download fail if both connections are to be reset.

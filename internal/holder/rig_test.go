@@ -66,7 +66,7 @@ func start(t *testing.T, changes ...func(*rig)) *rig {
 		Log:     log.New(t.Output(), "", 0),
 	})
 	must(t, err)
-	r.timing = timing{silence: time.Hour, glance: time.Hour, hold: time.Hour, relayFails: time.Hour, idle: time.Hour}
+	r.timing = timing{silence: time.Hour, upCheck: time.Hour, hold: time.Hour, relayFails: time.Hour, idle: time.Hour}
 	for _, change := range changes {
 		change(r)
 	}

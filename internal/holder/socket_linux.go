@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // limitBuffers keeps the kernel from growing a socket's buffers to megabytes, which
@@ -19,25 +21,19 @@ func limitBuffers(_, _ string, socket syscall.RawConn) error {
 }
 
 // peerHasEnded reports whether the peer's FIN has come, even if it is behind unread bytes.
-func peerHasEnded(conn *net.TCPConn) bool {
-	const closeWait = 8
-	return tcpState(conn) == closeWait
-}
+func peerHasEnded(conn *net.TCPConn) bool { return tcpState(conn) == unix.BPF_TCP_CLOSE_WAIT }
 
 // isDisconnected reports whether the connection is over, so that no write to it can block.
-func isDisconnected(conn *net.TCPConn) bool {
-	const closed = 7
-	return tcpState(conn) == closed
-}
+func isDisconnected(conn *net.TCPConn) bool { return tcpState(conn) == unix.BPF_TCP_CLOSE }
 
-// tcpState is the first byte of TCP_INFO, or zero if that cannot be read.
-func tcpState(conn *net.TCPConn) byte {
-	var info [4]byte
+// tcpState is zero if it cannot be read. The kernel's BPF names have the values of its TCP states.
+func tcpState(conn *net.TCPConn) (state uint8) {
 	if socket, err := conn.SyscallConn(); err == nil {
-		// That call reads any four bytes.
 		_ = socket.Control(func(fd uintptr) {
-			info, _ = syscall.GetsockoptInet4Addr(int(fd), syscall.IPPROTO_TCP, syscall.TCP_INFO)
+			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+				state = info.State
+			}
 		})
 	}
-	return info[0]
+	return state
 }

@@ -32,9 +32,9 @@ type waker struct {
 	call     func(context.Context, call.Request) (call.Answer, error)
 	log      *log.Logger
 	relayLog rate.Sometimes
-	// kick ends the pause between calls. hurry lets the first call of a wake go ahead of call.Interval too.
-	kick, hurry  signal
-	firstContact chan struct{}
+	// kick ends the pause between calls. skipInterval lets the first call of a wake go ahead of call.Interval too.
+	kick, skipInterval signal
+	firstContact       chan struct{}
 
 	mu      sync.Mutex
 	waiting int
@@ -60,7 +60,7 @@ type waker struct {
 func newWaker(call func(context.Context, call.Request) (call.Answer, error), log *log.Logger) *waker {
 	return &waker{
 		call: call, log: log, relayLog: rate.Sometimes{Interval: time.Minute},
-		kick: make(signal, 1), hurry: make(signal, 1), firstContact: make(chan struct{}), called: make(chan struct{}),
+		kick: make(signal, 1), skipInterval: make(signal, 1), firstContact: make(chan struct{}), called: make(chan struct{}),
 	}
 }
 
@@ -74,7 +74,7 @@ func (w *waker) join(wakes bool) {
 	}
 	now := time.Now()
 	if now.After(w.wakeUntil) {
-		w.hurry.send()
+		w.skipInterval.send()
 	}
 	w.lastWake, w.wakeUntil, w.wakeUnheard = now, now.Add(wakeLasts), true
 }
@@ -134,7 +134,7 @@ func (w *waker) run(ctx context.Context) {
 		}
 		select {
 		case <-time.After(call.Interval - time.Since(began)):
-		case <-w.hurry:
+		case <-w.skipInterval:
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (w *waker) nextRequest() call.Request {
 	defer w.mu.Unlock()
 	// This call is the one that was asked for.
 	w.kick.clear()
-	w.hurry.clear()
+	w.skipInterval.clear()
 	request := call.Request{Wake: time.Now().Before(w.wakeUntil), Holding: w.waiting > 0, RelayFailed: w.relayFailed}
 	w.relayFailed = false
 	return request

@@ -14,7 +14,7 @@ import (
 
 // wantedPod returns the pod that an enrolled Service should have, or why none.
 func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Pod, Why) {
-	if why := p.noNeed(ix, service); why != (Why{}) {
+	if why := p.reasonToSkip(ix, service); why != (Why{}) {
 		return nil, why
 	}
 	if sharesPlaceholder(ix, service) {
@@ -34,7 +34,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		}
 		return podspec.FromTemplate(service, template), Why{}
 	default:
-		if why := cmp.Or(p.noPlaceholder(ix, service), p.placeholderIntrusion(ix, service, labels)); why != (Why{}) {
+		if why := cmp.Or(p.reasonToSkipPlaceholder(ix, service), p.placeholderIntrusion(ix, service, labels)); why != (Why{}) {
 			return nil, why
 		}
 		others := slices.DeleteFunc(slices.SortedFunc(ix.ServicesSelecting(labels), state.CompareNames), func(other *state.Service) bool { return other.Name == service.Name })
@@ -54,11 +54,11 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 // It ignores our own pods, so Services that select each other's cannot flap. It
 // ignores the Service's deletion, so one that goes does not withdraw the others' pods.
 func (p *Planner) wantsPod(ix *state.Index, service *state.Service) bool {
-	return p.leftOut(ix, service) == Why{} && p.noNeed(ix, service) == Why{}
+	return p.leftOut(ix, service) == Why{} && p.reasonToSkip(ix, service) == Why{}
 }
 
-// noNeed says why the creation policy asks for no pod, or nothing if it asks.
-func (p *Planner) noNeed(ix *state.Index, service *state.Service) Why {
+// reasonToSkip says why the creation policy asks for no pod, or nothing if it asks.
+func (p *Planner) reasonToSkip(ix *state.Index, service *state.Service) Why {
 	policy := p.policies(ix, service).Creation
 	switch {
 	case service.Selector == "":
@@ -124,7 +124,7 @@ var (
 	otherAddresses = Why{ExternalNotReady, "an EndpointSlice of another controller gives the Service an address"}
 )
 
-// readyOrStuck is noNeed under IfNoneReady and OnDemand.
+// readyOrStuck is reasonToSkip under IfNoneReady and OnDemand.
 func readyOrStuck(ix *state.Index, service *state.Service) Why {
 	unschedulable := false
 	for pod := range ix.ForeignPods(service.Name, service.Selector) {

@@ -28,10 +28,10 @@ func (p *Planner) wantsHolder(ix *state.Index, service *state.Service) bool {
 	if service.Marks.Restricted || p.leftOut(ix, service) != (Why{}) {
 		return false
 	}
-	why := p.noNeed(ix, service)
+	why := p.reasonToSkip(ix, service)
 	if why == (Why{}) {
-		// Only now: this runs for each pod event, and noPlaceholder walks every workload that matches.
-		why = p.noPlaceholder(ix, service)
+		// Only now: this runs for each pod event, and reasonToSkipPlaceholder walks every workload that matches.
+		why = p.reasonToSkipPlaceholder(ix, service)
 	}
 	onlyForItsWorkload := why.Reason == WorkloadExists || why.Reason == PodsNotReady && !hasLiveMember(ix, service)
 	return why == Why{} || onlyForItsWorkload && service.Headless && !service.Global

@@ -30,7 +30,7 @@ func (p *Planner) extraLabels() labelset.Set {
 // wantsPlaceholder is wantsPod for a placeholder that is no holder. Under OnDemand,
 // one would answer connections that should wake the workload.
 func (p *Planner) wantsPlaceholder(ix *state.Index, service *state.Service) bool {
-	return p.wantsPod(ix, service) && p.noPlaceholder(ix, service) == Why{} && !p.holds(ix, service)
+	return p.wantsPod(ix, service) && p.reasonToSkipPlaceholder(ix, service) == Why{} && !p.holds(ix, service)
 }
 
 // placeholderIntrusion names a neighbour that would select the Service's placeholder, and does not want it.
@@ -41,9 +41,9 @@ func (p *Planner) placeholderIntrusion(ix *state.Index, service *state.Service, 
 	return intrusion(ix, service, labels, p.wantsPlaceholder)
 }
 
-// noPlaceholder says why a Service whose policy asks for a pod must not have a
+// reasonToSkipPlaceholder says why a Service whose policy asks for a pod must not have a
 // placeholder among its endpoints, or nothing if it may.
-func (p *Planner) noPlaceholder(ix *state.Index, service *state.Service) Why {
+func (p *Planner) reasonToSkipPlaceholder(ix *state.Index, service *state.Service) Why {
 	workloads := p.workloadsOf(ix, service)
 	switch {
 	case service.Global:
