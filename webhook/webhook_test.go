@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +58,12 @@ func newServer(cluster *state.Cluster) http.Handler {
 // admit sends a create if old is empty, and a delete if object is.
 func admit(t *testing.T, server http.Handler, path, old, object string) *admissionv1.AdmissionResponse {
 	t.Helper()
-	request := &admissionv1.AdmissionRequest{UID: "1", Namespace: "shop", Kind: metav1.GroupVersionKind{Version: "v1", Kind: "Service"}}
+	return send(t, server, path, old, object, false)
+}
+
+func send(t *testing.T, server http.Handler, path, old, object string, dryRun bool) *admissionv1.AdmissionResponse {
+	t.Helper()
+	request := &admissionv1.AdmissionRequest{UID: "1", Namespace: "shop", Kind: metav1.GroupVersionKind{Version: "v1", Kind: "Service"}, DryRun: &dryRun}
 	switch {
 	case old == "":
 		request.Operation, request.Object = admissionv1.Create, runtime.RawExtension{Raw: []byte(object)}
@@ -174,16 +180,41 @@ func TestAnUnreadableServiceIsAdmittedWithAWarning(t *testing.T) {
 	}
 }
 
-func TestAHalfFilledCacheGivesNoPreview(t *testing.T) {
-	cluster := &state.Cluster{}
-	cluster.Put(&state.Pod{Namespace: "shop", Name: "web-1", Labels: "app=a"})
-	server, stored := newServer(cluster), service("a", finalizer, original("app=a"))
-	if got := admit(t, server, trusted, stored, "").Warnings; got != nil {
-		t.Errorf("got %q", got)
+const (
+	blind         = "servicepods: web: may delete the pods that it selected in 1m, or after the namespace's deletion-delay; to keep them, restore the "
+	blindDeletion = blind + "Service or annotate them servicepods.io/keep=true"
+	blindChange   = blind + "selector or annotate them servicepods.io/keep=true"
+)
+
+func TestAHalfFilledCacheGivesAWarningWithoutNames(t *testing.T) {
+	const (
+		restore = "; to keep it, restore the %s or annotate it servicepods.io/keep=true"
+		creates = "\nservicepods: web: creates a placeholder pod"
+	)
+	halfFilled, full := &state.Cluster{}, &state.Cluster{}
+	for _, cluster := range []*state.Cluster{halfFilled, full} {
+		cluster.Put(&state.Pod{Namespace: "shop", Name: "web-1", Labels: "app=shop", Created: 900})
 	}
-	cluster.MarkComplete()
-	if got := admit(t, server, trusted, stored, "").Warnings; len(got) != 1 || got[0] != "servicepods: web: deletes 1 pod (web-1)" {
-		t.Errorf("got %q", got)
+	full.MarkComplete()
+	stored := service("shop", finalizer, original("app=shop"))
+	for _, tc := range []struct {
+		name, old, object string
+		dryRun            bool
+		halfFilled, full  string
+	}{
+		{"a deletion", stored, "", false, blindDeletion, "servicepods: web: deletes 1 pod (web-1) in 1m" + fmt.Sprintf(restore, "Service")},
+		{"a dry run of it", stored, "", true, "", "servicepods: web: would delete 1 pod (web-1) in 1m" + fmt.Sprintf(restore, "Service")},
+		{"a new selector", stored, service("b"), false, blindChange, "servicepods: web: deletes 1 pod (web-1) in 1m3s" + fmt.Sprintf(restore, "selector") + creates},
+		{"a typo", stored, service("shpo"), false, blindChange, "servicepods: web: keeps 1 since the new selector looks like a typo of the old one; creates a placeholder pod"},
+		{"a change taken back", service("b", finalizer, original("app=shop")), stored, false, "", ""},
+		{"another change", stored, service("shop", `"labels":{"x":"y"}`), false, "", ""},
+		{"a create", "", service("shop"), false, "", ""},
+	} {
+		for cluster, want := range map[*state.Cluster]string{halfFilled: tc.halfFilled, full: tc.full} {
+			if got := strings.Join(send(t, newServer(cluster), trusted, tc.old, tc.object, tc.dryRun).Warnings, "\n"); got != want {
+				t.Errorf("%s, with a full cache: %t:\n got %s\nwant %s", tc.name, cluster == full, got, want)
+			}
+		}
 	}
 }
 
@@ -197,9 +228,15 @@ func TestTheMarksDoNotWaitForAPreview(t *testing.T) {
 	cluster.Update("shop", func(*state.Index) {
 		before := goruntime.NumGoroutine()
 		for range 20 {
-			if response := admit(t, server, trusted, stored, service("b")); response.Patch == nil || response.Warnings != nil {
+			if response := admit(t, server, trusted, stored, service("b")); response.Patch == nil || !slices.Equal(response.Warnings, []string{blindChange}) {
 				t.Errorf("got patch %s and warnings %q", response.Patch, response.Warnings)
 			}
+		}
+		if got := admit(t, server, trusted, stored, "").Warnings; !slices.Equal(got, []string{blindDeletion}) {
+			t.Errorf("a deletion gets %q", got)
+		}
+		if got := send(t, server, trusted, stored, "", true).Warnings; got != nil {
+			t.Errorf("a dry run gets %q", got)
 		}
 		if piled := goruntime.NumGoroutine() - before; piled >= 20 {
 			t.Errorf("%d goroutines wait for the namespace", piled)
@@ -207,7 +244,7 @@ func TestTheMarksDoNotWaitForAPreview(t *testing.T) {
 	})
 
 	err := wait.PollUntilContextTimeout(t.Context(), time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		return len(admit(t, server, trusted, stored, service("b")).Warnings) > 0, nil
+		return strings.Contains(fmt.Sprint(admit(t, server, trusted, stored, service("b")).Warnings), "web-1"), nil
 	})
 	if err != nil {
 		t.Errorf("previews did not come back: %v", err)

@@ -29,7 +29,7 @@ func TestReadChoices(t *testing.T) {
 		},
 		"opted out": {labels: map[string]string{Enabled: "false"}, want: Choices{OptedOut: true}},
 		"opted in":  {labels: map[string]string{Enabled: "True"}},
-		"near miss": {labels: map[string]string{Enabled: "False"}, want: Choices{Problems: []string{
+		"near miss": {labels: map[string]string{Enabled: "False"}, want: Choices{Doubtful: true, Problems: []string{
 			`label servicepods.io/enabled="False" does not opt out: the value must be exactly "false"`,
 		}}},
 	} {

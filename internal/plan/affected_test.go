@@ -3,17 +3,17 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
-func TestWhichServicesAnEventWakes(t *testing.T) {
+func TestWhatAnEventAffects(t *testing.T) {
 	// main selects canary's pod, so canary's plan reads main.
 	services := records{other("main", "app=web"), other("canary", "app=web,track=canary"), other("db", "app=db"), other("sorry", "app=sorry", withPage)}
 	newVersion := func(p *state.Pod) { p.ResourceVersion = "2" }
@@ -36,8 +36,8 @@ func TestWhichServicesAnEventWakes(t *testing.T) {
 		{"a new Service selects a template's labels", records{page("tier=x")}, other("new", "tier=x"), "new sorry"},
 		{"a new Service selects a relabelled pod of ours", records{podOf(other("db", "app=db"), labelled("app=db,tier=x"))}, other("new", "tier=x"), "db new"},
 		{"the namespace", nil, namespace(marks.Choices{Deletion: marks.All}), "canary db main sorry"},
-		{"a pod is scheduled", nil, pod(labelled("app=x"), scheduled(marks.Unowned)), ScheduledPods},
-		{"a Service selects a scheduled pod", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, other("new", "app=x"), ScheduledPods + " new"},
+		{"a pod is scheduled", nil, pod(labelled("app=x"), scheduled(marks.Unowned)), "pod/pod"},
+		{"a Service selects a scheduled pod", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, other("new", "app=x"), "new pod/pod"},
 		{"a Service selects none", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, other("new", "app=y"), "new"},
 		{"a template", nil, page("tier=x"), "sorry"},
 		{"a slice", nil, &state.Slice{Name: "db-1", Service: "db"}, "db"},
@@ -49,31 +49,31 @@ func TestWhichServicesAnEventWakes(t *testing.T) {
 		{"a budget with NotIn", nil, budget("app notin (web,db)"), "sorry"},
 		{"a budget stops matching", records{budget("app=db")}, budget("app=x"), "db"},
 	} {
-		if got := strings.Join(planner.Put(index(slices.Concat(services, tc.before)...), tc.event), " "); got != tc.want {
-			t.Errorf("%s: wakes %q, want %q", tc.name, got, tc.want)
+		if got := spellKeys(planner.Put(index(slices.Concat(services, tc.before)...), tc.event)); got != tc.want {
+			t.Errorf("%s: affects %q, want %q", tc.name, got, tc.want)
 		}
 	}
 }
 
-func TestServicesWithOneSelectorWakeOnlyTheOldest(t *testing.T) {
+func TestServicesWithOneSelectorAffectOnlyTheOldest(t *testing.T) {
 	crowd := twins(100)
 	ix := index(crowd[:99]...)
-	if got := strings.Join(planner.Put(ix, crowd[99]), " "); got != "twin-99" {
-		t.Errorf("a newcomer that is like the others wakes %s", got)
+	if got := spellKeys(planner.Put(ix, crowd[99])); got != "twin-0 twin-1 twin-2 twin-3 twin-99" {
+		t.Errorf("a newcomer affects %s", got)
 	}
-	if got := strings.Join(planner.Put(ix, other("twin-98", "app=web", optedOut)), " "); got != "twin-0 twin-1 twin-2 twin-98" {
-		t.Errorf("one that is unlike them wakes %s", got)
+	if got := spellKeys(planner.Put(ix, other("twin-98", "app=web", optedOut))); got != "twin-0 twin-1 twin-2 twin-98" {
+		t.Errorf("one that opts out affects %s", got)
 	}
 	ix.Put(crowd[98])
-	if got := strings.Join(planner.Remove(ix, crowd[0].Key()), " "); got != "twin-0 twin-1 twin-2 twin-3 twin-4" {
-		t.Errorf("the going of the oldest wakes %s", got)
+	if got := spellKeys(planner.Remove(ix, crowd[0].Key())); got != "twin-0 twin-1 twin-2 twin-3 twin-4" {
+		t.Errorf("the going of the oldest affects %s", got)
 	}
 }
 
-// replan plans for each Service that an event woke.
-func replan(ix *state.Index, names []string) {
-	for _, name := range names {
-		planner.Plan(ix, ix.Service(name))
+// replan plans for all that an event affects.
+func replan(ix *state.Index, keys sets.Set[state.Key]) {
+	for key := range keys {
+		planner.Plan(ix, key, past{}.moment())
 	}
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,7 +37,7 @@ func TestWhoBacksAService(t *testing.T) {
 		{"the Service is deleted", web(deleted), nil, false, Terminating},
 		{"the Service is left out", web(optedOut), serving(pod(ready)), false, ""},
 	} {
-		if got := planner.Plan(index(tc.around...), tc.service).Backed; got.Ready != tc.ready || got.Reason != tc.want {
+		if got := planner.Preview(index(tc.around...), tc.service).Backed; got.Ready != tc.ready || got.Reason != tc.want {
 			t.Errorf("%s: got %+v, want %t %s", tc.name, got, tc.ready, tc.want)
 		}
 	}
@@ -52,42 +53,41 @@ func TestWhenTheConditionIsWritten(t *testing.T) {
 		name    string
 		service *state.Service
 		around  records
-		refused Refusals
+		past    past
 		want    Why
 		write   bool
 	}{
-		{"it is missing", web(), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, true},
-		{"it is current", web(stored), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
-		{"the Service is left out", web(stored, optedOut), nil, Refusals{}, Why{}, true},
-		{"and has none", web(optedOut), nil, Refusals{}, Why{}, false},
-		{"our pod was refused", web(), nil, Refusals{Create: "no quota"}, Why{CreateFailed, "no quota"}, true},
-		{"and the old one serves", web(withImage), serving(podOf(web(), ready)), Refusals{Create: "no quota"}, Why{Placeholder, "a placeholder pod answers; no quota"}, true},
-		{"and is no longer needed", web(stored), serving(pod(ready)), Refusals{Create: "no quota"}, Why{ExistingPods, backed}, false},
-		{"the Service is going", web(deleted), serving(pod(ready)), Refusals{}, Why{ExistingPods, backed}, false},
-		{"and a refusal holds it", web(stored, deleted), serving(pod(ready)), Refusals{Delete: "denied"}, Why{ExistingPods, backed + "; denied"}, true},
+		{"it is missing", web(), serving(pod(ready)), past{}, Why{ExistingPods, backed}, true},
+		{"it is current", web(stored), serving(pod(ready)), past{}, Why{ExistingPods, backed}, false},
+		{"the Service is left out", web(stored, optedOut), nil, past{}, Why{}, true},
+		{"and has none", web(optedOut), nil, past{}, Why{}, false},
+		{"our pod was refused", web(), nil, past{create: "no quota"}, Why{CreateFailed, "no quota"}, true},
+		{"and the old one serves", web(withImage), serving(podOf(web(), ready)), past{create: "no quota"}, Why{Placeholder, "a placeholder pod answers; no quota"}, true},
+		{"and is no longer needed", web(stored), serving(pod(ready)), past{create: "no quota"}, Why{ExistingPods, backed}, false},
+		{"the Service is going", web(deleted), serving(pod(ready)), past{}, Why{ExistingPods, backed}, false},
+		{"and a refusal holds it", web(stored, deleted), serving(pod(ready)), past{remove: "denied"}, Why{ExistingPods, backed + "; denied"}, true},
 	} {
-		got, write := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused, deletion)
+		p := planAfter(planner, index(tc.around...), tc.service, tc.past)
+		got, write := p.Conditions, p.Actions.Has(SetConditions)
 		if got.Backed.Why != tc.want || write != tc.write {
 			t.Errorf("%s: got %+v (write: %t), want %+v (%t)", tc.name, got.Backed.Why, write, tc.want, tc.write)
 		}
 	}
 }
 
-func TestWhenAServiceSaysThatItsOldSelectorIsSwept(t *testing.T) {
-	changed, swept := selecting("app=next"), func(s *state.Service) { s.Swept = "app=web" }
+func TestASweptConditionIsNeverAddedAndLastsOnlyUntilTheChangeIsRecorded(t *testing.T) {
+	changed := selecting("app=next")
 	for _, tc := range []struct {
 		name    string
 		service *state.Service
-		refused Refusals
 		want    string
 	}{
-		{"the sweep is pending", web(changed), Refusals{}, ""},
-		{"the marks were refused", web(changed), Refusals{Advance: "app=web"}, "app=web"},
-		{"a new leader finds it so", web(changed, swept), Refusals{}, "app=web"},
-		{"the change is recorded or taken back", web(swept), Refusals{}, ""},
-		{"the Service opts out", web(changed, swept, optedOut), Refusals{}, ""},
+		{"the sweep is pending", web(changed), ""},
+		{"0.2.0 has left it", web(changed, swept), "app=web"},
+		{"the change is recorded or taken back", web(swept), ""},
+		{"the Service opts out", web(changed, swept, optedOut), ""},
 	} {
-		if got, _ := planner.Plan(index(), tc.service).Conditions(tc.refused, deletion); got.Swept != tc.want {
+		if got := planAfter(planner, index(), tc.service, past{remove: "denied", lasted: time.Hour}).Conditions; got.Swept != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got.Swept, tc.want)
 		}
 	}

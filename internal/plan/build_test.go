@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -22,9 +24,55 @@ import (
 // an enrolled "web" that selects app=web, and a pod has that label and no owner.
 
 var (
-	planner  = &Planner{Settings: settings.Default()}
+	shipped = &Planner{Settings: settings.Default()}
+	// planner has no deletion delay, so that most rows can say "delete".
+	planner = undelayed(func(*settings.Settings) {})
+	// deletion is when a Service is deleted or its selector changes, and the time of a plan.
 	deletion = time.Unix(1000, 0)
 )
+
+func undelayed(change func(*settings.Settings)) *Planner {
+	p := &Planner{Settings: settings.Default()}
+	p.Settings.DeletionDelay = 0
+	change(&p.Settings)
+	return p
+}
+
+// past is what the reconciler remembers: the refusals of a creation and of any
+// other write to a pod, and for how long the records have been as they are.
+type past struct {
+	create, remove string
+	lasted         time.Duration
+}
+
+func (p past) moment() Moment {
+	return Moment{Now: deletion, Refusal: func(a Action) string {
+		if a.Verb == Create {
+			return p.create
+		}
+		return p.remove
+	}}
+}
+
+// planAfter stores a Service, and plans for it as the reconciler would.
+func planAfter(p *Planner, ix *state.Index, service *state.Service, before past) Plan {
+	ix.Put(service)
+	first, now := before.moment(), before.moment()
+	first.Now = now.Now.Add(-before.lasted)
+	now.Facts = p.Plan(ix, service.Key(), first).Facts
+	return p.Plan(ix, service.Key(), now)
+}
+
+// unattached returns the actions of the pods and workloads that have a plan of their own.
+func unattached(p *Planner, ix *state.Index) Actions {
+	var all Actions
+	for key := range p.Keys(ix, "shop") {
+		if key.Kind != state.KindService {
+			all = append(all, p.Plan(ix, key, past{}.moment()).Actions...)
+		}
+	}
+	return all.Sorted()
+}
 
 type records = []state.Record
 
@@ -60,8 +108,10 @@ func unmarked(s *state.Service)   { s.Marks = marks.Marks{} }
 func withImage(s *state.Service)  { s.Source.Image = "web:1" }
 func withPage(s *state.Service)   { s.Source.Template = "page" }
 
+func swept(s *state.Service) { s.Swept = s.Marks.Original }
+
 func selecting(selector labelset.Set) serviceOption {
-	return func(s *state.Service) { s.Selector = selector }
+	return func(s *state.Service) { s.Selector, s.SelectorChanged = selector, deletion }
 }
 
 func deleting(policy marks.DeletionPolicy) serviceOption {
@@ -114,7 +164,7 @@ func createdAt(second int64) podOption {
 // podOf returns the pod that the Service would get in an empty namespace.
 func podOf(service *state.Service, options ...podOption) *state.Pod {
 	ours := func(p *state.Pod) {
-		p.Name, p.Labels = planner.Plan(index(), service).Pod.Name, service.Selector
+		p.Name, p.Labels = planner.Preview(index(), service).Pod.Name, service.Selector
 		p.CreatedFor, p.Placeholder = service.Name, service.Source.Kind() == marks.Placeholder
 		p.Owner = state.NewOwner("Service", service.Name, service.UID)
 	}
@@ -175,15 +225,28 @@ func serving(pods ...*state.Pod) records {
 
 // fates spells what a plan does to pods: "delete ServiceDeleted, spare Keep".
 func fates(p Plan) string {
+	words := map[Verb]string{Delete: "delete", Schedule: "schedule", Cancel: "cancel", Keep: "spare"}
 	var texts []string
-	for _, v := range p.Deletions() {
-		texts = append(texts, "delete "+string(v.Reason))
-	}
-	for _, v := range p.Sweep.Schedule {
-		texts = append(texts, "schedule "+string(v.Reason))
-	}
-	for _, v := range p.Sweep.Spare {
-		texts = append(texts, "spare "+string(v.Reason))
+	for _, a := range p.Actions.OnPods().With(Delete, Schedule, Cancel, Keep) {
+		texts = append(texts, words[a.Outcome()]+" "+string(a.Reason))
 	}
 	return strings.Join(texts, ", ")
+}
+
+// marksAfter returns the marks that a plan leaves its Service with.
+func marksAfter(p Plan) marks.Marks {
+	if writes := p.Actions.With(Mark); len(writes) > 0 {
+		return writes[0].Marks
+	}
+	return p.Service.Marks
+}
+
+// spellKeys gives a Service by its name, and all else as kubectl does: "pod/web-1 web".
+func spellKeys(keys sets.Set[state.Key]) string {
+	var names []string
+	for key := range keys {
+		names = append(names, strings.TrimPrefix(key.Kind.ForKubectl(key.Name), "service/"))
+	}
+	slices.Sort(names)
+	return strings.Join(names, " ")
 }

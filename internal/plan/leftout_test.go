@@ -33,31 +33,30 @@ func TestWhichNamespacesOptInCovers(t *testing.T) {
 
 func TestANamespaceThatHasNotJoinedIsReleased(t *testing.T) {
 	for name, service := range map[string]*state.Service{"deleted": web(deleted), "given a new selector": web(selecting("app=next"))} {
-		if p := optInPlanner.Plan(index(joined, pod()), service); len(p.Sweep.Delete) != 1 {
-			t.Errorf("%s, where joined: deletes %d pods, want 1", name, len(p.Sweep.Delete))
+		if p := optInPlanner.Preview(index(joined, pod()), service); len(p.Actions.With(Delete)) != 1 {
+			t.Errorf("%s, where joined: deletes %d pods, want 1", name, len(p.Actions.With(Delete)))
 		}
-		if p := optInPlanner.Plan(index(notJoined, pod()), service); p.DeletesPods() || p.Create || p.Step != Leave || p.Marks != (marks.Marks{}) {
+		if p := optInPlanner.Preview(index(notJoined, pod()), service); p.DeletesPods() || p.Actions.Has(Create) || p.Step != Leave || marksAfter(p) != (marks.Marks{}) {
 			t.Errorf("%s, where not joined: got %+v, want only the marks removed", name, p)
 		}
 	}
-	if p := optInPlanner.Plan(index(notJoined), web(restricted)); p.Marks != (marks.Marks{Restricted: true}) {
-		t.Errorf("a restricted Service is left with %+v", p.Marks)
+	if p := optInPlanner.Preview(index(notJoined), web(restricted)); marksAfter(p) != (marks.Marks{Restricted: true}) {
+		t.Errorf("a restricted Service is left with %+v", marksAfter(p))
 	}
 }
 
 func TestOnlyAJoinedNamespaceKeepsItsSchedules(t *testing.T) {
-	for namespace, cancelled := range map[*state.Namespace]int{joined: 0, notJoined: 1} {
-		ix := index(namespace, pod(scheduled(marks.All)))
-		if s := optInPlanner.Schedules(ix, ix); len(s.Cancel) != cancelled || len(s.Pending) != 1-cancelled {
-			t.Errorf("%+v: got %+v, want %d cancelled", namespace, s, cancelled)
+	for namespace, want := range map[*state.Namespace]string{joined: "delete DelayElapsed", notJoined: "cancel NamespaceExcluded"} {
+		if got := fates(Plan{Actions: unattached(optInPlanner, index(namespace, pod(scheduled(marks.All))))}); got != want {
+			t.Errorf("%+v: got %q, want %q", namespace, got, want)
 		}
 	}
 }
 
 func TestLeavingIsConfirmedWhereTheNamespaceMayHaveJoined(t *testing.T) {
 	for namespace, want := range map[*state.Namespace]bool{joined: false, notJoined: true} {
-		if got := optInPlanner.ReadsBefore(namespace, Leave, nil).Namespace; got != want {
-			t.Errorf("%+v: reads the Namespace: %t, want %t", namespace, got, want)
+		if got := optInPlanner.Preview(index(namespace), web(optedOut)).Actions.With(Mark)[0].Confirm; got != want {
+			t.Errorf("%+v: is confirmed: %t, want %t", namespace, got, want)
 		}
 	}
 }

@@ -75,14 +75,14 @@ func TestWhetherAServiceGetsAPod(t *testing.T) {
 		{"a fourth beside those with an image", web(youngest), twins(3, withImage), getsPod},
 		{"a fourth beside terminating ones", web(youngest), twins(3, deleted), getsPod},
 	} {
-		p := planner.Plan(index(tc.around...), tc.service)
-		if p.NoPod.Reason != tc.want || p.Create != (tc.want == getsPod) {
-			t.Errorf("%s: got %q (create: %t), want %q", tc.name, p.NoPod.Reason, p.Create, tc.want)
+		p := planner.Preview(index(tc.around...), tc.service)
+		if p.NoPod.Reason != tc.want || p.Actions.Has(Create) != (tc.want == getsPod) {
+			t.Errorf("%s: got %q (create: %t), want %q", tc.name, p.NoPod.Reason, p.Actions.Has(Create), tc.want)
 		}
 	}
 }
 
-// Of many Services with one selector, only a few are read. None that differs may be passed over.
+// Many Services with one selector are indexed as one. None that differs may be passed over.
 func TestOneInACrowdThatDiffersIsHeard(t *testing.T) {
 	canary := other("canary", "app=web,track=canary")
 	slice := externalSlice(false)
@@ -96,12 +96,12 @@ func TestOneInACrowdThatDiffersIsHeard(t *testing.T) {
 		"a slice that was first": {slice, other("z", "app=web")},
 	} {
 		ix := index(append(twins(10), differs...)...)
-		if got := planner.Plan(ix, canary).NoPod.Text; !strings.HasSuffix(got, "from Service z") {
+		if got := planner.Preview(ix, canary).NoPod.Text; !strings.HasSuffix(got, "from Service z") {
 			t.Errorf("%s: got %q", name, got)
 		}
 		ix.Remove(slice.Key())
 		ix.Put(other("z", "app=web", func(s *state.Service) { s.Ports = []state.Port{{Protocol: "TCP", Port: 81}} }))
-		if p := planner.Plan(ix, canary); p.Pod == nil || len(p.Pod.Spec.Containers[0].Ports) != 2 {
+		if p := planner.Preview(ix, canary); p.Pod == nil || len(p.Pod.Spec.Containers[0].Ports) != 2 {
 			t.Errorf("%s, then only a port: got %q, or a pod without it", name, p.NoPod.Text)
 		}
 	}

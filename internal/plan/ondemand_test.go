@@ -17,11 +17,7 @@ import (
 
 var (
 	onDemand = creating(marks.OnDemand)
-	waker    = func() *Planner {
-		in := settings.Default()
-		in.Workloads.Scale = true
-		return &Planner{Settings: in}
-	}()
+	waker    = undelayed(func(in *settings.Settings) { in.Workloads.Scale = true })
 )
 
 func asleep(name string, labels labelset.Set, changes ...func(*appsv1.Deployment)) state.Record {
@@ -34,7 +30,7 @@ func asleep(name string, labels labelset.Set, changes ...func(*appsv1.Deployment
 
 // holderOf returns the holder that the Service would get in an empty namespace.
 func holderOf(service *state.Service, options ...podOption) *state.Pod {
-	return podOf(service, append(options, named(waker.Plan(index(), service).Pod.Name))...)
+	return podOf(service, append(options, named(waker.Preview(index(), service).Pod.Name))...)
 }
 
 func TestWhatAConnectionWakes(t *testing.T) {
@@ -84,11 +80,11 @@ func TestWhatAConnectionWakes(t *testing.T) {
 		if w := waker.WorkloadToWake(ix, tc.service, pod(labelled(tc.service.Selector))); w != nil {
 			wakes = w.String()
 		}
-		p := waker.Plan(ix, tc.service)
+		p := waker.Preview(ix, tc.service)
 		if got := string(p.Diagnosis.Reason) + ": " + p.Diagnosis.Message; wakes != tc.wakes || !strings.Contains(got, tc.diagnosis) {
 			t.Errorf("%s: wakes %q, with %q; want %q, with %q", tc.name, wakes, got, tc.wakes, tc.diagnosis)
 		}
-		if p.Asleep() && !p.Create {
+		if p.Asleep() && !p.Actions.Has(Create) {
 			t.Errorf("%s: a connection is said to wake it, and there is no holder", tc.name)
 		}
 	}
@@ -96,14 +92,14 @@ func TestWhatAConnectionWakes(t *testing.T) {
 
 func TestWithScalingOffOnDemandIsIfNoneReady(t *testing.T) {
 	ix := index(asleep("web", "app=web"))
-	p := planner.Plan(ix, web(onDemand))
-	if want := planner.Plan(ix, web(creating(marks.IfNoneReady))); p.Pod.Name != want.Pod.Name || len(p.Problems) != 1 || planner.WorkloadToWake(ix, p.Service, pod()) != nil {
+	p := planner.Preview(ix, web(onDemand))
+	if want := planner.Preview(ix, web(creating(marks.IfNoneReady))); p.Pod.Name != want.Pod.Name || len(p.Problems) != 1 || planner.WorkloadToWake(ix, p.Service, pod()) != nil {
 		t.Errorf("got pod %s and problems %q; want %s, a problem and no wake", p.Pod.Name, p.Problems, want.Pod.Name)
 	}
 }
 
 func TestAPlainPlaceholderStaysOutOfAServiceThatWakes(t *testing.T) {
-	if got := waker.Plan(index(web(onDemand)), other("api", "app=web", creating(marks.IfNoPods))).NoPod.Reason; got != SelectedByOtherService {
+	if got := waker.Preview(index(web(onDemand)), other("api", "app=web", creating(marks.IfNoPods))).NoPod.Reason; got != SelectedByOtherService {
 		t.Errorf("got %q", got)
 	}
 }
@@ -112,19 +108,19 @@ func TestAHolderThatCannotWorkBlocksTheWake(t *testing.T) {
 	failing := func(p *state.Pod) { p.Own = &state.OwnFields{Trouble: "ImagePullBackOff"} }
 	starting := func(p *state.Pod) { p.Health = &state.Health{Fault: state.NotStarted} }
 	for _, tc := range []struct {
-		name    string
-		holder  records
-		refused Refusals
-		want    string
+		name   string
+		holder records
+		past   past
+		want   string
 	}{
-		{"it is ready", records{holderOf(web(onDemand), ready)}, Refusals{Pods: true}, "ScaledToZero"},
-		{"it is slow to start", records{holderOf(web(onDemand), starting)}, Refusals{Pods: true}, "ScaledToZero"},
-		{"it has just started", records{holderOf(web(onDemand))}, Refusals{}, "ScaledToZero"},
-		{"it runs, and stays unready", records{holderOf(web(onDemand))}, Refusals{Pods: true}, "cannot reach the controller at servicepods-wake"},
-		{"it does not run", records{holderOf(web(onDemand), failing)}, Refusals{}, "is not running: ImagePullBackOff"},
-		{"it is refused", nil, Refusals{Create: "no quota"}, "WakeBlocked a connection cannot wake the application: no quota"},
+		{"it is ready", records{holderOf(web(onDemand), ready)}, past{lasted: believedAfter}, "ScaledToZero"},
+		{"it is slow to start", records{holderOf(web(onDemand), starting)}, past{lasted: believedAfter}, "ScaledToZero"},
+		{"it has just started", records{holderOf(web(onDemand))}, past{}, "ScaledToZero"},
+		{"it runs, and stays unready", records{holderOf(web(onDemand))}, past{lasted: believedAfter}, "cannot reach the controller at servicepods-wake"},
+		{"it does not run", records{holderOf(web(onDemand), failing)}, past{}, "is not running: ImagePullBackOff"},
+		{"it is refused", nil, past{create: "no quota"}, "WakeBlocked a connection cannot wake the application: no quota"},
 	} {
-		c, _ := waker.Plan(index(append(tc.holder, asleep("web", "app=web"))...), web(onDemand)).Conditions(tc.refused, deletion)
+		c := planAfter(waker, index(append(tc.holder, asleep("web", "app=web"))...), web(onDemand), tc.past).Conditions
 		if got := string(c.Serving.Reason) + " " + c.Serving.Text; !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
 		}
@@ -138,13 +134,13 @@ func TestEachSleepHasAHolderOfItsOwn(t *testing.T) {
 		})
 	}
 	relaying := holderOf(since(100, "ScaledToZero"), terminating)
-	if p := waker.Plan(index(relaying), since(200, "ScaledToZero")); !p.Create || p.NameIsProvisional() {
+	if p := waker.Preview(index(relaying), since(200, "ScaledToZero")); !p.Actions.Has(Create) || p.nameIsProvisional() {
 		t.Error("the last sleep's holder keeps the next from being created")
 	}
-	if p := waker.Plan(index(holderOf(since(100, "ScaledToZero"))), since(100, "Starting")); p.Create || len(p.Withdraw) > 0 {
+	if p := waker.Preview(index(holderOf(since(100, "ScaledToZero"))), since(100, "Starting")); p.Actions.Has(Create) || p.DeletesPods() {
 		t.Error("the holder is replaced as the application starts")
 	}
-	if !waker.Plan(index(), web(onDemand)).NameIsProvisional() {
+	if !waker.Preview(index(), web(onDemand)).nameIsProvisional() {
 		t.Error("the name is taken for final before the condition is written")
 	}
 }

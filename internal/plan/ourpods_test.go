@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -37,9 +38,9 @@ func TestWhatBecomesOfOurPod(t *testing.T) {
 		{"released: a placeholder", web(deleted, unmarked), records{placeholder()}, "delete ServiceDeleted", false},
 		{"released: a program", web(withImage, deleted, unmarked), records{program()}, "", false},
 	} {
-		p := planner.Plan(index(tc.around...), tc.service)
-		if got := fates(p); got != tc.want || p.Create != tc.create {
-			t.Errorf("%s: got %q (create: %t), want %q (%t)", tc.name, got, p.Create, tc.want, tc.create)
+		p := planner.Preview(index(tc.around...), tc.service)
+		if got := fates(p); got != tc.want || p.Actions.Has(Create) != tc.create {
+			t.Errorf("%s: got %q (create: %t), want %q (%t)", tc.name, got, p.Actions.Has(Create), tc.want, tc.create)
 		}
 	}
 }
@@ -56,29 +57,37 @@ func TestStrays(t *testing.T) {
 		{"one that is terminating", podOf(web(), ownerless, terminating), 0},
 		{"an orphaned program", podOf(web(withImage), ownerless), 0},
 	} {
-		if got := Strays(index(tc.pod), "web"); len(got) != tc.want {
+		if got := planner.Plan(index(tc.pod), web().Key(), past{}.moment()).Actions.With(Delete); len(got) != tc.want {
 			t.Errorf("%s: %d to delete, want %d", tc.name, len(got), tc.want)
 		}
 	}
 }
 
-func TestReadsBefore(t *testing.T) {
-	placeholder, program := []Verdict{{Pod: podOf(web())}}, []Verdict{{Pod: podOf(web(withImage))}}
+func TestWhichWritesAreConfirmed(t *testing.T) {
+	placeholder, program, outside := podOf(web()), podOf(web(withImage)), namespace(marks.Choices{OptedOut: true})
+	never, changed := creating(marks.Never), selecting("app=next")
 	for _, tc := range []struct {
-		name     string
-		optedOut bool
-		step     Step
-		withdraw []Verdict
-		want     Reads
+		name    string
+		service *state.Service
+		around  records
+		want    []Verb
 	}{
-		{"a placeholder goes", false, Stay, placeholder, Reads{}},
-		{"a program goes", false, Stay, program, Reads{Service: true}},
-		{"a program goes with its namespace's opt-out", true, Stay, program, Reads{Service: true, Namespace: true}},
-		{"the Service opts out", false, Leave, nil, Reads{}},
-		{"the namespace opts out", true, Leave, nil, Reads{Namespace: true}},
+		{"a pod is created", web(unmarked), nil, nil},
+		{"a placeholder goes", web(never), records{placeholder}, nil},
+		{"a program goes", web(withImage, never), records{program}, []Verb{Delete}},
+		{"a program goes with its namespace's opt-out", web(withImage), records{program, outside}, []Verb{Delete, Mark}},
+		{"the Service opts out", web(optedOut), nil, nil},
+		{"it opts out during a change", web(optedOut, changed), nil, []Verb{Mark}},
+		{"the namespace opts out", web(), records{outside}, []Verb{Mark}},
+		{"the selector changes", web(changed), records{pod()}, []Verb{Schedule, Mark}},
+		{"the Service is deleted", web(deleted), records{pod()}, []Verb{Delete, Mark}},
 	} {
-		if got := planner.ReadsBefore(namespace(marks.Choices{OptedOut: tc.optedOut}), tc.step, tc.withdraw); got != tc.want {
-			t.Errorf("%s: got %+v, want %+v", tc.name, got, tc.want)
+		var got []Verb
+		for _, a := range planner.Preview(index(tc.around...), tc.service).Actions.Where(func(a Action) bool { return a.Confirm }) {
+			got = append(got, a.Verb)
+		}
+		if !slices.Equal(got, tc.want) {
+			t.Errorf("%s: got %v, want %v", tc.name, got, tc.want)
 		}
 	}
 }

@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -82,11 +82,11 @@ func TestWhatWithholdsOnlyAPlaceholder(t *testing.T) {
 		{"it is starting in the room that we made", web(ifNoneReady, yielded), records{deployment(1, unready)}, WorkloadBlocked},
 		{"it is up", web(ifNoneReady, yielded), records{deployment(1, up)}, getsPod},
 	} {
-		if got := planner.Plan(index(tc.around...), tc.service).NoPod.Reason; got != tc.want {
+		if got := planner.Preview(index(tc.around...), tc.service).NoPod.Reason; got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
 		}
 		withImage(tc.service)
-		if p := planner.Plan(index(tc.around...), tc.service); !p.Create {
+		if p := planner.Preview(index(tc.around...), tc.service); !p.Actions.Has(Create) {
 			t.Errorf("%s: with an image, no pod because %s", tc.name, p.NoPod.Text)
 		}
 	}
@@ -98,7 +98,7 @@ func TestAWorkloadIsSaidToProvidePodsOnlyIfItsTemplateMatches(t *testing.T) {
 		"app=db":              " provides the Service's pods",
 		"app=db,role=replica": " would count a placeholder as its own pod",
 	} {
-		if got := planner.Plan(ix, other("web", selector)).NoPod.Text; !strings.HasSuffix(got, want) {
+		if got := planner.Preview(ix, other("web", selector)).NoPod.Text; !strings.HasSuffix(got, want) {
 			t.Errorf("%s: got %q, want it to end in %q", selector, got, want)
 		}
 	}
@@ -111,7 +111,7 @@ func TestWhenAServiceYields(t *testing.T) {
 		name    string
 		service *state.Service
 		around  records
-		// waited means that the reconciler has seen the suspected block last.
+		// waited means that the records have been so for long enough to be believed.
 		waited bool
 		// want starts the condition's message.
 		want string
@@ -128,7 +128,11 @@ func TestWhenAServiceYields(t *testing.T) {
 		{"a Job is complete", web(ifNoPods), records{job(batchv1.JobSpec{}, complete)}, true, ""},
 		{"a Deployment would say so itself", web(ifNoPods), records{deployment(1, appsv1.DeploymentStatus{})}, true, ""},
 	} {
-		got, _ := planner.Plan(index(tc.around...), tc.service).Conditions(Refusals{Workload: tc.waited}, deletion)
+		before := past{lasted: believedAfter - time.Millisecond}
+		if tc.waited {
+			before.lasted = believedAfter
+		}
+		got := planAfter(planner, index(tc.around...), tc.service, before).Conditions
 		if !strings.HasPrefix(got.Yielded, tc.want) || (got.Yielded == "") != (tc.want == "") {
 			t.Errorf("%s: got %q, want %q", tc.name, got.Yielded, tc.want)
 		}
@@ -138,15 +142,15 @@ func TestWhenAServiceYields(t *testing.T) {
 func TestTheOverridesLabelsCountAsThePlaceholders(t *testing.T) {
 	labelling := &Planner{Settings: settings.Default()}
 	labelling.Settings.PlaceholderOverrides.Labels = map[string]string{"app": "ignored", "team": "platform"}
-	if got := labelset.From(labelling.Plan(index(), web()).Pod.Labels); got != "app=web,team=platform" {
+	if got := labelset.From(labelling.Preview(index(), web()).Pod.Labels); got != "app=web,team=platform" {
 		t.Errorf("the pod is labelled %s", got)
 	}
 	for _, selector := range []string{"team=platform", "app=web,team=platform"} {
 		ix := index(web())
-		if woken := labelling.Put(ix, budget(selector)); !slices.Equal(woken, []string{"web"}) {
-			t.Errorf("a budget for %s wakes %q", selector, woken)
+		if got := spellKeys(labelling.Put(ix, budget(selector))); got != "web" {
+			t.Errorf("a budget for %s affects %q", selector, got)
 		}
-		if got := labelling.Plan(ix, web()).NoPod.Reason; got != DisruptionBudget {
+		if got := labelling.Preview(ix, web()).NoPod.Reason; got != DisruptionBudget {
 			t.Errorf("beside a budget for %s: got %q", selector, got)
 		}
 	}
@@ -171,9 +175,9 @@ func TestWhichFormsOfThePodAreTried(t *testing.T) {
 		{"a template", planner, web(withPage), "0/0"},
 		{"a placeholder with the administrator's resources", sized, web(), "1/0"},
 	} {
-		p := tc.planner.Plan(index(template), tc.service)
+		p := tc.planner.Preview(index(template), tc.service)
 		var got []string
-		for _, attempt := range p.PodAttempts("") {
+		for _, attempt := range p.Actions.With(Create)[0].PodAttempts() {
 			resources := attempt.Spec.Containers[0].Resources
 			got = append(got, resources.Requests.Cpu().String()+"/"+resources.Limits.Cpu().String())
 			if attempt.Name != p.Pod.Name {

@@ -35,9 +35,9 @@ func TestWhichMarksAServiceGets(t *testing.T) {
 		{"its namespace opts out", web(restricted), outside, OptedOut, Leave, marks.Marks{Restricted: true}},
 		{"its namespace is excluded", web(func(s *state.Service) { s.Namespace = "kube-system" }), nil, NamespaceExcluded, Leave, marks.Marks{}},
 	} {
-		p := planner.Plan(index(tc.around...), tc.service)
-		if p.LeftOut.Reason != tc.leftOut || p.Step != tc.step || p.Marks != tc.want {
-			t.Errorf("%s: got %q, %q and %+v; want %q, %q and %+v", tc.name, p.LeftOut.Reason, p.Step, p.Marks, tc.leftOut, tc.step, tc.want)
+		p := planner.Preview(index(tc.around...), tc.service)
+		if p.LeftOut.Reason != tc.leftOut || p.Step != tc.step || marksAfter(p) != tc.want {
+			t.Errorf("%s: got %q, %q and %+v; want %q, %q and %+v", tc.name, p.LeftOut.Reason, p.Step, marksAfter(p), tc.leftOut, tc.step, tc.want)
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestSummary(t *testing.T) {
 		ix.Put(&state.Pod{Name: fmt.Sprintf("bare-%04d", i), Labels: "app=web"})
 		ix.Put(&state.Pod{Name: fmt.Sprintf("owned-%04d", i), Labels: "app=web", Owner: state.NewOwner("ReplicaSet", fmt.Sprint("web-", i%100), "")})
 	}
-	p := planner.Plan(ix, web(selecting("app=next")))
+	p := planner.Preview(ix, web(selecting("app=next")))
 
 	for audience, want := range map[Audience][]string{
 		WithNames: {

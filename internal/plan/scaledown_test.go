@@ -17,11 +17,7 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-var downscaler = func() *Planner {
-	p := &Planner{Settings: settings.Default()}
-	p.Settings.Workloads.Scale, p.Settings.DeletionPolicy = true, marks.ScaleDown
-	return p
-}()
+var downscaler = undelayed(func(in *settings.Settings) { in.Workloads.Scale, in.DeletionPolicy = true, marks.ScaleDown })
 
 type appOption func(*appsv1.Deployment)
 
@@ -70,10 +66,10 @@ func setWithClaims(whenScaled appsv1.PersistentVolumeClaimRetentionPolicyType, c
 	}})
 }
 
-func spell(scalings Scalings) string {
+func spell(actions Actions) string {
 	var texts []string
-	for _, one := range scalings {
-		texts = append(texts, string(one.Action)+" "+string(one.Reason))
+	for _, one := range actions.OnWorkloads() {
+		texts = append(texts, one.WorkloadVerb()+" "+string(one.Reason))
 	}
 	return strings.Join(texts, ", ")
 }
@@ -130,7 +126,7 @@ func TestWhichWorkloadsASweepScalesDown(t *testing.T) {
 		"no claims":         {web(deleted), records{setWithClaims("Delete", 0)}, down},
 	} {
 		ix := index(append(tc.others, tc.service)...)
-		if got := spell(downscaler.Plan(ix, tc.service).Sweep.Workloads); got != tc.want {
+		if got := spell(downscaler.Preview(ix, tc.service).Actions); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
@@ -171,10 +167,10 @@ func TestWhatBecomesOfMarkedWorkloads(t *testing.T) {
 		"and its policy changed":  {records{app(scheduled), namespace(marks.Choices{Deletion: marks.Unowned})}, "CancelScaleDown PolicyChanged"},
 	} {
 		ix := index(tc.records...)
-		if got := spell(downscaler.Marked(ix, ix)); got != tc.want {
+		if got := spell(unattached(downscaler, ix)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
-		if got := spell(planner.Marked(ix, ix)); got != "" {
+		if got := spell(unattached(planner, ix)); got != "" {
 			t.Errorf("%s: with scaling off, got %q", name, got)
 		}
 	}
@@ -190,7 +186,7 @@ func TestSummaryOfScaling(t *testing.T) {
 		{web(), records{app(appAtZero, appAnnotated(marks.Replicas, "3"))}, "would scale Deployment web back up", "would scale 1 workload back up"},
 		{web(deleted), records{app(appControlled)}, "does not scale Deployment web, owned by Shop shop", "does not scale 1 workload, owned by a controller"},
 	} {
-		p := downscaler.Plan(index(tc.others...), tc.service)
+		p := downscaler.Preview(index(tc.others...), tc.service)
 		got := slices.Concat(p.Summary(WithNames, DryRun), p.Summary(WithoutNames, DryRun))
 		if diff := cmp.Diff([]string{tc.named, tc.nameless}, got); diff != "" {
 			t.Error(diff)

@@ -46,25 +46,18 @@ func TestWhatBecomesOfAScheduledPod(t *testing.T) {
 		{"the namespace turns from All: an owned pod", records{pod(adopted, scheduled(marks.All))}, "cancel Owned"},
 		{"the namespace turns from All: a bare pod", records{pod(scheduled(marks.All))}, "delete DelayElapsed"},
 	} {
-		ix, got := index(tc.around...), ""
-		schedules := planner.Schedules(ix, ix)
-		for _, v := range schedules.Pending {
-			got += "delete " + string(v.Reason)
-		}
-		for _, v := range schedules.Cancel {
-			got += "cancel " + string(v.Reason)
-		}
-		if got != tc.want {
+		if got := fates(Plan{Actions: unattached(planner, index(tc.around...))}); got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
 		}
 	}
 }
 
 func TestTheAnnotationOfADelayedDeletion(t *testing.T) {
-	service, doomed := web(deleted, selecting("app=next"), delayed(time.Minute)), pod()
-	got := planner.Plan(index(doomed), service).Sweep.ScheduleFor(doomed, service, time.Unix(1000, 1)).String()
+	service, at := web(deleted, selecting("app=next")), past{}.moment()
+	at.Now = time.Unix(1000, 1)
+	got := shipped.Plan(index(pod(), service), service.Key(), at).Actions.With(Schedule)[0].NewSchedule.String()
 	// Later releases must read this.
-	const want = `{"time":"1970-01-01T00:17:41Z","service":"web","selector":"app=web","podUID":"uid-pod","namespacePolicy":"Unowned"}`
+	const want = `{"time":"1970-01-01T00:17:41Z","service":"web","selector":"app=web","podUID":"uid-pod","namespacePolicy":"Unowned","policy":"Unowned"}`
 	if got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
@@ -87,8 +80,9 @@ func TestWhichPodsHaveYetToBeAnnotated(t *testing.T) {
 		{"its time is from an earlier sweep", pod(usual), 1941, 1},
 		{"its annotation is about to be cancelled", pod(owned, func(p *state.Pod) { p.Owner = state.NewOwner(state.KindReplicaSet, "web", "rs") }, usual, ownerless), 1000, 1},
 	} {
-		sweep := planner.Plan(index(tc.pod), web(deleted, delayed(time.Minute))).Sweep
-		if got := len(sweep.Unscheduled(time.Unix(tc.began, 0))); got != tc.want {
+		at := past{}.moment()
+		at.Now = time.Unix(tc.began, 0)
+		if got := len(shipped.Plan(index(tc.pod, web(deleted)), web().Key(), at).Actions.With(Schedule)); got != tc.want {
 			t.Errorf("%s: %d to annotate, want %d", tc.name, got, tc.want)
 		}
 	}

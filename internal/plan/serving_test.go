@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -33,23 +34,23 @@ func TestTheServingCondition(t *testing.T) {
 		name            string
 		service         *state.Service
 		around          records
-		refused         Refusals
+		past            past
 		backed, serving string
 	}{
-		{"a real pod", web(), serving(pod(ready)), Refusals{}, "True ExistingPods", "True ExistingPods"},
-		{"our program", web(withImage), serving(podOf(web(withImage), ready)), Refusals{}, "True CreatedPod", "True CreatedPod"},
-		{"an external address", web(), records{externalSlice(true)}, Refusals{}, "True ExternalEndpoints", "True ExternalEndpoints"},
-		{"a placeholder", web(), serving(podOf(web(), ready)), Refusals{}, "True Placeholder", "False NoPods"},
-		{"under Never", web(creating(marks.Never)), nil, Refusals{}, "False CreationDisabled", "False NoPods"},
-		{"a ready pod that is no endpoint yet", web(), records{pod(ready)}, Refusals{}, "False PodsNotReady", "False Starting"},
-		{"no row fits", web(), records{externalSlice(false)}, Refusals{}, "False ExternalNotReady", "False ExternalNotReady"},
-		{"our program is refused", web(withImage), nil, Refusals{Create: "no"}, "False CreateFailed", "False CreateFailed"},
-		{"a StatefulSet has waited", web(), records{statefulSet("app=web", "app=web")}, Refusals{Pods: true}, "False WorkloadExists", "False PodsRefused"},
-		{"a crash loop pauses", web(wasCrashing), serving(pod(ready, recovers(time.Second))), Refusals{}, "False PodsNotReady", "False CrashLooping"},
-		{"it is over", web(wasCrashing), serving(pod(ready, recovers(0))), Refusals{}, "True ExistingPods", "True ExistingPods"},
-		{"a workload at zero", web(), records{idle}, Refusals{}, "False WorkloadExists", "False ScaledToZero"},
+		{"a real pod", web(), serving(pod(ready)), past{}, "True ExistingPods", "True ExistingPods"},
+		{"our program", web(withImage), serving(podOf(web(withImage), ready)), past{}, "True CreatedPod", "True CreatedPod"},
+		{"an external address", web(), records{externalSlice(true)}, past{}, "True ExternalEndpoints", "True ExternalEndpoints"},
+		{"a placeholder", web(), serving(podOf(web(), ready)), past{}, "True Placeholder", "False NoPods"},
+		{"under Never", web(creating(marks.Never)), nil, past{}, "False CreationDisabled", "False NoPods"},
+		{"a ready pod that is no endpoint yet", web(), records{pod(ready)}, past{}, "False PodsNotReady", "False Starting"},
+		{"no row fits", web(), records{externalSlice(false)}, past{}, "False ExternalNotReady", "False ExternalNotReady"},
+		{"our program is refused", web(withImage), nil, past{create: "no"}, "False CreateFailed", "False CreateFailed"},
+		{"a StatefulSet has waited", web(), records{statefulSet("app=web", "app=web")}, past{lasted: believedAfter}, "False WorkloadExists", "False PodsRefused"},
+		{"a crash loop pauses", web(wasCrashing), serving(pod(ready, recovers(time.Second))), past{}, "False PodsNotReady", "False CrashLooping"},
+		{"it is over", web(wasCrashing), serving(pod(ready, recovers(0))), past{}, "True ExistingPods", "True ExistingPods"},
+		{"a workload at zero", web(), records{idle}, past{}, "False WorkloadExists", "False ScaledToZero"},
 	} {
-		got, _ := planner.Plan(index(tc.around...), tc.service).Conditions(tc.refused, deletion)
+		got := planAfter(planner, index(tc.around...), tc.service, tc.past).Conditions
 		if backed, serving := fmt.Sprint(got.Backed.Status(), " ", got.Backed.Reason), fmt.Sprint(got.Serving.Status(), " ", got.Serving.Reason); backed != tc.backed || serving != tc.serving {
 			t.Errorf("%s: got %s and %s, want %s and %s", tc.name, backed, serving, tc.backed, tc.serving)
 		}
@@ -67,8 +68,8 @@ func TestARestrictedServicesConditionsNameNothing(t *testing.T) {
 	hidden.Name = "secret"
 	for _, record := range (records{pod(secret), pod(secret, labelled("app=wbe")), refused, hidden}) {
 		for _, policy := range []marks.CreationPolicy{marks.IfNoWorkload, marks.IfNoPods} {
-			open, _ := planner.Plan(index(record), web(creating(policy))).Conditions(Refusals{}, deletion)
-			closed, _ := planner.Plan(index(record), web(creating(policy), restricted)).Conditions(Refusals{}, deletion)
+			open := planAfter(planner, index(record), web(creating(policy)), past{}).Conditions
+			closed := planAfter(planner, index(record), web(creating(policy), restricted), past{}).Conditions
 			if !strings.Contains(fmt.Sprint(open), "secret") || strings.Contains(fmt.Sprint(closed), "secret") || open.Serving.Reason != closed.Serving.Reason {
 				t.Errorf("%s under %s: unrestricted, it says %v, and restricted %v", record.Key().Kind, policy, open, closed)
 			}
@@ -77,8 +78,8 @@ func TestARestrictedServicesConditionsNameNothing(t *testing.T) {
 }
 
 // Services are left as the controller would leave them, and only those that an event
-// wakes are planned again. There are enough providers for a label to become common.
-func TestEveryChangeOfANearMissWakesItsService(t *testing.T) {
+// affects are planned again. There are enough providers for a label to become common.
+func TestEveryChangeOfANearMissAffectsItsService(t *testing.T) {
 	dice, ix, changes := rand.New(rand.NewPCG(1, 1)), index(), 0
 	choose := func(from ...string) string { return from[dice.IntN(len(from))] }
 	labels := func() labelset.Set {
@@ -89,24 +90,23 @@ func TestEveryChangeOfANearMissWakesItsService(t *testing.T) {
 		return labelset.From(all)
 	}
 	desired := func(s *state.Service) Backing {
-		c, _ := planner.Plan(ix, s).Conditions(Refusals{}, deletion)
-		return c.Serving
+		return planner.Plan(ix, s.Key(), past{}.moment()).Conditions.Serving
 	}
 	for step := range 1500 {
 		name := fmt.Sprint("n", dice.IntN(10+step/15))
-		var woken []string
+		var affected sets.Set[state.Key]
 		switch dice.IntN(6) {
 		case 0:
-			woken = planner.Put(ix, other(fmt.Sprint("n", dice.IntN(12)), labels().With(labelset.Set(choose("", "", "v=0", "v=0")))))
+			affected = planner.Put(ix, other(fmt.Sprint("n", dice.IntN(12)), labels().With(labelset.Set(choose("", "", "v=0", "v=0")))))
 		case 1, 2:
-			woken = planner.Remove(ix, state.Key{Kind: state.KindPod, Name: name})
+			affected = planner.Remove(ix, pod(named(name)).Key())
 		default:
-			woken = planner.Put(ix, pod(named(name), labelled(labels().With(labelset.Set(choose("v=0", "id="+name, "id="+name, "id="+name))))))
+			affected = planner.Put(ix, pod(named(name), labelled(labels().With(labelset.Set(choose("v=0", "id="+name, "id="+name, "id="+name))))))
 		}
 		for _, s := range slices.Collect(ix.Services()) {
 			if want := desired(s); want != Stored(s.Serving) {
-				if !slices.Contains(woken, s.Name) {
-					t.Fatalf("step %d: %s [%s] changes from %v to %v, and is not woken", step, s.Name, s.Selector, Stored(s.Serving), want)
+				if !affected.Has(s.Key()) {
+					t.Fatalf("step %d: %s [%s] changes from %v to %v, and is not affected", step, s.Name, s.Selector, Stored(s.Serving), want)
 				}
 				written := *s
 				written.Serving = condition(want)
@@ -134,16 +134,16 @@ func fleet(n int) *state.Index {
 	return ix
 }
 
-func TestAnEventInAFleetWakesOnlyItsNearMisses(t *testing.T) {
+func TestAnEventInAFleetAffectsOnlyItsNearMisses(t *testing.T) {
 	ix := fleet(200)
-	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"))); !slices.Equal(got, []string{"s7"}) {
-		t.Errorf("a new pod wakes %v", got)
+	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"))); spellKeys(got) != "s7" {
+		t.Errorf("a new pod affects %v", got)
 	}
 	if got := planner.Put(ix, pod(labelled("release=shop,unit=planed-7"), ready)); len(got) > 0 {
-		t.Errorf("its status wakes %v", got)
+		t.Errorf("its status affects %v", got)
 	}
 	if got := planner.Put(ix, pod(named("twin"), labelled("release=shop,unit=planed-7"))); len(got) > 0 {
-		t.Errorf("another like it wakes %v", got)
+		t.Errorf("another like it affects %v", got)
 	}
 	if got := len(ix.ProvidersNear(ix.Service("s7"))); got != 1 {
 		t.Errorf("the search looks at %d groups", got)
@@ -162,29 +162,64 @@ func BenchmarkANearMissInAFleet(b *testing.B) {
 	}
 }
 
-func TestWhichConditionsArePassing(t *testing.T) {
+func TestWhichConditionsAreTransient(t *testing.T) {
 	wasServing := func(s *state.Service) { s.Backed, s.Serving = condition(byExistingPods), condition(byExistingPods) }
 	crashed := func(p *state.Pod) { p.Health = &state.Health{Fault: state.Crashed} }
 	for _, tc := range []struct {
 		name    string
 		service *state.Service
 		around  records
-		refused Refusals
+		past    past
 		want    bool
 	}{
-		{"our pod is on its way", web(), nil, Refusals{}, true},
-		{"a workload's is", web(), records{deployment(1, appsv1.DeploymentStatus{})}, Refusals{}, true},
-		{"a pod is not ready yet", web(), records{pod()}, Refusals{}, true},
-		{"it is no longer ready", web(wasServing), records{pod()}, Refusals{}, false},
-		{"it crashes", web(), records{pod(crashed)}, Refusals{}, false},
-		{"it is ready", web(), serving(pod(ready)), Refusals{}, false},
-		{"ours is refused", web(), nil, Refusals{Create: "no"}, false},
-		{"a sweep must be remembered", web(selecting("app=next")), nil, Refusals{Advance: "app=web"}, false},
-		{"a holder's name waits for it", web(onDemand), nil, Refusals{}, false},
+		{"our pod is on its way", web(), nil, past{}, true},
+		{"a workload's is", web(), records{deployment(1, appsv1.DeploymentStatus{})}, past{}, true},
+		{"a pod is not ready yet", web(), records{pod()}, past{}, true},
+		{"it is no longer ready", web(wasServing), records{pod()}, past{}, false},
+		{"it crashes", web(), records{pod(crashed)}, past{}, false},
+		{"it is ready", web(), serving(pod(ready)), past{}, false},
+		{"ours is refused", web(), nil, past{create: "no"}, false},
+		{"a Swept condition must go", web(swept), nil, past{}, false},
+		{"a holder's name waits for it", web(onDemand), nil, past{}, false},
 	} {
-		p := waker.Plan(index(tc.around...), tc.service)
-		if desired, _ := p.Conditions(tc.refused, deletion); p.Passing(desired) != tc.want {
+		write := planAfter(waker, index(tc.around...), tc.service, tc.past).Actions.With(SetConditions)[0]
+		if write.NotBefore.After(deletion) != tc.want {
 			t.Errorf("%s: want %t", tc.name, tc.want)
 		}
+	}
+}
+
+func TestTransientConditionsGiveWayForALimitedTime(t *testing.T) {
+	for _, tc := range []struct {
+		waited   time.Duration
+		creating bool
+		// due counts from the first plan, and is 0 for now.
+		due time.Duration
+	}{
+		{0, false, time.Second},
+		{0, true, time.Second},
+		{time.Second, false, 0},
+		{time.Second, true, 2 * time.Second},
+		{16 * time.Second, true, 30 * time.Second},
+		{16 * time.Second, false, 0},
+		{30 * time.Second, true, 0},
+	} {
+		ix, at := index(web()), past{}.moment()
+		at.Facts, at.Now = planner.Plan(ix, web().Key(), at).Facts, deletion.Add(tc.waited)
+		if tc.creating {
+			at.LastCreation = at.Now
+		}
+		var got time.Duration
+		if due := planner.Plan(ix, web().Key(), at).Actions.With(SetConditions)[0].NotBefore; due.After(at.Now) {
+			got = due.Sub(deletion)
+		}
+		if got != tc.due {
+			t.Errorf("%+v: due after %s", tc, got)
+		}
+	}
+	ix, at := index(append(serving(pod(ready)), web())...), past{}.moment()
+	at.LastCreation = at.Now
+	if due := planner.Plan(ix, web().Key(), at).Actions.With(SetConditions)[0].NotBefore; due.After(at.Now) {
+		t.Errorf("conditions that are not transient wait until %s", due)
 	}
 }

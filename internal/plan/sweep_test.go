@@ -12,7 +12,6 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 	changed, all := selecting("app=next"), deleting(marks.All)
 	operator := ownedBy("Cluster", "db")
 	letGo := func(p *state.Pod) { p.WorkloadLabel = true }
-	swept := func(s *state.Service) { s.Swept = "app=web" }
 	patient := namespace(marks.Choices{Delay: marks.Delay{Set: true, Duration: time.Hour}})
 	static := func(p *state.Pod) { p.Mirror, p.Owner = true, state.NewOwner("Node", "a", "") }
 	for _, tc := range []struct {
@@ -65,43 +64,37 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 		{"it is a static pod, under All", web(deleted, all), records{pod(static)}, "spare Owned"},
 		{"it is from the second of the cutoff", web(changed, all, cutoffAt(900)), records{pod(owned)}, "delete SelectorChanged"},
 		{"it replaces one that was deleted", web(changed, all, cutoffAt(899)), records{pod(owned)}, "spare CreatedLater"},
+		{"the cutoff is unreadable", web(changed, all, func(s *state.Service) { s.Marks.Cutoff = "soon" }), records{pod(owned)}, "delete SelectorChanged"},
 		{"another Service selects it", web(deleted), records{pod(), other("api", "app=web")}, "spare SelectedByOtherService"},
 		{"one that has opted out selects it", web(deleted), records{pod(), other("api", "app=web", optedOut)}, "spare SelectedByOtherService"},
 		{"a terminating Service selects it", web(deleted), records{pod(), other("api", "app=web", deleted)}, "delete ServiceDeleted"},
 		{"it is another Service's placeholder", web(deleted, all), records{podOf(other("api", "app=web"))}, ""},
 		{"it is another Service's orphaned program", web(deleted), records{podOf(other("api", "app=web", withImage), ownerless)}, "delete ServiceDeleted"},
 	} {
-		if got := fates(planner.Plan(index(tc.around...), tc.service)); got != tc.want {
+		if got := fates(planner.Preview(index(tc.around...), tc.service)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
 		}
 	}
 }
 
-func TestCutoff(t *testing.T) {
-	changed, all := selecting("app=next"), deleting(marks.All)
-	newer := pod(owned, kept, createdAt(950), func(p *state.Pod) { p.Name = "newer" })
+func TestAWorkloadsPodOutlivesTheSecondOfTheDeletion(t *testing.T) {
 	for _, tc := range []struct {
-		name    string
-		service *state.Service
-		around  records
-		now     time.Time
-		// store is the cutoff to write first.
-		store string
-		held  bool
+		name string
+		pod  *state.Pod
+		// now counts from the deletionTimestamp.
+		now  time.Duration
+		held bool
 	}{
-		{"no owned pod goes", web(changed, all), records{pod()}, time.Unix(900, 0), "", false},
-		{"an owned pod goes", web(changed, all), records{pod(owned), newer}, time.Unix(2000, 0), "1970-01-01T00:15:50Z", false},
-		{"the cutoff is unreadable", web(changed, all, func(s *state.Service) { s.Marks.Cutoff = "soon" }), records{pod(owned)}, time.Unix(2000, 0), "1970-01-01T00:15:00Z", false},
-		{"within the cutoff's second", web(changed, all, cutoffAt(900)), records{pod(owned)}, time.Unix(900, 9e8), "", true},
-		{"after it", web(changed, all, cutoffAt(900)), records{pod(owned)}, time.Unix(901, 0), "", false},
-		{"a cutoff far ahead", web(changed, all, cutoffAt(5000)), records{pod(owned)}, time.Unix(901, 0), "", false},
-		{"within the second of a deletion", web(deleted, all), records{pod(owned)}, deletion, "", true},
-		{"the same, with a bare pod", web(deleted, all), records{pod()}, deletion, "", false},
+		{"within that second", pod(owned), 900 * time.Millisecond, true},
+		{"after it", pod(owned), time.Second, false},
+		{"by a clock that is far behind", pod(owned), -time.Hour, false},
+		{"a bare pod", pod(), 0, false},
 	} {
-		sweep := planner.Plan(index(tc.around...), tc.service).Sweep
-		begun, _ := sweep.MarksToBegin(tc.service)
-		if _, held := sweep.HeldUntil(tc.service, tc.now); begun.Cutoff != tc.store || held != tc.held {
-			t.Errorf("%s: stores %q and is held: %t; want %q and %t", tc.name, begun.Cutoff, held, tc.store, tc.held)
+		at := past{}.moment()
+		at.Now = deletion.Add(tc.now)
+		a := planner.Plan(index(tc.pod, web(deleted, deleting(marks.All))), web().Key(), at).Actions.With(Delete)[0]
+		if a.NotBefore.After(at.Now) != tc.held {
+			t.Errorf("%s: due at %s, want held: %t", tc.name, a.NotBefore, tc.held)
 		}
 	}
 }
@@ -109,7 +102,7 @@ func TestCutoff(t *testing.T) {
 func TestOnlyASelectorChangeSettles(t *testing.T) {
 	changed := selecting("app=next")
 	for service, want := range map[*state.Service]time.Duration{web(changed): 3 * time.Second, web(deleted): 0, web(changed, deleted): 0} {
-		if got := planner.Plan(index(pod()), service).Sweep.Settle; got != want {
+		if got := planAfter(planner, index(pod()), service, past{}).Actions.With(Delete)[0].NotBefore.Sub(deletion); got != want {
 			t.Errorf("terminating: %t: settles for %s, want %s", service.Terminating(), got, want)
 		}
 	}
@@ -129,7 +122,7 @@ func TestWhenEndpointsFreeze(t *testing.T) {
 		{"there is a new selector", web(selecting("app=next")), records{pod()}, false},
 		{"it becomes an ExternalName", web(removed, func(s *state.Service) { s.ExternalName = true }), records{pod()}, false},
 	} {
-		if got := planner.Plan(index(tc.around...), tc.service).FrozenEndpoints(); (got != "") != tc.want {
+		if got := planner.Preview(index(tc.around...), tc.service).FrozenEndpoints(); (got != "") != tc.want {
 			t.Errorf("%s: got %q", tc.name, got)
 		}
 	}

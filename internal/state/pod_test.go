@@ -35,11 +35,11 @@ func TestOnlyWhatAPlanReadsMakesPodsDiffer(t *testing.T) {
 	before := NewPod(pod)
 	pod.ResourceVersion, pod.Status.PodIP = "2", "10.0.0.1"
 	if !Equivalent(before, NewPod(pod)) {
-		t.Error("a new address wakes the Service")
+		t.Error("a new address affects the Service")
 	}
 	pod.Annotations = map[string]string{marks.Keep: "true"}
 	if Equivalent(before, NewPod(pod)) {
-		t.Error("keep does not wake the Service")
+		t.Error("keep does not affect the Service")
 	}
 }
 
