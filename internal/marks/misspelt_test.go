@@ -62,12 +62,53 @@ func TestMisspellings(t *testing.T) {
 		"wake-replicas on a Service": {OnService, nil, metadata{WakeReplicas: "2"}, []string{
 			"annotation servicepods.io/wake-replicas has no effect on a Service: put the annotation servicepods.io/wake-replicas on a Deployment or StatefulSet",
 		}},
+		"an unknown key": {OnService, nil, metadata{"servicepods.io/protect": "true"}, []string{
+			"annotation servicepods.io/protect has no effect: servicepods has no such key",
+		}},
+		"keys that we write": {OnService, nil, metadata{OriginalSelector: "app=web", SweepCutoff: "", DeleteAfter: "", Replicas: "", CreatedFor: "", Diagnosis: ""}, nil},
 		"image on a Namespace": {OnNamespace, nil, metadata{Image: "nginx"}, []string{
 			"annotation servicepods.io/image has no effect on a Namespace: put the annotation servicepods.io/image on a Service",
 		}},
 	} {
 		if diff := cmp.Diff(tc.want, ReadChoices(tc.on, tc.labels, tc.annotations).Problems); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestWhichKeysRaiseDoubt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		on                  Place
+		labels, annotations metadata
+		want                bool
+	}{
+		"a misspelt policy":         {OnService, nil, metadata{"servicepods.io/deletion-polcy": "Created"}, true},
+		"on a Namespace":            {OnNamespace, nil, metadata{"servicepod.io/deletionPolicy": "Created"}, true},
+		"a policy as a label":       {OnService, metadata{DeletionPolicyKey: "Created"}, nil, true},
+		"a misspelt delay":          {OnService, nil, metadata{"servicepods.io/deletion-dealy": "1h"}, true},
+		"enabled=False":             {OnService, metadata{Enabled: "False"}, nil, true},
+		"enabled=no":                {OnNamespace, metadata{Enabled: "no"}, nil, true},
+		"enabled as an annotation":  {OnService, nil, metadata{Enabled: "false"}, true},
+		"keep on a Service":         {OnService, nil, metadata{Keep: "true"}, true},
+		"keep on a Namespace":       {OnNamespace, metadata{Keep: ""}, nil, true},
+		"restricted on a Namespace": {OnNamespace, nil, metadata{Restricted: "true"}, true},
+		"an unknown annotation":     {OnService, nil, metadata{"servicepods.io/protect": "true"}, true},
+		"an unknown label":          {OnNamespace, metadata{"servicepods.io/ignore": "false"}, nil, true},
+		"one past those described":  {OnService, metadata{Keep: "true"}, metadata{Image + "1": "", Image + "2": "", Image + "3": "", Image + "4": "", Image + "5": ""}, true},
+
+		"all is right":             {OnService, metadata{Enabled: "true"}, metadata{DeletionPolicyKey: "Created", OriginalSelector: "app=web"}, false},
+		"also in right form":       {OnService, metadata{DeletionPolicyKey: "Unowned"}, metadata{DeletionPolicyKey: "Unowned"}, false},
+		"a misspelt All":           {OnService, nil, metadata{"servicepods.io/deletion-polcy": "all"}, false},
+		"a misspelt delay of 0":    {OnService, nil, metadata{"servicepods.io/deletion-dealy": "0s"}, false},
+		"enabled=True":             {OnService, metadata{Enabled: "True"}, nil, false},
+		"a misplaced enabled=true": {OnService, nil, metadata{Enabled: "true"}, false},
+		"a misplaced keep=false":   {OnService, nil, metadata{Keep: "false"}, false},
+		"a key about creating":     {OnService, nil, metadata{"servicepods.io/creationPolicy": "Never"}, false},
+		"an image on a Namespace":  {OnNamespace, nil, metadata{Image: "nginx"}, false},
+		"someone else's key":       {OnService, nil, metadata{"example.com/keep": "true"}, false},
+	} {
+		if got := ReadChoices(tc.on, tc.labels, tc.annotations); got.Doubtful != tc.want || got.Doubtful && len(got.Problems) == 0 {
+			t.Errorf("%s: got %+v, want doubt: %t", name, got, tc.want)
 		}
 	}
 }

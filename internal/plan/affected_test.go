@@ -16,6 +16,7 @@ import (
 func TestWhatAnEventAffects(t *testing.T) {
 	// main selects canary's pod, so canary's plan reads main.
 	services := records{other("main", "app=web"), other("canary", "app=web,track=canary"), other("db", "app=db"), other("sorry", "app=sorry", withPage)}
+	moved := other("moved", "app=x", selecting("app=y"))
 	newVersion := func(p *state.Pod) { p.ResourceVersion = "2" }
 	withPort := func(s *state.Service) { s.Ports = []state.Port{{Port: 80}} }
 	for _, tc := range []struct {
@@ -39,6 +40,14 @@ func TestWhatAnEventAffects(t *testing.T) {
 		{"a pod is scheduled", nil, pod(labelled("app=x"), scheduled(marks.Unowned)), "pod/pod"},
 		{"a Service selects a scheduled pod", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, other("new", "app=x"), "new pod/pod"},
 		{"a Service selects none", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, other("new", "app=y"), "new"},
+		{"a Service records its change", records{pod(labelled("app=x"), scheduled(marks.Unowned)), moved}, other("moved", "app=y"), "moved pod/pod"},
+		{"a budget selects a scheduled pod", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, budget("app=x"), "pod/pod"},
+		{"the namespace of a scheduled pod", records{pod(labelled("app=x"), scheduled(marks.Unowned))}, namespace(marks.Choices{Doubtful: true}), "canary db main pod/pod sorry"},
+		{"a pod of an old selector", records{moved}, pod(labelled("app=x,v=1")), "moved"},
+		{"it loses those labels", records{moved, pod(labelled("app=x"))}, pod(labelled("app=z")), "moved"},
+		{"a pod of a removed selector", records{other("moved", "app=x", selecting(""))}, pod(labelled("app=x")), "moved"},
+		{"a workload of an old selector", records{moved}, replicaSet("app=x", "app=x"), "moved"},
+		{"a pod of a selector whose change is recorded", records{moved, other("moved", "app=y")}, pod(labelled("app=x")), ""},
 		{"a template", nil, page("tier=x"), "sorry"},
 		{"a slice", nil, &state.Slice{Name: "db-1", Service: "db"}, "db"},
 		{"a workload", nil, replicaSet("app=db", "app=db,v=1"), "db"},

@@ -104,6 +104,7 @@ func deleted(s *state.Service)    { s.Deleted = deletion }
 func orphaning(s *state.Service)  { s.Deleted, s.Orphaning = deletion, true }
 func restricted(s *state.Service) { s.Marks.Restricted = true }
 func optedOut(s *state.Service)   { s.Choices.OptedOut = true }
+func doubtful(s *state.Service)   { s.Choices.Doubtful = true }
 func unmarked(s *state.Service)   { s.Marks = marks.Marks{} }
 func withImage(s *state.Service)  { s.Source.Image = "web:1" }
 func withPage(s *state.Service)   { s.Source.Template = "page" }

@@ -77,6 +77,31 @@ func TestWhatBecomesOfSomeoneElsesPod(t *testing.T) {
 	}
 }
 
+func TestTheDefaultDelayIsAMinute(t *testing.T) {
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		want    string
+	}{
+		{"a deletion", web(deleted), records{pod()}, "schedule ServiceDeleted"},
+		{"a selector change", web(selecting("app=next")), records{pod()}, "schedule SelectorChanged"},
+		{"our own pod", web(deleted, withImage), records{podOf(web(withImage))}, "delete ServiceDeleted"},
+		{"the Service says 0", web(deleted, delayed(0)), records{pod()}, "delete ServiceDeleted"},
+		{"its namespace does", web(deleted), records{pod(), namespace(marks.Choices{Delay: marks.Delay{Set: true}})}, "delete ServiceDeleted"},
+	} {
+		p := planAfter(shipped, index(tc.around...), tc.service, past{})
+		if got := fates(p); got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+		for _, a := range p.Actions.With(Schedule) {
+			if got := a.NewSchedule.Time.Sub(deletion); got != time.Minute {
+				t.Errorf("%s: goes after %s", tc.name, got)
+			}
+		}
+	}
+}
+
 func TestAWorkloadsPodOutlivesTheSecondOfTheDeletion(t *testing.T) {
 	for _, tc := range []struct {
 		name string

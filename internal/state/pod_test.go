@@ -2,6 +2,7 @@ package state
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -106,6 +107,42 @@ func TestAnAnnotationThatCannotBeReadSchedulesNothing(t *testing.T) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1", Annotations: map[string]string{marks.DeleteAfter: value}}}
 		if got := NewPod(pod).Schedule != nil; got != want {
 			t.Errorf("%s: scheduled is %t", value, got)
+		}
+	}
+}
+
+func TestTwoVersionsOfOurPodDifferOnlyByWhatAPlanReads(t *testing.T) {
+	ours := func(version, diagnosis string) *Pod {
+		return NewPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Name: "web-0123456789", ResourceVersion: version, Annotations: map[string]string{marks.CreatedFor: "web", marks.Diagnosis: diagnosis},
+		}})
+	}
+	if !Equivalent(ours("1", "NoPods"), ours("2", "NoPods")) {
+		t.Error("a new version alone affects the Service")
+	}
+	if Equivalent(ours("1", "NoPods"), ours("2", "Starting")) {
+		t.Error("a new diagnosis does not affect the Service")
+	}
+}
+
+func TestAScheduleIsReadWhole(t *testing.T) {
+	// As 0.2.0 wrote it, less the closing brace.
+	const stored = `{"time":"2026-01-01T00:00:00Z","service":"web","selector":"app=web","podUID":"1","namespacePolicy":"Unowned"`
+	for _, tc := range []struct {
+		more     string
+		want     marks.Schedule
+		underAll bool
+	}{
+		{``, marks.Schedule{}, false},
+		{`,"ownerUID":"2"`, marks.Schedule{Owner: "2"}, true},
+		{`,"policy":"All"`, marks.Schedule{Policy: marks.All}, true},
+		{`,"policy":"Unowned","undelayed":true`, marks.Schedule{Policy: marks.Unowned, Undelayed: true}, false},
+	} {
+		want := tc.want
+		want.Time, want.Service, want.Selector, want.Pod, want.NamespacePolicy = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), "web", "app=web", "1", marks.Unowned
+		got := NewPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "1", Annotations: map[string]string{marks.DeleteAfter: stored + tc.more + "}"}}}).Schedule
+		if got == nil || *got != want || got.IsUnderAll() != tc.underAll {
+			t.Errorf("with %q: got %v, want %v, under All: %t", tc.more, got, want, tc.underAll)
 		}
 	}
 }
