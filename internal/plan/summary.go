@@ -46,7 +46,8 @@ func (p Plan) DeservesWarning() bool {
 func (p *Planner) BlindWarning(service *state.Service) string {
 	in := p.policies(&state.Index{}, service)
 	own := in.Deletion == marks.Created && in.DeletionFrom != FromFlag && in.DeletionFrom != FromOwner
-	if own || !service.AwaitsCleanup() || service.Orphaning || service.Choices.OptedOut {
+	retires := service.AwaitsCleanup() && (service.Terminating() || service.OldSelector() != "")
+	if own || !retires || service.Orphaning || service.Choices.OptedOut {
 		return ""
 	}
 	when := "in " + shortDuration(in.Delay)

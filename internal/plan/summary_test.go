@@ -59,6 +59,7 @@ func TestBlindWarning(t *testing.T) {
 		{"the namespace may override the flag", reserved, web(deleted), warning("at once"+inherited, "Service")},
 		{"or say All of an owner's Service", shipped, web(deleted, ownedBy("Cluster", "db")), warning("in 1m"+inherited, "Service")},
 		{"no change", shipped, web(), ""},
+		{"its first selector", shipped, other("web", "", selecting("app=web")), ""},
 		{"Created", shipped, web(deleted, deleting(marks.Created)), ""},
 		{"restricted", shipped, web(deleted, restricted), ""},
 		{"in doubt", shipped, web(deleted, doubtful), ""},
