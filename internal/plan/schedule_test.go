@@ -113,6 +113,7 @@ func TestWhatAnUnrecordedChangeTakesBack(t *testing.T) {
 		want    string
 	}{
 		{"nothing is spared", web(changed), records{usual, scaling}, ""},
+		{"0.2.0 has swept it", web(changed, swept), records{usual, scaling}, ""},
 		{"the selector changes on to a typo", web(selecting("app=wbe")), records{usual, scaling}, "CancelScaleDown Typo, Cancel Typo"},
 		{"the policy turns to Created", web(changed, deleting(marks.Created)), records{usual, scaling}, "CancelScaleDown PolicyChanged, Cancel PolicyCreated"},
 		{"it turns to Unowned", web(changed, deleting(marks.Unowned)), records{usual, scaling}, "CancelScaleDown PolicyChanged"},

@@ -76,7 +76,7 @@ func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
 		p.cancelUnrecorded(ix, plan, func(t Target) (Why, bool) {
 			verdict, found := judged[t]
 			if !found {
-				return Why{PolicyChanged, "the deletion policy is now " + string(plan.Policies.Deletion)}, t.Workload != nil
+				return Why{PolicyChanged, "the deletion policy is now " + string(plan.Policies.Deletion)}, t.Workload != nil && !plan.Evidence.Workloads
 			}
 			return verdict.Why, verdict.Verb != Schedule
 		})
