@@ -66,9 +66,9 @@ func (w *world) reprieve(p *pod) string {
 	return ""
 }
 
-// unrecorded returns the living Service that still stores the selector of a schedule, or nil.
+// unrecorded returns the Service, living or held, that still stores the selector of a schedule, or nil.
 func (w *world) unrecorded(s *schedule) *service {
-	if v := w.services[s.Service]; v != nil && v.deleted == 0 && v.annotations[keyOriginal] == s.Selector && v.selects().String() != s.Selector {
+	if v := w.services[s.Service]; v != nil && (v.deleted == 0 || v.finalizer) && v.annotations[keyOriginal] == s.Selector && v.selects().String() != s.Selector {
 		return v
 	}
 	return nil

@@ -118,7 +118,7 @@ func (p *Plan) add(actions ...Action) {
 func (p *Planner) leave(ix *state.Index, plan *Plan) {
 	service := plan.Service
 	plan.add(withdrawAll(ix, service, plan.LeftOut)...)
-	if old := service.OldSelector(); old != "" && !service.Terminating() {
+	if old := service.OldSelector(); old != "" {
 		plan.Evidence.Selectors = []labelset.Set{old}
 		p.cancelUnrecorded(ix, plan, func(Target) (Why, bool) { return plan.LeftOut, true })
 	}

@@ -41,8 +41,9 @@ func (p *Planner) isScheduled(ix *state.Index, a Action) bool {
 }
 
 // isUnrecorded reports whether a schedule is for a selector change that its Service has yet to record.
+// If the Service is deleted first, its release does that.
 func isUnrecorded(schedule *marks.Schedule, service *state.Service) bool {
-	return service != nil && isLiving(service) && schedule.Service == service.Name && schedule.Selector == service.OldSelector()
+	return service != nil && service.AwaitsCleanup() && schedule.Service == service.Name && schedule.Selector == service.OldSelector()
 }
 
 // cancelUnrecorded takes back what an unfinished selector change has scheduled and now

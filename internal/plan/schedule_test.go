@@ -55,7 +55,8 @@ func TestWhatBecomesOfAScheduledPod(t *testing.T) {
 		{"the change is unrecorded", records{pod(usual), web(selecting("app=next"))}, ""},
 		{"so is the selector's removal", records{pod(usual), web(selecting(""))}, ""},
 		{"it is unrecorded, and the pod is kept", records{pod(usual, kept), web(selecting("app=next"))}, "cancel Keep"},
-		{"it is unrecorded, and the Service is deleted", records{pod(usual), web(selecting("app=next"), deleted)}, "delete DelayElapsed"},
+		{"it is unrecorded, and the Service is deleted", records{pod(usual), web(selecting("app=next"), deleted)}, ""},
+		{"and has been released", records{pod(usual), web(selecting("app=next"), deleted, func(s *state.Service) { s.Marks.Finalizer = false })}, "delete DelayElapsed"},
 		{"it is recorded", records{pod(usual), other("web", "app=next")}, "delete DelayElapsed"},
 		{"it is recorded, and had no delay", records{pod(usual, func(p *state.Pod) { p.Schedule.Undelayed = true }), other("web", "app=next")}, "delete SelectorChanged"},
 		{"a later change is unrecorded", records{pod(usual), other("web", "app=next", selecting("app=last"))}, "delete DelayElapsed"},
@@ -119,6 +120,8 @@ func TestWhatAnUnrecordedChangeTakesBack(t *testing.T) {
 		{"it turns to Unowned", web(changed, deleting(marks.Unowned)), records{usual, scaling}, "CancelScaleDown PolicyChanged"},
 		{"the Service is in doubt", web(changed, doubtful), records{usual}, "Cancel MisspeltKey"},
 		{"it opts out", web(changed, optedOut), records{usual, scaling}, "CancelScaleDown OptedOut, Cancel OptedOut"},
+		{"it is deleted", web(changed, deleted), records{usual, scaling}, ""},
+		{"it is orphaned", web(changed, orphaning), records{usual, scaling}, "CancelScaleDown Orphaned, Cancel Orphaned"},
 		{"another Service scheduled them", other("api", "app=web", changed, optedOut), records{usual, scaling}, ""},
 		{"the change is recorded", other("web", "app=next", optedOut), records{usual, scaling}, ""},
 	} {

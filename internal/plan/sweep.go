@@ -72,15 +72,13 @@ func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
 	stopPods(verdicts.Sorted())
 	plan.add(verdicts.Where(func(a Action) bool { return a.Verb != Schedule || !p.isScheduled(ix, a) })...)
 
-	if !plan.Service.Terminating() {
-		p.cancelUnrecorded(ix, plan, func(t Target) (Why, bool) {
-			verdict, found := judged[t]
-			if !found {
-				return Why{PolicyChanged, "the deletion policy is now " + string(plan.Policies.Deletion)}, t.Workload != nil && !plan.Evidence.Workloads
-			}
-			return verdict.Why, verdict.Verb != Schedule
-		})
-	}
+	p.cancelUnrecorded(ix, plan, func(t Target) (Why, bool) {
+		verdict, found := judged[t]
+		if !found {
+			return Why{PolicyChanged, "the deletion policy is now " + string(plan.Policies.Deletion)}, t.Workload != nil && !plan.Evidence.Workloads
+		}
+		return verdict.Why, !verdict.IsWrite()
+	})
 }
 
 // targets returns the pods that the selector selects and, if asked, the workloads.

@@ -55,10 +55,11 @@ func (a *auditor) budgeted(pod *corev1.Pod) (ever, always bool) {
 	return slices.ContainsFunc(a.budgets, protects), !slices.ContainsFunc(a.budgets, func(budget labels.Set) bool { return !protects(budget) })
 }
 
-// unrecorded returns the living Service that still stores the schedule's selector, or nil.
+// unrecorded returns the Service, living or held, that still stores the schedule's selector, or nil.
 func (s schedule) unrecorded(services []*corev1.Service) *corev1.Service {
 	for _, v := range services {
-		if v.Name == s.Service && v.DeletionTimestamp == nil && v.Annotations[kit.OriginalSelector] == s.Selector {
+		if v.Name == s.Service && (v.DeletionTimestamp == nil || held(v)) &&
+			v.Annotations[kit.OriginalSelector] == s.Selector && labels.Set(v.Spec.Selector).String() != s.Selector {
 			return v
 		}
 	}
