@@ -13,10 +13,15 @@ import (
 
 const keyMisspelt = "servicepods.io/deletion-polcy"
 
-func (n namespace) doubtful() bool { return n.enabled == "False" || n.annotations.has(keyMisspelt) }
+// misspelt is false if the right key says the same.
+func misspelt(annotations pairs) bool {
+	return annotations.has(keyMisspelt) && annotations[keyMisspelt] != annotations[keyDeletion]
+}
+
+func (n namespace) doubtful() bool { return n.enabled == "False" || misspelt(n.annotations) }
 
 func (w *world) doubtful(s *service) bool {
-	return w.namespace.doubtful() || s.enabled == "False" || s.annotations.has(keyMisspelt)
+	return w.namespace.doubtful() || s.enabled == "False" || misspelt(s.annotations)
 }
 
 func (w *world) budgeted(labels pairs) bool {

@@ -102,6 +102,7 @@ func TestWhichWorkloadsASweepScalesDown(t *testing.T) {
 		"orphaning":              {web(orphaning), records{app()}, "Keep Orphaned"},
 
 		"one member":                    {other("web", "app=web,"+member, deleted), records{set}, "Keep TemplateNotSelected"},
+		"one member, after all of them": {web(selecting("app=web,"+member), deleted), records{set}, down},
 		"a label set at run time":       {other("web", "role=primary", deleted), records{app(), primary}, ""},
 		"the workload's own selector":   {other("web", "app=web,role=primary", deleted), records{app()}, ""},
 		"the new selector, by template": {web(selecting("tier=x")), records{app(appLabelled("app=web,tier=x"))}, "Keep StillSelected"},

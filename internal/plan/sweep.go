@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -51,7 +52,6 @@ func retirements(ix *state.Index, service *state.Service, policies Policies) []r
 func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
 	// A namespace that is being deleted takes its workloads with it.
 	plan.Evidence.Workloads = plan.Policies.Deletion == marks.ScaleDown && !namespaceOf(ix).Terminating
-	var verdicts Actions
 	judged := map[Target]Action{}
 	for _, r := range retirements(ix, plan.Service, plan.Policies) {
 		plan.Evidence.Selectors = append(plan.Evidence.Selectors, r.selector)
@@ -59,17 +59,19 @@ func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
 			plan.Evidence.Selectors = append(plan.Evidence.Selectors, plan.Service.Selector)
 		}
 		for _, t := range r.targets(plan.Evidence.Workloads) {
-			if _, again := judged[t]; again {
+			// The first selector that has a target judges it, unless that has only one member of a workload.
+			if earlier, again := judged[t]; again && earlier.Reason != TemplateNotSelected {
 				continue
 			}
 			verdict := Action{Verb: Keep, Target: t, Why: r.reasonToSpare(t)}
 			if verdict.Why == (Why{}) {
 				verdict = p.giveUp(r, t, due, plan.at.Now)
 			}
-			judged[t], verdicts = verdict, append(verdicts, verdict)
+			judged[t] = verdict
 		}
 	}
-	stopPods(verdicts.Sorted())
+	verdicts := Actions(slices.Collect(maps.Values(judged))).Sorted()
+	stopPods(verdicts)
 	plan.add(verdicts.Where(func(a Action) bool { return a.Verb != Schedule || !p.isScheduled(ix, a) })...)
 
 	p.cancelUnrecorded(ix, plan, func(t Target) (Why, bool) {
