@@ -269,6 +269,9 @@ func (h *history) rest() {
 
 // noteReasons records which of the planner's rules a pass is about to meet.
 func (h *history) noteReasons() {
+	if h.counts.histories > defaultHistories {
+		return // those have to reach them all
+	}
 	h.cache.View(namespaceName, func(ix *state.Index) {
 		for key := range h.planner.Keys(ix, namespaceName) {
 			p := h.planner.Plan(ix, key, plan.Moment{Now: h.now, Refusal: func(plan.Action) string { return "" }})

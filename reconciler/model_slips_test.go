@@ -131,6 +131,7 @@ func (h *history) openWithOldMarks() {
 		v.annotations = v.annotations.with(keyCutoff, at(h.second()-h.dice.IntN(2)).UTC().Format(time.RFC3339))
 	}
 	h.logf("0.2.0 left it as %v, having swept %q", &v, v.swept)
+	h.noteSelector(&v)
 	h.putService(v)
 	h.deliver(state.KindService, everything)
 }

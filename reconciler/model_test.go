@@ -28,7 +28,7 @@ var (
 )
 
 type counts struct {
-	operations                                       int
+	histories, operations                            int
 	crashes, crashesMidPass                          int
 	deletions, foreignDeletions                      int
 	scheduledDeletions, cancellations                int
@@ -43,6 +43,7 @@ func TestHistories(t *testing.T) {
 	for i := range *histories {
 		seed := *firstSeed + uint64(i)
 		s := newScript(seed)
+		c.histories++
 		v := s.run(c, nil).violation
 		violations[v]++
 		if v != "" && violations[v] == 1 {
