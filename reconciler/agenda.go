@@ -110,13 +110,18 @@ func (a *agenda) take(now time.Time, turns int) (items []item, outcomes []outcom
 }
 
 func compareUrgency(a, b item) int {
+	return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.waitingSince().Compare(b.waitingSince()), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Kind, b.key.Kind))
+}
+
+// rank puts Services first, since people wait for them. One deletion may have scheduled a thousand pods.
+func (it item) rank() int {
 	switch {
-	case a.backlog == b.backlog:
-		return cmp.Or(a.waitingSince().Compare(b.waitingSince()), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Kind, b.key.Kind))
-	case a.backlog:
+	case it.backlog:
+		return 2
+	case it.key.Kind != state.KindService:
 		return 1
 	}
-	return -1
+	return 0
 }
 
 // next returns when the next pass is due, or zero if only an event or the end of a job calls for one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,14 +27,20 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
 	waiting, stop := context.WithTimeout(ctx, passTime)
 	defer stop()
 	var started []state.Key
+	var podRefused atomic.Bool
 	for i, j := range jobs {
 		if i > 0 && r.clock.Now().After(deadline) || !ns.agenda.start(waiting, j.key) {
 			ns.agenda.put(item{key: j.key, at: j.waitingSince(), backlog: j.backlog})
 			continue
 		}
 		started = append(started, j.key)
+		// Each Service's first refusal is announced, and one for all the scheduled pods.
+		refused := &atomic.Bool{}
+		if j.key.Kind == state.KindPod {
+			refused = &podRefused
+		}
 		r.spawn(func() {
-			ns.agenda.finish(j.key, r.run(contextFor(ctx, j.key), j, deadline), r.clock.Now())
+			ns.agenda.finish(j.key, r.run(contextFor(ctx, j.key), j, deadline, refused), r.clock.Now())
 			r.enqueue(ns.name)
 		})
 	}
@@ -42,9 +49,8 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
 
 // run makes a job's writes in order. A crash after any of them is safe: the marks, which
 // say what is left to do, change only once every write that holds them up is accepted.
-func (r *reconciler) run(ctx context.Context, j job, deadline time.Time) (outcomes []outcome) {
-	markHeld, refusalReported := false, false
-	service := j.Service
+func (r *reconciler) run(ctx context.Context, j job, deadline time.Time, refused *atomic.Bool) (outcomes []outcome) {
+	markHeld, service := false, j.Service
 	for _, a := range j.due.Where(plan.Action.IsWrite) {
 		if a.HoldsUpMark() && len(outcomes) > 0 && r.clock.Now().After(deadline) {
 			markHeld = true
@@ -67,8 +73,7 @@ func (r *reconciler) run(ctx context.Context, j job, deadline time.Time) (outcom
 		case apierrors.IsNotFound(err) && a.Target != plan.Target{}:
 			// It is gone, which serves as well.
 		case err != nil:
-			o.result, o.refusal = failed, r.report.refused(ctx, j, a, err, !refusalReported || !a.HoldsUpMark())
-			refusalReported = refusalReported || a.HoldsUpMark()
+			o.result, o.refusal = failed, r.report.refused(ctx, j, a, err, !a.HoldsUpMark() || !refused.Swap(true))
 		default:
 			r.report.done(ctx, j, a)
 			service = cmp.Or(written, service)

@@ -1,13 +1,12 @@
 package reconciler
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"context"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/plan"

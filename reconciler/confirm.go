@@ -45,12 +45,13 @@ func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []j
 		if err == nil {
 			confirmed, result = ns.due(j.key, r.replan(live, ns, j), now), superseded
 		}
-		// What the live objects do not bear out must wait for the cache, or each pass would read them again.
+		// What the live objects do not bear out must wait for the cache, or each pass would read
+		// them again. If the reads failed, so must all that undoes something on the same evidence.
 		kept := sets.New[write]()
-		for _, a := range confirmed.Where(needsConfirming) {
+		for _, a := range confirmed.Where(plan.Action.IsWrite) {
 			kept.Insert(writeOf(a))
 		}
-		for _, a := range j.due.Where(needsConfirming) {
+		for _, a := range j.due.Where(func(a plan.Action) bool { return a.Confirm || err != nil && a.IsWrite() && a.Verb != plan.Create }) {
 			if !kept.Has(writeOf(a)) {
 				ns.ledger.record([]outcome{{action: a, result: result}}, now)
 				ns.agenda.remind(j.key, now)

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"hash/maphash"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -203,16 +204,23 @@ func (l *ledger) noteNeeded(actions plan.Actions, now time.Time) (contested plan
 
 // due returns the actions that may be carried out now, and when to look at the others again.
 func (l *ledger) due(actions plan.Actions, now time.Time) (due plan.Actions, next time.Time) {
+	var fresh, retries, forService plan.Actions
 	markHeld := false
 	for _, a := range actions {
 		switch at := l.notBefore(a, now); {
 		case now.Before(at):
 			markHeld, next = markHeld || a.HoldsUpMark(), earliest(next, at)
-		case a.Verb != plan.Mark || !markHeld:
-			due = append(due, a)
+		case a.Verb == plan.Mark && markHeld:
+		case a.Target == plan.Target{}:
+			forService = append(forService, a)
+		case l.isRetry(a):
+			// It may be slow to fail, and must not use up the time of every pass.
+			retries = append(retries, a)
+		default:
+			fresh = append(fresh, a)
 		}
 	}
-	return due, next
+	return slices.Concat(fresh, retries, forService), next
 }
 
 func (l *ledger) notBefore(a plan.Action, now time.Time) time.Time {
@@ -234,7 +242,10 @@ func (l *ledger) record(outcomes []outcome, now time.Time) {
 		a := o.action
 		w, version, content := identify(a)
 		e := l.open(w, content)
-		e.version, e.result, e.answered, e.refusal = version, o.result, now, o.refusal
+		e.version, e.result, e.answered = version, o.result, now
+		if o.result != failed || o.refusal != "" {
+			e.refusal = o.refusal // a failed read says nothing of it
+		}
 		switch {
 		case o.result == failed:
 			e.backOff(retriesOf(o), now)

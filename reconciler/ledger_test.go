@@ -110,3 +110,13 @@ func TestTheLedgerForgets(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedDeletionGoesLast(t *testing.T) {
+	l, refused, untried := ledger{entries: map[write]*entry{}}, deletion(plan.ServiceDeleted, "pod", "1"), deletion(plan.ServiceDeleted, "other", "1")
+	untried.Pod.Name = "other"
+	l.record([]outcome{{refused, failed, "no"}}, epoch)
+	due, _ := l.due(plan.Actions{refused, untried, {Verb: plan.Mark, Service: web}}, epoch.Add(time.Minute))
+	if len(due) != 3 || due[0].Pod != untried.Pod || due[1].Pod != refused.Pod {
+		t.Errorf("the order is %v", due)
+	}
+}

@@ -36,6 +36,9 @@ var (
 	workloadWriteFailures = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_workload_write_failures_total", Help: "Attempts of the reconciler to scale or annotate a workload that failed.",
 	})
+	serviceWriteFailures = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "servicepods_service_write_failures_total", Help: "Attempts to write a Service's marks or conditions that failed.",
+	})
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
 	})
@@ -85,6 +88,8 @@ func countFailure(a plan.Action, err error) {
 		podWriteFailures.WithLabelValues(verbDelete).Inc()
 	case a.Pod != nil:
 		podWriteFailures.WithLabelValues(verbPatch).Inc()
+	default:
+		serviceWriteFailures.Inc()
 	}
 }
 
@@ -108,7 +113,7 @@ func registerMetrics(all *namespaces) error {
 	var errs []error
 	for _, c := range []prometheus.Collector{
 		podsCreated, podsDeleted, podsSpared, podWriteFailures, lateEnrollments, forbiddenRequests, watchFailing, collector{all},
-		workloadsScaled, workloadsSpared, workloadWriteFailures,
+		workloadsScaled, workloadsSpared, workloadWriteFailures, serviceWriteFailures,
 	} {
 		errs = append(errs, metrics.Registry.Register(c))
 	}

@@ -1,11 +1,10 @@
 package reconciler_test
 
 import (
-	"k8s.io/utils/ptr"
-
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/plan"

@@ -1,9 +1,6 @@
 package reconciler_test
 
 import (
-	policyv1 "k8s.io/api/policy/v1"
-	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
-
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/plan"

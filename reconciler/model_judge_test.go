@@ -2,14 +2,12 @@ package reconciler_test
 
 import (
 	"maps"
-
-	"k8s.io/apimachinery/pkg/labels"
-
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // violation is a kind of broken promise.

@@ -63,7 +63,7 @@ func (w *world) fateOfWorkload(s *service, k *workload) fate {
 // callsOff reports whether a workload's scheduled scale-down must not happen.
 func (w *world) callsOff(k *workload) bool {
 	s, policy := k.schedule(), w.namespacePolicy()
-	return w.excluded || w.namespaceOut() || w.namespace.doubtful() || policy != s.NamespacePolicy && policy != "ScaleDown" || !matches(parsePairs(s.Selector), k.labels) || w.protects(k)
+	return w.excluded || w.namespaceOut() || w.doubts(s) || policy != s.NamespacePolicy && policy != "ScaleDown" || !matches(parsePairs(s.Selector), k.labels) || w.protects(k)
 }
 
 func (w *world) restorers(k *workload) []*service {

@@ -51,8 +51,8 @@ func (w *world) reprieve(p *pod) string {
 		return "whose namespace has left"
 	case policy != s.NamespacePolicy && (policy == "Created" || policy != "All" && p.isAWorkloads()):
 		return "whose namespace has turned to a milder policy"
-	case w.namespace.doubtful():
-		return "whose namespace has a misspelt key"
+	case w.doubts(s):
+		return "whose namespace or Service has a misspelt key"
 	case w.budgeted(p.labels) && (s.Policy != "All" || policy != s.NamespacePolicy && policy != "All"):
 		return "which a budget protects"
 	case !matches(parsePairs(s.Selector), p.labels), p.kept(), p.owner.uid != s.OwnerUID:
@@ -66,9 +66,17 @@ func (w *world) reprieve(p *pod) string {
 	return ""
 }
 
+func (w *world) doubts(s *schedule) bool {
+	return w.doubtful(cmp.Or(w.services[s.Service], &service{}))
+}
+
 // unrecorded returns the Service, living or held, that still stores the selector of a schedule, or nil.
 func (w *world) unrecorded(s *schedule) *service {
-	if v := w.services[s.Service]; v != nil && (v.deleted == 0 || v.finalizer) && v.annotations[keyOriginal] == s.Selector && v.selects().String() != s.Selector {
+	v := w.services[s.Service]
+	if v == nil || v.deleted != 0 && !v.finalizer {
+		return nil
+	}
+	if isCurrent := v.selects().String() == s.Selector; isCurrent && v.deleted != 0 || !isCurrent && v.annotations[keyOriginal] == s.Selector {
 		return v
 	}
 	return nil

@@ -47,6 +47,9 @@ type reporter struct{ recorder events.EventRecorder }
 // done reports a write that was accepted.
 func (r reporter) done(ctx context.Context, j job, a plan.Action) {
 	logger := log.FromContext(ctx)
+	if j.key.Kind != state.KindService && a.For != "" {
+		logger = logger.WithValues("name", a.For)
+	}
 	if a.Verb == plan.Schedule && a.Delay == 0 {
 		return // what follows at once is reported
 	}

@@ -68,7 +68,7 @@ func wayOut(a plan.Action) string {
 	inSweep := a.Verb == plan.Schedule || a.Service != nil && a.Service.Terminating()
 	switch s := a.Service; {
 	case a.Verb == plan.Mark && !s.Terminating() && s.AwaitsCleanup():
-		return fmt.Sprintf("%s, or run: kubectl -n %s annotate service %s --overwrite %s=%s", exempt, s.Namespace, s.Name, marks.OriginalSelector, s.Selector)
+		return fmt.Sprintf("%s, or record the change, after which its scheduled pods go: kubectl -n %s annotate service %s --overwrite %s=%s", exempt, s.Namespace, s.Name, marks.OriginalSelector, s.Selector)
 	case a.Verb == plan.Mark:
 		return exempt + ". If the platform manages the namespace, add it to --exclude-namespaces"
 	case a.Ours:

@@ -2,12 +2,11 @@
 package reconciler
 
 import (
-	"github.com/go-logr/logr"
-
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/controller"

@@ -55,7 +55,8 @@ func TiesPods(stored, requested *state.Service) bool {
 // lastActedOn is the value of original-selector after an update.
 func lastActedOn(stored, requested *state.Service) string {
 	// Setting the annotation to the current selector says that the change is done.
-	// That can only keep pods, so it needs no special right.
+	// It needs no special right: the only pods that then go are those which the change
+	// had scheduled already, on the authority of whoever made it.
 	done := requested.Selector == stored.Selector && requested.Marks.HasOriginal && requested.Marks.Original == string(requested.Selector)
 	switch {
 	case stored.Marks.HasOriginal && !done:

@@ -118,8 +118,8 @@ func (p *Plan) add(actions ...Action) {
 func (p *Planner) leave(ix *state.Index, plan *Plan) {
 	service := plan.Service
 	plan.add(withdrawAll(ix, service, plan.LeftOut)...)
-	if old := service.OldSelector(); old != "" {
-		plan.Evidence.Selectors = []labelset.Set{old}
+	if service.AwaitsCleanup() {
+		plan.Evidence.Selectors = slices.DeleteFunc(retiredSelectors(service), func(s labelset.Set) bool { return s == "" })
 		p.cancelUnrecorded(ix, plan, func(Target) (Why, bool) { return plan.LeftOut, true })
 	}
 	// When a namespace opts out, its Services keep the restriction, so it still

@@ -155,7 +155,7 @@ func TestWhatBecomesOfMarkedWorkloads(t *testing.T) {
 		"our count":                {records{app(appManaged("servicepods", replicas))}, "DisownReplicas ReplicasOwned"},
 		"Helm's count":             {records{app(appManaged("helm", replicas))}, ""},
 
-		"scheduled":               {records{app(scheduled), web(deleted)}, "ScaleDown DelayElapsed"},
+		"scheduled":               {records{app(scheduled), other("api", "app=web", deleted)}, "ScaleDown DelayElapsed"},
 		"a rollback's schedule":   {records{app(appScheduledBy("kubectl"))}, ""},
 		"a copy's schedule":       {records{app(scheduled, func(d *appsv1.Deployment) { d.UID = "copy" })}, ""},
 		"scheduled, and selected": {records{app(scheduled), web(restricted)}, "CancelScaleDown SelectedByOtherService"},

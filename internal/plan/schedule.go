@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -40,19 +41,29 @@ func (p *Planner) isScheduled(ix *state.Index, a Action) bool {
 	return stored != nil && !stored.Time.Before(scheduleTime(a.NotBefore, a.Delay)) && p.lapsed(ix, a.Target) == Why{}
 }
 
-// isUnrecorded reports whether a schedule is for a selector change that its Service has yet to record.
-// If the Service is deleted first, its release does that.
+// isUnrecorded reports whether a schedule's Service has yet to record that it has given the
+// selector up, by advancing its marks or by being released. Until then nothing is due.
 func isUnrecorded(schedule *marks.Schedule, service *state.Service) bool {
-	return service != nil && service.AwaitsCleanup() && schedule.Service == service.Name && schedule.Selector == service.OldSelector()
+	return service != nil && service.AwaitsCleanup() && schedule.Service == service.Name && slices.Contains(retiredSelectors(service), schedule.Selector)
 }
 
-// cancelUnrecorded takes back what an unfinished selector change has scheduled and now
-// spares, before the marks move on and make it due.
+// retiredSelectors returns those that the Service is giving up. Either may be empty.
+func retiredSelectors(service *state.Service) []labelset.Set {
+	if service.Terminating() {
+		return []labelset.Set{service.Selector, service.OldSelector()}
+	}
+	return []labelset.Set{service.OldSelector()}
+}
+
+// cancelUnrecorded takes back what an unfinished sweep has scheduled and now spares,
+// before the marks move on and make it due.
 func (p *Planner) cancelUnrecorded(ix *state.Index, plan *Plan, spares func(Target) (Why, bool)) {
 	var cancellations Actions
-	for _, t := range p.scheduledBy(ix, plan.Service.OldSelector()) {
-		if why, spared := spares(t); spared && isUnrecorded(t.StoredSchedule(), plan.Service) {
-			cancellations = append(cancellations, Action{Verb: Cancel, Why: why, Target: t, Confirm: true})
+	for _, selector := range retiredSelectors(plan.Service) {
+		for _, t := range p.scheduledBy(ix, selector) {
+			if why, spared := spares(t); spared && t.StoredSchedule().Selector == selector && isUnrecorded(t.StoredSchedule(), plan.Service) {
+				cancellations = append(cancellations, Action{Verb: Cancel, Why: why, Target: t, Confirm: true})
+			}
 		}
 	}
 	plan.add(cancellations.Sorted()...)
@@ -81,6 +92,10 @@ func (p *Planner) reviewSchedule(ix *state.Index, t Target) Actions {
 }
 
 func (p *Planner) reasonToCancel(ix *state.Index, t Target) Why {
+	// Told to annotate the pod, someone may well annotate the Service.
+	if service := ix.Service(t.StoredSchedule().Service); service != nil && service.Choices.Doubtful {
+		return misspeltKey
+	}
 	if t.Workload != nil {
 		return cmp.Or(p.NamespaceLeftOut(t.Workload.Namespace, namespaceOf(ix)), p.lapsed(ix, t), protection(ix, t.Workload, isLiving))
 	}

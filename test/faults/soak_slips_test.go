@@ -58,8 +58,9 @@ func (a *auditor) budgeted(pod *corev1.Pod) (ever, always bool) {
 // unrecorded returns the Service, living or held, that still stores the schedule's selector, or nil.
 func (s schedule) unrecorded(services []*corev1.Service) *corev1.Service {
 	for _, v := range services {
-		if v.Name == s.Service && (v.DeletionTimestamp == nil || held(v)) &&
-			v.Annotations[kit.OriginalSelector] == s.Selector && labels.Set(v.Spec.Selector).String() != s.Selector {
+		isCurrent := labels.Set(v.Spec.Selector).String() == s.Selector
+		givingUp := isCurrent && v.DeletionTimestamp != nil || !isCurrent && v.Annotations[kit.OriginalSelector] == s.Selector
+		if v.Name == s.Service && givingUp && (v.DeletionTimestamp == nil || held(v)) {
 			return v
 		}
 	}
