@@ -119,7 +119,7 @@ func exemptFromMutatingPolicy(t *testing.T, namespaces ...*kit.Namespace) {
 // A shippedPolicy is an installed ValidatingAdmissionPolicy beside its Go copy.
 type shippedPolicy struct {
 	rules guard.Policy
-	// messages holds the CEL's message for each rule of guard.
+	// messages holds the CEL's message for each of rules.
 	messages []string
 	// warnBinding names a second binding, which warns of every failed validation.
 	// The shipped binding's refusal names only the first.
@@ -135,7 +135,7 @@ func newShippedPolicy(t *testing.T, suffix string, rules guard.Policy) *shippedP
 	if len(policy.Spec.Validations) != len(rules) {
 		t.Fatalf("%s has %d validations, and its Go copy has %d rules", policy.Name, len(policy.Spec.Validations), len(rules))
 	}
-	p := &shippedPolicy{guard: rules, warnBinding: "warn-" + suffix}
+	p := &shippedPolicy{rules: rules, warnBinding: "warn-" + suffix}
 	for i, validation := range policy.Spec.Validations {
 		p.messages = append(p.messages, validation.Message)
 		assertSameKind(t, rules[i], validation)
@@ -188,7 +188,7 @@ func (p *shippedPolicy) ask(ctx context.Context, r guardRequest) ([]string, erro
 		if i < 0 {
 			return nil, fmt.Errorf("the policy could not be evaluated: %s", message)
 		}
-		rules, messages = append(rules, p.guard[i].Name), append(messages, message)
+		rules, messages = append(rules, p.rules[i].Name), append(messages, message)
 	}
 	switch {
 	case len(rules) == 0:
@@ -259,7 +259,7 @@ func (p *shippedPolicy) assertEveryRuleDecided(t *testing.T) {
 		refusedBy[broken[i][0]] = append(refusedBy[broken[i][0]], request)
 	}
 	t.Logf("%d of %d requests were admitted", len(admitted), len(requests))
-	for _, rule := range p.guard {
+	for _, rule := range p.rules {
 		refused := refusedBy[rule.Name]
 		t.Logf("%s refused %d", rule.Name, len(refused))
 		if !slices.ContainsFunc(refused, func(r guardRequest) bool { return slices.ContainsFunc(admitted, r.adjoins) }) {
