@@ -14,7 +14,7 @@ import (
 func (s Set) IsSlipFor(meant Set) bool {
 	// Every pair is compared with every other, and nobody mistypes more than a few.
 	const mostSlips = 4
-	typed, wanted := slices.Collect(s.Without(meant).Pairs()), slices.Collect(meant.Without(s).Pairs())
+	typed, wanted := s.pairsNotIn(meant), meant.pairsNotIn(s)
 	if len(typed) == 0 || len(typed) != len(wanted) || len(typed) > mostSlips {
 		return false
 	}
@@ -26,6 +26,15 @@ func (s Set) IsSlipFor(meant Set) bool {
 		wanted = slices.Delete(wanted, i, i+1)
 	}
 	return true
+}
+
+// pairsNotIn takes linear time, since a selector may have thousands of pairs.
+func (s Set) pairsNotIn(other Set) []string {
+	shared := map[string]bool{}
+	for pair := range other.Pairs() {
+		shared[pair] = true
+	}
+	return slices.DeleteFunc(slices.Collect(s.Pairs()), func(pair string) bool { return shared[pair] })
 }
 
 func isSlip(a, b string) bool {
