@@ -132,5 +132,6 @@ func TestPlanWithoutTheRightToListJobs(t *testing.T) {
 	rules[0].APIGroups = []string{"", "apps", "policy", "discovery.k8s.io"}
 	f := plan(t, ns.User("no-batch", rules...), ns, "")
 	contains(t, f.stderr, "you may not read", "Jobs", "CronJobs")
-	f.expectDeletable(t, "bare [web] [web]")
+	// This user cannot read the controller's Deployment, and so is told of the default delay.
+	f.expectDeletable(t, "bare [web] [web] 1m0s")
 }

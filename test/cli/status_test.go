@@ -59,7 +59,7 @@ services:
 
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
 	out := run(t, narrow, 0, "", "status", "-n", ns.Name)
-	contains(t, out.Stdout, "web app=web <none> IfNoWorkload Unowned True ExistingPods")
+	contains(t, out.Stdout, "web app=web <none> IfNoWorkload Unowned 1m0s True ExistingPods")
 	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets")
 	contains(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
 }
