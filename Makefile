@@ -42,7 +42,7 @@ test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.30 to 1.34, or 
 
 # What depends on the API server's release: admission and its CEL, managed fields,
 # tokens, watches, and which kinds there are to install, check and remove.
-APISERVER_SUITES := ./e2e ./workloads ./chart ./gitops
+APISERVER_SUITES := ./e2e ./slips ./workloads ./chart ./gitops
 APISERVER_TESTS := \
 	faults/TestTheGuardIsEvaluatedWhileOtherPoliciesAreCompiled \
 	faults/TestChartInstalledWhileTheWebhookIsDown \

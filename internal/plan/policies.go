@@ -17,6 +17,8 @@ type Policies struct {
 	Delay        time.Duration
 	DelayFrom    Origin
 
+	// judgesWorkloads means that the deletion policy is ScaleDown, or would be but for a doubt.
+	judgesWorkloads bool
 	// notes describes each policy that acts as a milder one.
 	notes []string
 }
@@ -49,6 +51,7 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 	if in.Deletion == marks.ScaleDown && !p.Settings.Workloads.Scale {
 		in.Deletion, in.notes = marks.Unowned, append(in.notes, needsScaling(marks.ScaleDown, marks.Unowned))
 	}
+	chosen := in.Deletion
 	switch {
 	case service.Marks.Restricted:
 		in.Deletion, in.DeletionFrom = marks.Created, FromRestriction
@@ -60,6 +63,7 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 	case service.Owner.Exists() && (in.Deletion == marks.Unowned || in.Deletion == marks.ScaleDown) && in.DeletionFrom != FromService:
 		in.Deletion, in.DeletionFrom = marks.Created, FromOwner
 	}
+	in.judgesWorkloads = chosen == marks.ScaleDown && (in.Deletion == chosen || in.DeletionFrom == FromDoubt)
 	return in
 }
 

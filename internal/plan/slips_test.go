@@ -84,12 +84,7 @@ func TestASlipCostsNothing(t *testing.T) {
 			got := planAfter(downscaler, index(slices.Concat(tc.around, subjects)...), &service, past{}).Actions.Where(func(a Action) bool {
 				return a.Target != Target{} && (a.Pod == subjects[0] || a.Workload == subjects[0])
 			})
-			if policy == marks.ScaleDown && want == MisspeltKey {
-				// The policy is Created, which judges no workload.
-				if len(got) > 0 {
-					t.Errorf("%s, under %s: got %+v", tc.name, policy, got)
-				}
-			} else if len(got) != 1 || got[0].IsWrite() != (want == goes) || want != goes && got[0].Reason != want {
+			if len(got) != 1 || got[0].IsWrite() != (want == goes) || want != goes && got[0].Reason != want {
 				t.Errorf("%s, under %s: got %q, want %q", tc.name, policy, cmp.Or(fates(Plan{Actions: got}), spell(got)), want)
 			}
 		}

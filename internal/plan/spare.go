@@ -58,6 +58,8 @@ func (r retirement) reasonToSpareWorkload(t Target) Why {
 		return orphaned
 	case service.Terminating() && t.created().After(service.Deleted):
 		return createdAfterDeletion
+	case r.policies.Deletion == marks.Created:
+		return r.policies.whyCreated()
 	case w.Scale.Replicas > 0 && w.Scale.HasFormer:
 		// An earlier pass of this sweep scaled it down. A second would start a fight.
 		return scaledByOthers

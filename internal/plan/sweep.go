@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"servicepods.io/servicepods/internal/labelset"
-	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -51,7 +50,7 @@ func retirements(ix *state.Index, service *state.Service, policies Policies) []r
 // up. Its writes are due from the time given.
 func (p *Planner) sweep(ix *state.Index, plan *Plan, due time.Time) {
 	// A namespace that is being deleted takes its workloads with it.
-	plan.Evidence.Workloads = plan.Policies.Deletion == marks.ScaleDown && !namespaceOf(ix).Terminating
+	plan.Evidence.Workloads = plan.Policies.judgesWorkloads && !namespaceOf(ix).Terminating
 	judged := map[Target]Action{}
 	for _, r := range retirements(ix, plan.Service, plan.Policies) {
 		plan.Evidence.Selectors = append(plan.Evidence.Selectors, r.selector)
