@@ -22,6 +22,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    misspell:
+      # The example of a typo in a selector.
+      ignore-rules: [notebok]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -89,7 +89,7 @@ func (h *history) changeNamespace() {
 		n.enabled = pick(h, enabledValues...)
 	case h.oneIn(12):
 		n.terminating = true
-	case h.oneIn(12), n.annotations.has(keyMisspelt):
+	case n.annotations.has(keyMisspelt), h.oneIn(11):
 		n.annotations = h.setOrRemove(n.annotations, keyMisspelt, "Created")
 	case h.oneIn(5):
 		n.annotations = h.setOrRemove(n.annotations, keyDelay, delays...)
