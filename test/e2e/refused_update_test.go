@@ -24,7 +24,7 @@ func TestAChangeThatCannotBeRecordedDeletesNothing(t *testing.T) {
 	ns.AssertKept(a)
 	ns.AssertSpared(later)
 
-	runAdvice(t, event.Note, "or run: ")
+	runAdvice(t, event.Note, "its scheduled pods go: ")
 	ns.AwaitSelector("web")
 	ns.AwaitGone(a)
 	ns.AssertSpared(later)
