@@ -38,7 +38,7 @@ func TestPlanBeforeInstalling(t *testing.T) {
 	ns.Create(bare, kit.Service("web", "app=web"), kit.Service("idle", "app=idle"))
 
 	expect(c.User, 1, "plan -A", "servicepods is not installed", ns.Name+" idle Create", "Would enroll 2 Services, delete 0 pods, create 1.",
-		"1 pod that servicepods did not create", ns.Name+" bare <none> web")
+		"1 pod that servicepods did not create", ns.Name+" bare 1m0s web")
 	expect(c.User, 1, "plan -A --creation-policy=Never", "with your --creation-policy", "create 0.")
 	expect(c.User, 0, "plan -A --exclude-namespaces="+ns.Name, "No changes.")
 	expect(c.User, 1, "plan --delete=web -n "+ns.Name, "web Delete bare")
