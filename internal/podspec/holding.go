@@ -74,3 +74,11 @@ func ReadHolding(getenv func(string) string) (Holding, error) {
 	h.Timeout, h.ReadinessPort = timeout, uint16(port)
 	return h, nil
 }
+
+// What the holder's program and its pod agree on.
+const (
+	// HolderGracePeriod is how long a holder that is deleted has to finish its connections.
+	HolderGracePeriod = 30 * time.Second
+	// HolderReadinessPort is above the ports that Linux gives to outgoing connections.
+	HolderReadinessPort = 61441
+)

@@ -1,47 +1,91 @@
-// Package call is the one request that a placeholder makes of the controller, and
-// its answer. The two can be of different releases, so fields are only ever added.
+// Package call has the two requests that a holder makes of the controller, and their
+// answers. The two can be of different releases, so fields are only ever added.
 //
-// It is a POST of a Request in JSON to Path, with the placeholder's token as a
-// bearer token. The token says which Service it is about. Any status but 200 is a
-// refusal, and 429 and 503 are worth another try.
+// Each is a POST of JSON, with the holder's token as a bearer token. The token says
+// which namespace it is about. Any status but 200 is a refusal.
 package call
 
 import (
 	"net/netip"
 	"time"
+
+	"servicepods.io/servicepods/internal/diagnosis"
 )
 
 const (
-	// Path is the only one that the listener serves.
-	Path = "/wake"
-	// Audience is that of the placeholder's token. The API server accepts it for nothing else.
+	// RoutesPath takes a Poll, and answers with Routes.
+	RoutesPath = "/routes"
+	// VisitPath takes a Visit, and answers with an Outcome.
+	VisitPath = "/visit"
+	// Header is on every answer of the listener. One without it is a proxy's.
+	Header = "Servicepods-Listener"
+	// Audience is that of the holder's token. The API server accepts it for nothing else.
 	Audience = "servicepods.io/wake"
-	// Interval is the shortest time between calls that the listener's rate limit allows for long.
-	Interval = 50 * time.Millisecond
+	// LongestWait is how long the listener keeps a Poll waiting for a change.
+	LongestWait = 15 * time.Second
+	// Rate is how many calls of each kind a holder may make in a second, and Burst at once.
+	Rate, Burst = 50, 100
+	// MaxBodyBytes bounds a request, and an answer.
+	MaxBodyBytes = 4 << 20
 )
 
-// Request with no field set only shows that the controller can be reached.
-type Request struct {
-	// Wake says that a client has just connected.
-	Wake bool `json:"wake,omitempty"`
-	// Holding says that a client waits, and so asks for Backends.
-	Holding bool `json:"holding,omitempty"`
-	// RelayFailed says that the Backends of an earlier answer could not be reached.
+// Poll asks what the holder stands in for.
+type Poll struct {
+	// Known is the Version of the last Routes. The answer waits while that is still true.
+	Known string `json:"known,omitempty"`
+	// Services are those for which the holder has a port open or a connection held. They
+	// are in the answer even if it has left them.
+	Services []string `json:"services,omitempty"`
+}
+
+// Routes is all that a holder needs to know.
+type Routes struct {
+	Version string `json:"version"`
+	// Services leaves out any that the holder must no longer hold or relay for.
+	Services []Service `json:"services,omitempty"`
+	// Retired means that another holder has taken over. This one exits when it has no connection left.
+	Retired bool `json:"retired,omitempty"`
+}
+
+// Service is one that the holder has joined, or has been asked about.
+type Service struct {
+	Name string `json:"name"`
+	// Headless means that clients find the holder through DNS, and so go on coming for longer.
+	Headless bool `json:"headless,omitempty"`
+	// Reason is why it does not answer, for the holder's own answers.
+	Reason diagnosis.Reason `json:"reason,omitempty"`
+	// Ignore has the entries of wake-ignore: path prefixes, which begin with a slash, and
+	// parts of a User-Agent, in lower case.
+	Ignore []string `json:"ignore,omitempty"`
+	Ports  []Port   `json:"ports"`
+}
+
+// Port is a TCP port of a Service.
+type Port struct {
+	// Name is the Service port's, which may be empty if it has only one.
+	Name string `json:"name,omitempty"`
+	// Listen is the holder's port, or zero unless the holder is joined. No two are the same.
+	Listen uint16 `json:"listen,omitempty"`
+	// HTTP means that it may carry HTTP without TLS, in which the client speaks first.
+	HTTP bool `json:"http,omitempty"`
+	// Backends are some of the ready pods that the Service selects.
+	Backends []netip.AddrPort `json:"backends,omitempty"`
+}
+
+// Visit asks that a Service's workloads be woken. It does nothing for those that are up.
+type Visit struct {
+	Service string `json:"service"`
+	// From and Agent are the visitor's address and User-Agent, for the event.
+	From  netip.Addr `json:"from,omitzero"`
+	Agent string     `json:"agent,omitempty"`
+	// Wakes counts the recent visits to this Service that scaled something.
+	Wakes int `json:"wakes,omitempty"`
+	// RelayFailed says that the Backends cannot be reached. Such a call wakes nothing.
 	RelayFailed bool `json:"relayFailed,omitempty"`
 }
 
-// Answer comes at once, whether or not the application is ready.
-type Answer struct {
-	// Backends are some of the ready pods that the Service selects.
-	Backends []Backend `json:"backends,omitempty"`
-	// Starting says that it selects a pod that is not ready yet, and is not known to be unschedulable.
-	Starting bool `json:"starting,omitempty"`
-}
-
-// Backend is a pod to relay to.
-type Backend struct {
-	// Addresses has one for each IP family of the pod.
-	Addresses []netip.Addr `json:"addresses"`
-	// NamedPorts gives the number of each TCP port that it declares with a name.
-	NamedPorts map[string]uint16 `json:"namedPorts,omitempty"`
+// Outcome comes at once, whether or not the application is ready.
+type Outcome struct {
+	// Scaled means that this call scaled up a workload.
+	Scaled bool `json:"scaled,omitempty"`
 }
