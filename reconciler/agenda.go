@@ -113,12 +113,12 @@ func compareUrgency(a, b item) int {
 	return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.waitingSince().Compare(b.waitingSince()), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Kind, b.key.Kind))
 }
 
-// rank puts Services first, since people wait for them. One deletion may have scheduled a thousand pods.
+// rank puts Services and holders first, since people wait for them. One deletion may have scheduled a thousand pods.
 func (it item) rank() int {
 	switch {
 	case it.backlog:
 		return 2
-	case it.key.Kind != state.KindService:
+	case it.key.Kind != state.KindService && it.key.Kind != state.KindNamespace:
 		return 1
 	}
 	return 0

@@ -70,7 +70,7 @@ func (r *reconciler) run(ctx context.Context, j job, deadline time.Time, refused
 			o.result = ignored
 		case errors.Is(err, errSuperseded), apierrors.IsConflict(err):
 			o.result = superseded
-		case apierrors.IsNotFound(err) && a.Target != plan.Target{}:
+		case apierrors.IsNotFound(err) && (a.Target != plan.Target{} || a.Verb == plan.Unjoin):
 			// It is gone, which serves as well.
 		case err != nil:
 			o.result, o.refusal = failed, r.report.refused(ctx, j, a, err, !a.HoldsUpMark() || !refused.Swap(true))

@@ -51,13 +51,15 @@ func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []j
 		for _, a := range confirmed.Where(plan.Action.IsWrite) {
 			kept.Insert(writeOf(a))
 		}
-		for _, a := range j.due.Where(func(a plan.Action) bool { return a.Confirm || err != nil && a.IsWrite() && a.Verb != plan.Create }) {
+		for _, a := range j.due.Where(func(a plan.Action) bool {
+			return a.Confirm || err != nil && a.IsWrite() && a.Verb != plan.Create && !a.IsAboutSlices()
+		}) {
 			if !kept.Has(writeOf(a)) {
 				ns.ledger.record([]outcome{{action: a, result: result}}, now)
 				ns.agenda.remind(j.key, now)
 			}
 		}
-		jobs[i].due = confirmed
+		jobs[i].due = append(j.due.Where(plan.Action.IsAboutSlices), confirmed.Where(func(a plan.Action) bool { return !a.IsAboutSlices() })...)
 	}
 	return slices.DeleteFunc(jobs, func(j job) bool { return !slices.ContainsFunc(j.due, plan.Action.IsWrite) })
 }

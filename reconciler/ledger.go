@@ -89,6 +89,7 @@ type contentOf struct {
 	marks      marks.Marks
 	conditions plan.Conditions
 	diagnosis  diagnosis.Reason
+	awaited    bool
 }
 
 var contentSeed = maphash.MakeSeed()
@@ -104,6 +105,12 @@ func identify(a plan.Action) (w write, version string, content uint64) {
 		what.owner, what.diagnosis = a.Pod.UID, a.Diagnosis
 	case a.Workload != nil:
 		what.owner = a.Workload.Scale.UID
+	case a.Verb == plan.Unjoin:
+		what.owner = a.Slice.Join.UID
+	case a.Verb == plan.Join:
+		what.owner = a.NewSlice.OwnerReferences[0].UID
+	case a.Service == nil:
+		what.awaited = a.NewPod.Awaited
 	default:
 		what.owner = a.Service.UID
 	}
@@ -204,13 +211,15 @@ func (l *ledger) noteNeeded(actions plan.Actions, now time.Time) (contested plan
 
 // due returns the actions that may be carried out now, and when to look at the others again.
 func (l *ledger) due(actions plan.Actions, now time.Time) (due plan.Actions, next time.Time) {
-	var fresh, retries, forService plan.Actions
+	var traffic, fresh, retries, forService plan.Actions
 	markHeld := false
 	for _, a := range actions {
 		switch at := l.notBefore(a, now); {
 		case now.Before(at):
 			markHeld, next = markHeld || a.HoldsUpMark(), earliest(next, at)
 		case a.Verb == plan.Mark && markHeld:
+		case a.IsAboutSlices():
+			traffic = append(traffic, a)
 		case a.Target == plan.Target{}:
 			forService = append(forService, a)
 		case l.isRetry(a):
@@ -220,7 +229,7 @@ func (l *ledger) due(actions plan.Actions, now time.Time) (due plan.Actions, nex
 			fresh = append(fresh, a)
 		}
 	}
-	return slices.Concat(fresh, retries, forService), next
+	return slices.Concat(traffic, fresh, retries, forService), next
 }
 
 func (l *ledger) notBefore(a plan.Action, now time.Time) time.Time {
@@ -252,6 +261,10 @@ func (l *ledger) record(outcomes []outcome, now time.Time) {
 		case o.result == superseded:
 		case a.Verb == plan.Delete && a.Ours:
 			l.recordWithdrawal(a, now)
+		case a.Verb == plan.Unjoin:
+			delete(l.entries, write{w.object, plan.Join})
+		case a.Slice != nil:
+			// A slice follows its Service's ports, so another update need not be a repair.
 		case !a.IsAboutOthers():
 			// What we write for a Service is meant to last. What we write to others' objects is not.
 			e.stands = true
@@ -265,6 +278,8 @@ func (l *ledger) record(outcomes []outcome, now time.Time) {
 
 func retriesOf(o outcome) doubling {
 	switch verb := o.action.Verb; {
+	case o.action.IsAboutSlices():
+		return serviceRetries
 	case verb == plan.Create, verb == plan.ShowDiagnosis:
 		return creationRetries
 	case o.refusal != "":

@@ -37,7 +37,7 @@ var (
 		Name: "servicepods_workload_write_failures_total", Help: "Attempts of the reconciler to scale or annotate a workload that failed.",
 	})
 	serviceWriteFailures = prometheus.NewCounter(prometheus.CounterOpts{
-		Name: "servicepods_service_write_failures_total", Help: "Attempts to write a Service's marks or conditions that failed.",
+		Name: "servicepods_service_write_failures_total", Help: "Attempts to write a Service's marks, conditions or slice that failed.",
 	})
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
@@ -63,6 +63,7 @@ var rights = []struct{ verb, resource string }{
 	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"}, {verbPatch, "pods"},
 	{"get", "deployments"}, {"list", "deployments"}, {verbPatch, "deployments"},
 	{"get", "statefulsets"}, {"list", "statefulsets"}, {verbPatch, "statefulsets"},
+	{verbCreate, "endpointslices"}, {"update", "endpointslices"}, {verbDelete, "endpointslices"},
 }
 
 // countMissingRight goes by the API server's words, since a quota or a webhook answers 403 too.

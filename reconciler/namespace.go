@@ -23,7 +23,10 @@ type namespace struct {
 	ledger   ledger
 	turns    turns
 	memories map[state.Key]*memory
-	gauges   gauges
+	// holders is the memory of the Namespace's own plan.
+	holders       memory
+	holderRefusal string
+	gauges        gauges
 	// dryRun holds the writes that --dry-run has logged for each object.
 	dryRun map[state.Key]sets.Set[write]
 }
@@ -40,6 +43,9 @@ type memory struct {
 // remember returns what is kept about a Service. A new one of an old name starts afresh.
 // For nil it forgets the Service, and returns a memory that is not kept.
 func (ns *namespace) remember(key state.Key, service *state.Service) *memory {
+	if key.Kind == state.KindNamespace {
+		return &ns.holders
+	}
 	if service == nil {
 		delete(ns.memories, key)
 		ns.gauges.forget(key)
@@ -55,7 +61,7 @@ func (ns *namespace) remember(key state.Key, service *state.Service) *memory {
 }
 
 func (ns *namespace) moment(facts plan.Facts, now time.Time) plan.Moment {
-	return plan.Moment{Now: now, Facts: facts, Refusal: ns.ledger.refusal, LastCreation: ns.ledger.lastCreation}
+	return plan.Moment{Now: now, Facts: facts, Refusal: ns.ledger.refusal, LastCreation: ns.ledger.lastCreation, HolderRefusal: ns.holderRefusal}
 }
 
 // due returns the actions that may be carried out now, and sets a reminder for the others.

@@ -59,10 +59,10 @@ func (t *turns) take(now time.Time, backlog bool) bool {
 // paced leaves a Create out of the due actions unless it gets a turn. A pod that is out of
 // date serves until then, which can be minutes after an upgrade that outdates them all.
 func (ns *namespace) paced(j job, due plan.Actions, now time.Time) plan.Actions {
-	if j.Service == nil {
-		return due
-	}
 	m := ns.memories[j.key]
+	if m == nil {
+		m = &memory{} // A holder is never backlog: all its namespace's Services may wait for it.
+	}
 	if !j.Actions.Has(plan.Create) {
 		m.inherited = false
 		return due

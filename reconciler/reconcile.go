@@ -7,6 +7,7 @@ import (
 
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryv1client "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -35,6 +36,7 @@ type apiClient interface {
 	CoreV1() corev1client.CoreV1Interface
 	AppsV1() appsv1client.AppsV1Interface
 	PolicyV1() policyv1client.PolicyV1Interface
+	DiscoveryV1() discoveryv1client.DiscoveryV1Interface
 }
 
 func newReconciler(planner *plan.Planner, cluster *state.Cluster, client apiClient, recorder events.EventRecorder, clock clock.PassiveClock) *reconciler {
@@ -111,6 +113,11 @@ func (r *reconciler) observe(ns *namespace, it item, now time.Time) (j job, endp
 		}
 		j.namespace, j.Plan = ix.Namespace(), r.planner.Plan(ix, it.key, ns.moment(remembered.facts, now))
 		remembered.facts = j.Facts
+		if it.key.Kind == state.KindNamespace && j.HolderRefusal != ns.holderRefusal {
+			// No event shows a refusal, and the Services' conditions must.
+			ns.holderRefusal = j.HolderRefusal
+			ns.agenda.add(r.planner.HeldKeys(ix), now)
+		}
 		if service != nil {
 			endpoints = slices.Collect(ix.Slices(service.Name))
 		}

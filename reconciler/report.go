@@ -64,6 +64,12 @@ func (r reporter) done(ctx context.Context, j job, a plan.Action) {
 	case a.Verb == plan.Mark:
 		logger.Info("Updated the Service's marks", "step", a.Step, "selector", a.Service.Selector)
 		r.spared(ctx, j)
+	case a.Verb == plan.Join:
+		logger.Info("Joined the holder to the Service", "slice", a.NewSlice.Name, "pod", a.NewSlice.OwnerReferences[0].Name)
+	case a.Verb == plan.Unjoin:
+		logger.Info("Took the holder out of the Service", "slice", a.Slice.Name)
+	case a.Verb == plan.Retire:
+		logger.Info("Retired a holder, which ends with its last connection", "pod", a.Name())
 	case a.Verb == plan.Delete:
 		podsDeleted.WithLabelValues(string(a.Reason)).Inc()
 		logger.Info("Deleted pod", "pod", a.Name(), "reason", a.Reason)
@@ -91,12 +97,16 @@ func (r reporter) done(ctx context.Context, j job, a plan.Action) {
 }
 
 // podCreated is apart from done because the event needs the UID in the API server's answer.
-func (r reporter) podCreated(ctx context.Context, j job, pod *corev1.Pod) {
-	podsCreated.WithLabelValues(string(j.Service.Source.Kind())).Inc()
+func (r reporter) podCreated(ctx context.Context, j job, a plan.Action, pod *corev1.Pod) {
+	podsCreated.WithLabelValues(string(a.Source())).Inc()
+	created := reference(plan.Target{Pod: &state.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}})
+	if j.Service == nil {
+		log.FromContext(ctx).Info("Created a holder", "pod", pod.Name)
+		r.event(j, nil, eventPodCreated, created, "Created as the holder of the namespace's Services that are under OnDemand")
+		return
+	}
 	log.FromContext(ctx).Info("Created pod", "pod", pod.Name, "selector", j.Service.Selector)
-	created := plan.Target{Pod: &state.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
-	r.event(j, j.Service, eventPodCreated, reference(created),
-		fmt.Sprintf("Created %s, %s, for selector %s", pod.Name, plan.DescribeSource(j.Service), j.Service.Selector))
+	r.event(j, j.Service, eventPodCreated, created, fmt.Sprintf("Created %s, %s, for selector %s", pod.Name, plan.DescribeSource(j.Service), j.Service.Selector))
 }
 
 // spared records one event for each reason to spare pods or workloads, however many there are.
@@ -125,6 +135,9 @@ func (r reporter) spared(ctx context.Context, j job) {
 func (r reporter) event(j job, service *state.Service, kind eventKind, target runtime.Object, note string) {
 	if j.namespace.Terminating {
 		return // it would be refused, and the refusal logged
+	}
+	if service == nil && target == nil {
+		return // A holder that does not exist has nowhere to have one. The Services' conditions say it.
 	}
 	regarding, related := target, runtime.Object(nil)
 	if service != nil {

@@ -93,8 +93,9 @@ func endpointsOnlyIn(these, others []*state.Slice) []endpoint {
 		if unchanged.Has(slice) {
 			continue
 		}
+		ports := slice.Ports.String()
 		for _, e := range slice.Endpoints {
-			endpoints = append(endpoints, endpoint{e, slice.Ports})
+			endpoints = append(endpoints, endpoint{e, ports})
 		}
 	}
 	return endpoints
@@ -117,6 +118,12 @@ func logDryRun(ctx context.Context, ns *namespace, j job, now time.Time) (next t
 			logger.Info("Dry run: would schedule the deletion of pod", "pod", a.Name(), "reason", a.Reason)
 		case a.Verb == plan.Mark:
 			logger.Info("Dry run: would update the Service's marks", "step", a.Step, "selector", a.Service.Selector)
+		case a.IsAboutSlices():
+			logger.Info("Dry run: would write a slice of the holder", "action", a.Verb)
+		case a.Verb == plan.Retire:
+			logger.Info("Dry run: would retire a holder", "pod", a.Name())
+		case a.Verb == plan.Create && a.Service == nil:
+			logger.Info("Dry run: would create a holder", "pod", a.NewPod.Name)
 		case a.Verb == plan.Create:
 			logger.Info("Dry run: would create pod", "pod", a.NewPod.Name, "selector", a.Service.Selector)
 		}

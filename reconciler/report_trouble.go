@@ -40,6 +40,14 @@ func (r reporter) refused(ctx context.Context, j job, a plan.Action, err error, 
 		message, subject, kind = "Cannot create pod", []any{"pod", a.NewPod.Name}, eventCreateFailed
 		failure = "cannot create pod " + a.NewPod.Name + ": " + cause
 		note = "Will retry; " + failure
+	case a.Verb == plan.Join:
+		message, subject, kind = "Cannot join the holder to the Service", []any{"slice", a.NewSlice.Name}, eventCreateFailed
+		failure = "cannot write EndpointSlice " + a.NewSlice.Name + ": " + cause
+		note = "Will retry; " + failure
+	case a.Verb == plan.Unjoin:
+		message, subject, kind = "Cannot take the holder out of the Service", []any{"slice", a.Slice.Name}, eventDeleteFailed
+		failure = "cannot delete EndpointSlice " + a.Slice.Name + ": " + cause
+		note = "To go on, delete it by hand. Will retry; " + failure
 	case a.Workload != nil:
 		message, subject, kind = "Cannot update workload", []any{"workload", a.Name(), "action", a.WorkloadVerb()}, eventScaleFailed
 		failure = "cannot finish " + cause
@@ -83,6 +91,8 @@ func wayOut(a plan.Action) string {
 		return fmt.Sprintf("To go on, scale it to %d by hand", a.Workload.Scale.Former)
 	case a.Verb == plan.ForgetReplicas:
 		return "To go on, remove its annotation " + marks.Replicas
+	case a.Verb == plan.RememberReplicas:
+		return fmt.Sprintf("Meanwhile, a restart of servicepods would forget that it had %d replicas", a.Replicas)
 	case a.Verb == plan.DisownReplicas:
 		return "Meanwhile, a server-side apply of another count needs --force-conflicts"
 	}
@@ -96,6 +106,10 @@ func (r reporter) keepBeingUndone(ctx context.Context, j job, contested plan.Act
 		switch a.Verb {
 		case plan.Create:
 			what = "pod " + a.NewPod.Name
+		case plan.Join:
+			what = "EndpointSlice " + a.NewSlice.Name
+		case plan.Retire:
+			what = "the holder's annotation " + marks.Retired
 		case plan.SetConditions:
 			what = "the condition " + marks.Backed + " or " + marks.Serving
 		case plan.ShowDiagnosis:

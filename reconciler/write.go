@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,6 +45,15 @@ func (r *reconciler) write(ctx context.Context, j job, a plan.Action) (*state.Se
 		return nil, r.annotate(ctx, a.Target, marks.DeleteAfter, nil)
 	case plan.ShowDiagnosis:
 		return nil, r.annotate(ctx, a.Target, marks.Diagnosis, new(string(a.Diagnosis)))
+	case plan.Join:
+		return nil, r.putSlice(ctx, a)
+	case plan.Unjoin:
+		return nil, r.client.DiscoveryV1().EndpointSlices(a.Slice.Namespace).
+			Delete(ctx, a.Slice.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &a.Slice.Join.UID}})
+	case plan.Retire:
+		return nil, r.annotate(ctx, a.Target, marks.Retired, new(r.clock.Now().UTC().Format(time.RFC3339)))
+	case plan.RememberReplicas:
+		return nil, r.annotate(ctx, a.Target, marks.LastReplicas, new(strconv.Itoa(int(a.Replicas))))
 	case plan.ForgetReplicas:
 		return nil, r.annotate(ctx, a.Target, marks.Replicas, nil)
 	case plan.DisownReplicas:
@@ -66,12 +76,12 @@ func (r *reconciler) write(ctx context.Context, j job, a plan.Action) (*state.Se
 func (r *reconciler) createPod(ctx context.Context, j job, a plan.Action) error {
 	var first, last error
 	for _, attempt := range a.PodAttempts() {
-		pod, err := r.client.CoreV1().Pods(a.Service.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: marks.FieldManager})
+		pod, err := r.client.CoreV1().Pods(attempt.Namespace).Create(ctx, attempt, metav1.CreateOptions{FieldManager: marks.FieldManager})
 		switch {
 		case err == nil:
-			r.report.podCreated(ctx, j, pod)
+			r.report.podCreated(ctx, j, a, pod)
 			return nil
-		case apierrors.IsAlreadyExists(err) && !a.NewPod.NameTaken, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		case apierrors.IsAlreadyExists(err) && !a.NameTaken, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 			return errSuperseded
 		}
 		first, last = cmp.Or(first, err), err
@@ -95,6 +105,20 @@ func (e twoRefusals) Error() string {
 }
 
 func (e twoRefusals) Unwrap() error { return e.sized }
+
+func (r *reconciler) putSlice(ctx context.Context, a plan.Action) (err error) {
+	slice, client := a.NewSlice.DeepCopy(), r.client.DiscoveryV1().EndpointSlices(a.NewSlice.Namespace)
+	if a.Slice == nil {
+		_, err = client.Create(ctx, slice, metav1.CreateOptions{FieldManager: marks.FieldManager})
+	} else {
+		slice.ResourceVersion = a.Slice.Join.ResourceVersion
+		_, err = client.Update(ctx, slice, metav1.UpdateOptions{FieldManager: marks.FieldManager})
+	}
+	if apierrors.IsAlreadyExists(err) && !a.NameTaken || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return errSuperseded
+	}
+	return err
+}
 
 func (r *reconciler) deletePod(ctx context.Context, a plan.Action) error {
 	pod, pods := a.Pod, r.client.CoreV1().Pods(a.Pod.Namespace)

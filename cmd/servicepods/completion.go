@@ -12,6 +12,7 @@ import (
 
 	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -61,7 +62,7 @@ func namesOf(kube *genericclioptions.ConfigFlags, kind state.Kind) cobra.Complet
 			return nil, err
 		}
 		var names []string
-		for _, resource := range listwatch.Resources(clientset, namespace) {
+		for _, resource := range listwatch.Resources(clientset, namespace, &settings.Settings{}) {
 			if resource.Kind == kind {
 				_, err = resource.List(ctx, "", func(record state.Record) { names = append(names, record.Key().Name) })
 			}

@@ -73,7 +73,7 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "Address that serves /healthz and /readyz (0: off)")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address that serves /metrics (0: off)")
 	flags.BoolVar(&o.metricsSecure, "metrics-secure", false, "Serve metrics over HTTPS, to callers whom the API server authorizes")
-	flags.StringVar(&o.wakeAddress, "wake-bind-address", ":8082", "Address that placeholders call to wake a workload; open only with --scale-workloads")
+	flags.StringVar(&o.wakeAddress, "wake-bind-address", ":8082", "Address that holders call to wake a workload; open only with --scale-workloads")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Reconcile only while holding the lease, so that several replicas can run")
 	flags.StringVar(&o.leaseNamespace, "leader-election-namespace", "", "Namespace of the lease (default: the pod's own)")
 	flags.StringVar(&o.guardName, "expect-guard", "", "Log and count what is missing of the guard whose policies' names start with this, such as servicepods (default: no check)")

@@ -29,11 +29,12 @@ dryRun: false
 
 # The policies ScaleDown and OnDemand. While this is off, they act as Unowned and IfNoneReady.
 workloads:
-  # Lets the controller patch every Deployment and StatefulSet, and opens the port below.
+  # Lets the controller patch every Deployment and StatefulSet, write EndpointSlices and
+  # read NetworkPolicies, and opens the port below.
   enabled: false
-  # How long a placeholder holds a connection while the application wakes: 1s to 1h.
+  # How long a holder holds a connection while the application wakes: 1s to 1h.
   holdTimeout: 2m
-  # The port on the controller's pods that placeholders call, through <fullname>-wake:8082.
+  # The port on the controller's pods that holders call, through <fullname>-wake:8082.
   port: 8082
 
 # Act only in namespaces labelled servicepods.io/enabled=true. No other gets a
@@ -93,8 +94,8 @@ networkPolicy:
         - {protocol: TCP, port: 443}
         - {protocol: TCP, port: 6443}
 
-# The placeholder pods; not those from an image or a PodTemplate. They run in
-# their Service's namespace, so that is where a pull secret must exist.
+# The placeholders and the holders; not pods from an image or a PodTemplate. They run
+# in their Service's namespace, so that is where a pull secret must exist.
 placeholder:
   labels: {}
   annotations: {}

@@ -108,6 +108,9 @@ spec:
         dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
+    - expression: dyn(variables).new[?'servicepods.io/wake-ignore'] == dyn(variables).old[?'servicepods.io/wake-ignore'] || dyn(variables).mayScale
+      message: setting, changing or removing servicepods.io/wake-ignore needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+      reason: Forbidden
     # It opts in every Service at once, and none of them can be marked restricted.
     - expression: |-
         oldObject == null ||
@@ -155,17 +158,17 @@ spec:
         object.metadata.?labels.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
           !(key in ['servicepods.io/enabled']) &&
-          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas)$'))
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$'))
     - name: mistakenAnnotations
       expression: |-
         object.metadata.?annotations.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
-          !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay']) &&
-          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas)$'))
+          !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/wake-ignore']) &&
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$'))
     - name: advice
       expression: |-
         ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
-        'servicepods.io/creation-policy, servicepods.io/deletion-policy and servicepods.io/deletion-delay. ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay and servicepods.io/wake-ignore. ' +
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, servicepods.io/keep a pod, ' +
         'and servicepods.io/wake-replicas a workload'
   validations:

@@ -169,6 +169,9 @@ spec:
         dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
+    - expression: dyn(variables).new[?'servicepods.io/wake-ignore'] == dyn(variables).old[?'servicepods.io/wake-ignore'] || dyn(variables).mayScale
+      message: setting, changing or removing servicepods.io/wake-ignore needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
+      reason: Forbidden
     - expression: |-
         !('servicepods.io/image' in dyn(variables).new) ||
         dyn(variables).new[?'servicepods.io/image'] == dyn(variables).old[?'servicepods.io/image'] ||

@@ -12,6 +12,12 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, update, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -33,7 +39,7 @@ subjects:
     name: servicepods
     namespace: "servicepods-system"
 ---
-# Placeholders call this to wake a workload. Any replica can answer.
+# Holders call this to wake a workload. Any replica can answer.
 apiVersion: v1
 kind: Service
 metadata:
@@ -50,7 +56,7 @@ spec:
     app.kubernetes.io/instance: "servicepods"
     app.kubernetes.io/component: controller
   ports:
-    # Every running placeholder has this number, so it does not follow workloads.port.
+    # Every running holder has this number, so it does not follow workloads.port.
     - name: http
       port: 8082
       targetPort: wake

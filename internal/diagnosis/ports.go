@@ -3,8 +3,6 @@ package diagnosis
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -15,8 +13,7 @@ func (e examination) reaches(pod *state.Pod) bool {
 	if len(ports) == 0 || slices.ContainsFunc(ports, func(p state.Port) bool { return p.Target.StrVal == "" }) {
 		return true
 	}
-	declared := sets.New(pod.NamedPorts()...)
-	return slices.ContainsFunc(ports, func(p state.Port) bool { return declared.Has(p.NamedTarget()) })
+	return slices.ContainsFunc(ports, pod.Ports().Table().Has)
 }
 
 func (e examination) reachesAny() bool {
@@ -30,17 +27,11 @@ func (e examination) reachesAny() bool {
 
 // undeclaredPort describes the first port of the Service that leads to no pod, if any.
 func (e examination) undeclaredPort() string {
-	missing := sets.New[state.NamedPort]()
-	for _, port := range e.service.Ports {
-		if port.Target.StrVal != "" {
-			missing.Insert(port.NamedTarget())
-		}
-	}
+	missing := slices.DeleteFunc(slices.Clone(e.service.Ports), func(p state.Port) bool { return p.Target.StrVal == "" })
 	for pod := range e.pods() {
-		if missing.Delete(pod.NamedPorts()...).Len() == 0 {
+		if missing = slices.DeleteFunc(missing, pod.Ports().Table().Has); len(missing) == 0 {
 			return ""
 		}
 	}
-	i := slices.IndexFunc(e.service.Ports, func(p state.Port) bool { return missing.Has(p.NamedTarget()) })
-	return "no pod declares the target port " + e.service.Ports[i].Target.StrVal
+	return "no pod declares the target port " + missing[0].Target.StrVal
 }

@@ -21,9 +21,8 @@ const (
 	Starting         Reason = "Starting"
 	Finished         Reason = "Finished"
 
-	// The planner gives these two in place of ScaledToZero, under the policy OnDemand.
-	WakeAmbiguous Reason = "WakeAmbiguous"
-	WakeBlocked   Reason = "WakeBlocked"
+	// WakeBlocked is what the planner gives in place of ScaledToZero, under the policy OnDemand.
+	WakeBlocked Reason = "WakeBlocked"
 )
 
 var sentences = map[Reason]string{
@@ -39,7 +38,6 @@ var sentences = map[Reason]string{
 	NotReady:         "The application is running, and is not ready.",
 	Starting:         "The application is starting.",
 	Finished:         "The application has run to its end.",
-	WakeAmbiguous:    "The application is asleep, and it is not clear which workload to wake.",
 	WakeBlocked:      "The application is asleep, and cannot be woken.",
 }
 

@@ -53,7 +53,7 @@ func (e examination) ofWorkloads(workloads []*state.Workload) Diagnosis {
 	}
 	for _, w := range workloads {
 		if w.IsScalable() {
-			return about(w, ScaledToZero, "is scaled to zero")
+			return AtZero(w)
 		}
 	}
 	for _, w := range workloads {
@@ -78,6 +78,9 @@ func (e examination) awaitingPods(w *state.Workload) Diagnosis {
 	starting.IfItLasts = &refused
 	return starting
 }
+
+// AtZero is the diagnosis of a Service whose workload is scaled to zero.
+func AtZero(w *state.Workload) Diagnosis { return about(w, ScaledToZero, "is scaled to zero") }
 
 func about(w *state.Workload, reason Reason, text string) Diagnosis {
 	return Diagnosis{Reason: reason, Message: w.String() + " " + text, Subject: Subject{Kind: w.Kind, Name: w.Name}}

@@ -63,6 +63,7 @@ var policyRules = Policy{
 	{Name: "ShortenDeletionDelay", Kind: MissingRight, Right: RightToDeletePods, objection: shortensDeletionDelay},
 	{Name: "SetScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: setsScalingPolicy},
 	{Name: "InheritScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: inheritsScalingPolicy},
+	{Name: "ChangeWakeIgnore", Kind: MissingRight, Right: RightToScale, objection: changesWakeIgnore},
 }
 
 // Check returns the rules that a write breaks when it comes from someone with

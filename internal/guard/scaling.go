@@ -40,6 +40,14 @@ func inheritsScalingPolicy(w Write) string {
 	return ""
 }
 
+// changesWakeIgnore counts a removal, after which more requests wake.
+func changesWakeIgnore(w Write) string {
+	if w.Old.has(marks.WakeIgnore) == w.New.has(marks.WakeIgnore) && w.Old.Annotations[marks.WakeIgnore] == w.New.Annotations[marks.WakeIgnore] {
+		return ""
+	}
+	return "setting, changing or removing " + marks.WakeIgnore
+}
+
 // aimsScaling counts the false original-selector that copiesOriginalSelector lets some
 // write: once the namespace opts in, the reconciler takes it for a selector change.
 func aimsScaling(w Write) string {

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -35,10 +37,10 @@ type Resource struct {
 	watch   cache.WatchFuncWithContext
 }
 
-// Resources returns every kind that the planner reads, within one namespace or,
-// given "", all of them. Namespaces themselves are not narrowed.
-func Resources(client kubernetes.Interface, namespace string) []Resource {
-	return []Resource{
+// Resources returns every kind that the planner reads under some settings, within one
+// namespace or, given "", all of them. Namespaces themselves are not narrowed.
+func Resources(client kubernetes.Interface, namespace string, in *settings.Settings) []Resource {
+	all := []Resource{
 		resource(state.KindNamespace, &corev1.Namespace{}, client.CoreV1().Namespaces()),
 		Services(client.CoreV1(), namespace),
 		Pods(client.CoreV1(), namespace),
@@ -53,6 +55,10 @@ func Resources(client kubernetes.Interface, namespace string) []Resource {
 		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),
 		Budgets(client.PolicyV1(), namespace),
 	}
+	if in.Workloads.Scale {
+		all = append(all, resource(state.KindNetworkPolicy, &networkingv1.NetworkPolicy{}, client.NetworkingV1().NetworkPolicies(namespace)))
+	}
+	return all
 }
 
 // Services returns the Services of a namespace.

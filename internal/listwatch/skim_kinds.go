@@ -18,14 +18,14 @@ const envelopeType, envelopeObject protowire.Number = 1, 2
 var (
 	// name, namespace, uid, resourceVersion, the two timestamps, labels, annotations and ownerReferences.
 	metadataFields = fields{1: nil, 3: nil, 5: nil, 6: nil, 8: nil, 9: nil, 11: nil, 12: nil, 13: nil}
-	// name, the name and protocol of each port, and restartPolicy.
-	containerFields = fields{1: nil, 6: {1: nil, 4: nil}, 24: nil}
+	// name, the name, number and protocol of each port, and restartPolicy.
+	containerFields = fields{1: nil, 6: {1: nil, 3: nil, 4: nil}, 24: nil}
+	// containers and initContainers.
+	podSpecFields = fields{2: containerFields, 20: containerFields}
 	// name, state, lastState, ready and image.
 	containerStatusFields = fields{1: nil, 2: nil, 3: nil, 4: nil, 6: nil}
 	// type, status, reason and message.
 	conditionFields = fields{1: nil, 2: nil, 5: nil, 6: nil}
-	// replicas, selector and the template's metadata.
-	workloadSpecFields = fields{1: nil, 2: nil, 3: {1: nil}}
 
 	podKind        = corev1.SchemeGroupVersion.WithKind("Pod")
 	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
@@ -35,13 +35,13 @@ var (
 	fieldsOf = map[schema.GroupVersionKind]fields{
 		podKind: {
 			1: metadataFields,
-			// containers and initContainers.
-			2: {2: containerFields, 20: containerFields},
+			2: podSpecFields,
 			// phase, conditions, containerStatuses and initContainerStatuses.
 			3: {1: nil, 2: conditionFields, 8: containerStatusFields, 10: containerStatusFields},
 		},
-		deploymentKind: {1: nil, 2: workloadSpecFields, 3: nil},
-		replicaSetKind: {1: metadataFields, 2: workloadSpecFields, 3: nil},
+		// The spec has replicas, selector and template.
+		deploymentKind: {1: nil, 2: {1: nil, 2: nil, 3: {1: nil, 2: podSpecFields}}, 3: nil},
+		replicaSetKind: {1: metadataFields, 2: {1: nil, 2: nil, 3: {1: nil}}, 3: nil},
 	}
 )
 

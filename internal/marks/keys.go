@@ -42,13 +42,20 @@ const (
 	// Diagnosis annotates a placeholder with the reason of its Service's Serving
 	// condition, which it reads through the downward API.
 	Diagnosis = "servicepods.io/diagnosis"
+	// Holder labels a namespace's holder, with the value "true".
+	Holder = "servicepods.io/holder"
+	// Retired annotates a holder with the time at which another took over.
+	Retired = "servicepods.io/retired"
+	// LastReplicas annotates a workload that someone else has scaled to zero with the count
+	// that a wake brings back. Unlike Replicas, it makes nothing happen by itself.
+	LastReplicas = "servicepods.io/last-replicas"
 )
 
 // domain begins every key of ours.
 const domain = "servicepods.io/"
 
-// written has the annotations above. They turn up wherever people copy metadata.
-var written = []string{OriginalSelector, SweepCutoff, DeleteAfter, Replicas, CreatedFor, Diagnosis}
+// written has the annotations and the label above. They turn up wherever people copy metadata.
+var written = []string{OriginalSelector, SweepCutoff, DeleteAfter, Replicas, CreatedFor, Diagnosis, Holder, Retired, LastReplicas}
 
 // FieldManager is our name in an object's managedFields.
 const FieldManager = "servicepods"
@@ -72,6 +79,8 @@ const (
 	PodTemplate = "servicepods.io/pod-template"
 	// WakeReplicas annotates a workload with the count that a connection scales it to.
 	WakeReplicas = "servicepods.io/wake-replicas"
+	// WakeIgnore annotates a Service or a Namespace with the requests that wake nothing.
+	WakeIgnore = "servicepods.io/wake-ignore"
 	// Keep annotates or labels someone else's pod that must never be deleted, or a
 	// workload that must never be scaled down.
 	Keep = "servicepods.io/keep"

@@ -16,7 +16,7 @@ const (
 	IfNoWorkload CreationPolicy = "IfNoWorkload"
 	IfNoPods     CreationPolicy = "IfNoPods"
 	IfNoneReady  CreationPolicy = "IfNoneReady"
-	// OnDemand is IfNoneReady with a placeholder that holds connections and wakes the workload.
+	// OnDemand has the namespace's holder stand in, which holds connections and wakes the workload.
 	OnDemand CreationPolicy = "OnDemand"
 )
 
@@ -61,6 +61,8 @@ type Choices struct {
 	Creation CreationPolicy
 	Deletion DeletionPolicy
 	Delay    Delay
+	// WakeIgnore is nil where the object leaves it open.
+	WakeIgnore []string
 	// Doubtful means that a key of ours has no effect, and may have been meant to protect pods.
 	Doubtful bool
 	// Problems describes each invalid value, and what it is taken to mean, and
@@ -68,7 +70,7 @@ type Choices struct {
 	Problems []string
 }
 
-// ReadChoices reads the label, the policies and the delay.
+// ReadChoices reads the keys that a Service and a Namespace have in common.
 func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 	var c Choices
 	var err error
@@ -90,6 +92,11 @@ func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 		c.Delay = Delay{Set: true, Invalid: err != nil, Duration: duration}
 		if err != nil {
 			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using deletion policy %s", DeletionDelayKey, err, Created))
+		}
+	}
+	if value, ok := annotations[WakeIgnore]; ok {
+		if c.WakeIgnore, err = ParseWakeIgnore(value); err != nil {
+			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; it has no effect", WakeIgnore, err))
 		}
 	}
 	misspelt, protective := misspellings(on, labels, annotations)

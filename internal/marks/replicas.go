@@ -9,29 +9,29 @@ import (
 	"servicepods.io/servicepods/internal/printable"
 )
 
-// ReadReplicas returns a count of 0 if the annotation is absent or cannot be read.
-func ReadReplicas(annotations map[string]string) (count int32, annotated bool) {
-	value, annotated := annotations[Replicas]
+// ReadReplicas reads Replicas or LastReplicas. The count is 0 if that is absent or cannot be read.
+func ReadReplicas(annotations map[string]string, key string) (count int32, annotated bool) {
+	value, annotated := annotations[key]
 	if count, valid := parseReplicas(value); valid {
 		return count, true
 	}
 	return 0, annotated
 }
 
-// ReadWakeReplicas returns 1 if the annotation is absent, and also with an error.
+// ReadWakeReplicas returns 0 if the annotation is absent, and also with an error.
 func ReadWakeReplicas(annotations map[string]string) (int32, error) {
 	value, ok := annotations[WakeReplicas]
 	if !ok {
 		for _, key := range slices.Sorted(maps.Keys(annotations)) {
 			if intendedKey(key) == WakeReplicas {
-				return 1, fmt.Errorf("annotation %s has no effect: write %s; using 1", printable.Line(key, longestKey), WakeReplicas)
+				return 0, fmt.Errorf("annotation %s has no effect: write %s", printable.Line(key, longestKey), WakeReplicas)
 			}
 		}
-		return 1, nil
+		return 0, nil
 	}
 	count, valid := parseReplicas(value)
 	if !valid {
-		return 1, fmt.Errorf("%s: %s is not a whole number from 1 up; using 1", WakeReplicas, printable.Quote(value))
+		return 0, fmt.Errorf("%s: %s is not a whole number from 1 up, and has no effect", WakeReplicas, printable.Quote(value))
 	}
 	return count, nil
 }

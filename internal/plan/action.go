@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/marks"
@@ -33,6 +34,11 @@ const (
 	// ShowDiagnosis annotates a placeholder with the reason that its page gives.
 	ShowDiagnosis Verb = "ShowDiagnosis"
 
+	// RememberReplicas annotates a workload with the count from which someone else has scaled it to zero.
+	RememberReplicas Verb = "RememberReplicas"
+	// Retire annotates a holder that another has replaced, which then ends with its last connection.
+	Retire Verb = "Retire"
+
 	// Keep says why a pod or a workload is spared. It writes nothing.
 	Keep Verb = "Keep"
 	// Stop says that a pod ends with a workload that is scaled down. It writes nothing.
@@ -43,10 +49,13 @@ const (
 const (
 	// Mark writes its marks. It waits for every action that HoldsUpMark.
 	Mark Verb = "Mark"
-	// Create creates its pod.
+	// Create creates its pod. With no Service, it creates a holder.
 	Create Verb = "Create"
 	// SetConditions writes its conditions.
 	SetConditions Verb = "SetConditions"
+	// Join creates or updates the slice that makes the holder its endpoint, and Unjoin deletes that.
+	Join   Verb = "Join"
+	Unjoin Verb = "Unjoin"
 )
 
 // Action is one decision. Whatever times, confirms, writes, previews or reports works on these.
@@ -64,7 +73,7 @@ type Action struct {
 	NotBefore time.Time
 	// Confirm means that the action cannot be undone, so the cache is not evidence enough for it.
 	Confirm bool
-	// Ours means that the Target is a pod that we created for this Service.
+	// Ours means that the Target is a pod that we created for this Service, or a holder.
 	Ours bool
 
 	// What is written. Each is set only for the verbs that its comment names.
@@ -81,20 +90,29 @@ type Action struct {
 	Diagnosis diagnosis.Reason
 	// Conditions is for SetConditions.
 	Conditions *Conditions
+	// Replicas is for RememberReplicas.
+	Replicas int32
+	// Slice is the version that a Join or an Unjoin judged, and nil if it is yet to be created.
+	// NewSlice is for Join.
+	Slice    *state.Slice
+	NewSlice *discoveryv1.EndpointSlice
+	// These two are for what is created. MissingSince tells one absence of it from the next,
+	// and NameTaken means that someone else's object has its name.
+	MissingSince time.Time
+	NameTaken    bool
 }
 
 // NewPod is a pod to create.
 type NewPod struct {
 	// Pod lacks any resources that we choose: see Action.PodAttempts.
 	*corev1.Pod
-	// NameTaken means that someone else's pod has its name.
-	NameTaken bool
-	// MissingSince tells one absence of the pod from the next.
-	MissingSince time.Time
+	// Awaited means that a Service has no endpoint without this holder. Refusals from
+	// before that, as of a quota that the application had filled, no longer slow it down.
+	Awaited bool
 }
 
 // Object returns the key of what the action writes, and the version that was judged.
-// A pod that does not exist has no version, so its absence stands for one.
+// An object that does not exist has no version, so its absence stands for one.
 func (a Action) Object() (key state.Key, version string) {
 	switch {
 	case a.Pod != nil:
@@ -104,13 +122,20 @@ func (a Action) Object() (key state.Key, version string) {
 	case a.Workload != nil:
 		return a.Workload.Key(), a.Workload.Scale.ResourceVersion
 	case a.Verb == Create:
-		return state.Key{Kind: state.KindPod, Namespace: a.Service.Namespace, Name: a.NewPod.Name}, a.NewPod.MissingSince.String()
+		return state.Key{Kind: state.KindPod, Namespace: a.NewPod.Namespace, Name: a.NewPod.Name}, a.MissingSince.String()
+	case a.Slice != nil:
+		return a.Slice.Key(), a.Slice.Join.ResourceVersion
+	case a.Verb == Join:
+		return state.Key{Kind: state.KindSlice, Namespace: a.NewSlice.Namespace, Name: a.NewSlice.Name}, a.MissingSince.String()
 	}
 	return a.Service.Key(), a.Service.ResourceVersion
 }
 
 // IsWrite is false of the actions that only explain.
 func (a Action) IsWrite() bool { return a.Verb != Keep && a.Verb != Stop }
+
+// IsAboutSlices reports whether it changes where a Service's traffic goes, which no other write may hold up.
+func (a Action) IsAboutSlices() bool { return a.Verb == Join || a.Verb == Unjoin }
 
 // IsAboutOthers reports whether the Target is a workload, or someone else's pod.
 func (a Action) IsAboutOthers() bool { return a.Target != Target{} && !a.Ours }
@@ -119,7 +144,7 @@ func (a Action) IsAboutOthers() bool { return a.Target != Target{} && !a.Ours }
 // is accepted. They are all that says, after a crash, that it is still to be made.
 func (a Action) HoldsUpMark() bool {
 	replaced := a.Reason == OutOfDate || a.Reason == Finished
-	return a.IsWrite() && a.Target != Target{} && a.Verb != ShowDiagnosis && !replaced
+	return a.IsWrite() && a.Target != Target{} && a.Verb != ShowDiagnosis && a.Verb != RememberReplicas && !replaced
 }
 
 // Outcome is the Verb as users see it: a Schedule with no delay is the Delete or the

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,12 @@ func (p *Planner) Keys(ix *state.Index, namespace string) sets.Set[state.Key] {
 	}
 	for w := range ix.MarkedWorkloads() {
 		keys.Insert(w.Key())
+	}
+	for slice := range ix.HolderSlices() {
+		keys.Insert(state.Key{Kind: state.KindService, Namespace: namespace, Name: slice.Service})
+	}
+	if p.Settings.Workloads.Scale && len(keys) > 0 || len(ix.Holders()) > 0 {
+		keys.Insert(holdersKey(namespace))
 	}
 	return keys
 }
@@ -61,7 +68,7 @@ func (p *Planner) affected(ix *state.Index, key state.Key, change func(), old, u
 		before[i] = p.viewOf(ix, name)
 	}
 
-	change()
+	keys := p.affectedByHolders(ix, key, change, old, updated)
 
 	changed := sets.New[labelset.Set]()
 	for i, name := range names {
@@ -72,7 +79,38 @@ func (p *Planner) affected(ix *state.Index, key state.Key, change func(), old, u
 	for selector := range changed {
 		names = append(names, p.withPodMatching(ix, state.MatcherOf(selector))...)
 	}
-	return serviceKeys(key.Namespace, append(names, diagnosed...)).Insert(p.annotatedReadersOf(ix, old)...).Insert(p.annotatedReadersOf(ix, updated)...)
+	keys = append(keys, slices.Concat(p.annotatedReadersOf(ix, old), p.annotatedReadersOf(ix, updated))...)
+	return serviceKeys(key.Namespace, append(names, diagnosed...)).Insert(keys...)
+}
+
+func holdersKey(namespace string) state.Key {
+	return state.Key{Kind: state.KindNamespace, Namespace: namespace, Name: namespace}
+}
+
+// affectedByHolders makes a change, and returns the keys that it concerns by way of the
+// namespace's holders. An ordinary pod concerns none.
+func (p *Planner) affectedByHolders(ix *state.Index, key state.Key, change func(), records ...state.Record) []state.Key {
+	isHolder := func(record state.Record) bool {
+		pod, isPod := record.(*state.Pod)
+		return isPod && pod.Holder() != nil
+	}
+	switch {
+	case key.Kind == state.KindNetworkPolicy, slices.ContainsFunc(records, isHolder):
+		change()
+	case !p.Settings.Workloads.Scale, key.Kind == state.KindPod, key.Kind == state.KindSlice:
+		change()
+		return nil
+	default:
+		obstacle, yields, numbers := p.namespaceObstacle(ix), p.reasonToYield(ix), p.holderNumbers(ix)
+		change()
+		if obstacle == p.namespaceObstacle(ix) && yields == p.reasonToYield(ix) && maps.Equal(numbers, p.holderNumbers(ix)) {
+			if key.Kind != state.KindService {
+				return nil
+			}
+			return []state.Key{holdersKey(key.Namespace)}
+		}
+	}
+	return append(p.HeldKeys(ix).UnsortedList(), holdersKey(key.Namespace))
 }
 
 // readersOf returns the Services whose own plan reads a record. A name may come
@@ -87,7 +125,13 @@ func (p *Planner) readersOf(ix *state.Index, record state.Record) []string {
 	case *state.Template:
 		return namesOf(slices.Collect(ix.ServicesUsing(r.Name)))
 	case *state.Slice:
-		return []string{r.Service}
+		names := []string{r.Service}
+		for i := 0; r.Join != nil && i < len(r.Ports); i++ {
+			for _, other := range ix.SlicesAtHolderPort(r.Join.Number, r.Ports[i].Number) {
+				names = append(names, other.Service)
+			}
+		}
+		return names
 	case *state.Workload:
 		services := slices.AppendSeq(slices.Collect(ix.ServicesSelectingPodsOf(r)), ix.ServicesThatSelected(r.PodLabels()))
 		for selector := range ix.SelectorsMatching(r.Selector, p.extraLabels()) {
@@ -157,9 +201,9 @@ func (p *Planner) withPodMatching(ix *state.Index, m state.Matcher) []string {
 
 // neighbourView is all that the plans of its neighbours read of a Service.
 type neighbourView struct {
-	selector                                labelset.Set
-	ports                                   []state.Port
-	wantsPod, wantsPlaceholder, wantsHolder bool
+	selector                   labelset.Set
+	ports                      []state.Port
+	wantsPod, wantsPlaceholder bool
 	// candidate means that its creation time decides which Service has a shared placeholder.
 	candidate bool
 	created   time.Time
@@ -172,14 +216,14 @@ func (p *Planner) viewOf(ix *state.Index, name string) neighbourView {
 	}
 	return neighbourView{
 		selector: s.Selector, ports: s.Ports,
-		wantsPod: p.wantsPod(ix, s), wantsPlaceholder: p.wantsPlaceholder(ix, s), wantsHolder: p.wantsHolder(ix, s),
+		wantsPod: p.wantsPod(ix, s), wantsPlaceholder: p.wantsPlaceholder(ix, s),
 		candidate: slices.Contains(placeholderCandidates(ix, s.Selector), s), created: s.Created,
 	}
 }
 
 func (v neighbourView) equal(other neighbourView) bool {
 	return v.selector == other.selector && slices.Equal(v.ports, other.ports) && v.candidate == other.candidate && v.created.Equal(other.created) &&
-		v.wantsPod == other.wantsPod && v.wantsPlaceholder == other.wantsPlaceholder && v.wantsHolder == other.wantsHolder
+		v.wantsPod == other.wantsPod && v.wantsPlaceholder == other.wantsPlaceholder
 }
 
 func namesOf(services []*state.Service) []string {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"servicepods.io/servicepods/internal/diagnosis"
-	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -43,12 +42,15 @@ func (c Conditions) Diagnosis() diagnosis.Reason {
 type refusals struct{ create, remove string }
 
 func (p *Plan) refusals() (found refusals) {
+	if p.Holding.Wanted && !p.Holding.Joined {
+		found.create = p.at.HolderRefusal
+	}
 	for _, a := range p.Actions {
 		switch {
-		case a.Verb == Create:
-			found.create = p.at.Refusal(a)
-		case a.IsWrite() && a.Target != Target{} && found.remove == "":
-			found.remove = p.at.Refusal(a)
+		case a.Verb == Create, a.Verb == Join:
+			found.create = p.at.refusal(a)
+		case a.IsWrite() && (a.Target != Target{} || a.Verb == Unjoin) && found.remove == "":
+			found.remove = p.at.refusal(a)
 		}
 	}
 	return found
@@ -161,29 +163,5 @@ func (p *Plan) conditionsAreTransient() bool {
 	desired, stored := p.Conditions, StoredConditions(p.Service)
 	reason := desired.Diagnosis()
 	return (reason == diagnosis.Starting || reason == diagnosis.NotReady || desired.Backed.Reason == PodStarting) &&
-		!desired.Backed.Ready && !stored.Backed.Ready && desired.Swept == stored.Swept && desired.Yielded == stored.Yielded &&
-		!p.nameIsProvisional()
-}
-
-// yielding returns the content of the condition marks.Yielded: the workload for which the
-// placeholder stays away, if any. Once that is stored, the next plan withdraws the placeholder.
-func (p *Planner) yielding(ix *state.Index, plan *Plan) Why {
-	service, policy := plan.Service, plan.Policies.Creation
-	if service.Terminating() || plan.LeftOut != (Why{}) {
-		return Why{}
-	}
-	if plan.Pod != nil && service.Source.Kind() == marks.Placeholder {
-		// Some kinds do not report a refusal. All that shows is that they have no pods.
-		silent := makeWayFor(firstWorkload(p.workloadsOf(ix, service), func(w *state.Workload) bool {
-			return w.WantsPods && !w.HasPods && !w.ReportsRefusals
-		}))
-		if silent != (Why{}) && plan.hasHeld(workloadHasNoPods, silent.Text, believedAfter) {
-			return silent
-		}
-	}
-	begins := plan.NoPod.Reason == WorkloadBlocked || plan.NoPod.Reason == PodsUnschedulable
-	if !begins && service.Yielded == "" || policy == marks.Never || policy == marks.IfNoWorkload {
-		return Why{}
-	}
-	return blockedWorkload(p.workloadsOf(ix, service), true)
+		!desired.Backed.Ready && !stored.Backed.Ready && desired.Swept == stored.Swept && desired.Yielded == stored.Yielded
 }

@@ -11,13 +11,9 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-const (
-	// nameRest keeps a deleted pod's name free for a moment. kubectl delete looks up
-	// the name twice, and some releases wait for ever if it finds a successor the second time.
-	nameRest = 500 * time.Millisecond
-	// provisionalNameWait is how long a holder waits for the condition that fixes its name.
-	provisionalNameWait = 3 * time.Second
-)
+// nameRest keeps a deleted pod's name free for a moment. kubectl delete looks up
+// the name twice, and some releases wait for ever if it finds a successor the second time.
+const nameRest = 500 * time.Millisecond
 
 // create adds the creation of the wanted pod, if that does not exist.
 func (p *Planner) create(ix *state.Index, plan *Plan) {
@@ -30,20 +26,13 @@ func (p *Planner) create(ix *state.Index, plan *Plan) {
 		return
 	}
 	missing := plan.since(podMissing, name)
-	waits := []time.Time{{}}
-	if !plan.Asleep() {
-		// The delay is for a workload that is yet to be created. Until a holder is up, connections are lost.
-		waits = append(waits, needed.Add(p.Settings.CreateDelay))
-	}
+	waits := []time.Time{needed.Add(p.Settings.CreateDelay)}
 	if missing.After(wanted) {
 		waits = append(waits, missing.Add(nameRest))
 	}
-	if plan.nameIsProvisional() {
-		waits = append(waits, wanted.Add(provisionalNameWait))
-	}
 	plan.add(Action{
 		Verb: Create, NotBefore: slices.MaxFunc(waits, time.Time.Compare),
-		NewPod: &NewPod{Pod: plan.Pod, NameTaken: ix.Pod(name) != nil, MissingSince: missing},
+		NewPod: &NewPod{Pod: plan.Pod}, NameTaken: ix.Pod(name) != nil, MissingSince: missing,
 	})
 }
 
@@ -76,11 +65,19 @@ func (p Plan) currentPlaceholder(ix *state.Index) *state.Pod {
 	return pod
 }
 
+// Source says what the pod of a Create runs. A holder counts as a placeholder.
+func (a Action) Source() marks.SourceKind {
+	if a.Service == nil {
+		return marks.Placeholder
+	}
+	return a.Service.Source.Kind()
+}
+
 // PodAttempts returns the pods to send for a Create, until one is not refused. We watch
 // no LimitRange or quota, so if the resources that we chose are refused, none are tried.
 // A placeholder starts with the diagnosis that it is to show.
 func (a Action) PodAttempts() []*corev1.Pod {
-	pod, source := a.NewPod.DeepCopy(), a.Service.Source.Kind()
+	pod, source := a.NewPod.DeepCopy(), a.Source()
 	if source == marks.Placeholder && a.Diagnosis != "" {
 		pod.Annotations[marks.Diagnosis] = string(a.Diagnosis)
 	}

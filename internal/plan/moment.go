@@ -12,6 +12,15 @@ type Moment struct {
 	Refusal func(Action) string
 	// LastCreation is when we last created a pod in the namespace.
 	LastCreation time.Time
+	// HolderRefusal is that of the Namespace's last plan.
+	HolderRefusal string
+}
+
+func (m Moment) refusal(a Action) string {
+	if m.Refusal == nil {
+		return ""
+	}
+	return m.Refusal(a)
 }
 
 // Facts says since when each has held, in every plan without a break.
@@ -31,6 +40,7 @@ const (
 	selectorNeedsPod
 	podWanted
 	podMissing
+	sliceMissing
 	workloadHasNoPods
 	diagnosisMayWorsen
 	conditionsTransient

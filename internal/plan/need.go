@@ -14,6 +14,9 @@ import (
 
 // wantedPod returns the pod that an enrolled Service should have, or why none.
 func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Pod, Why) {
+	if p.isHeld(ix, service) {
+		return nil, holderStandsIn
+	}
 	if why := p.reasonToSkip(ix, service); why != (Why{}) {
 		return nil, why
 	}
@@ -34,13 +37,10 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 		}
 		return podspec.FromTemplate(service, template), Why{}
 	default:
-		if why := cmp.Or(p.reasonToSkipPlaceholder(ix, service), p.placeholderIntrusion(ix, service, labels)); why != (Why{}) {
+		if why := cmp.Or(p.reasonToSkipPlaceholder(ix, service), intrusion(ix, service, labels, p.wantsPlaceholder)); why != (Why{}) {
 			return nil, why
 		}
 		others := slices.DeleteFunc(slices.SortedFunc(ix.ServicesSelecting(labels), state.CompareNames), func(other *state.Service) bool { return other.Name == service.Name })
-		if p.holds(ix, service) {
-			return podspec.Holder(service, others, &p.Settings, notServingSince(service)), Why{}
-		}
 		if why := p.nothingToAnswer(ix, service, others); why != (Why{}) {
 			return nil, why
 		}
@@ -157,11 +157,7 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	if namespaceOf(ix).Terminating {
 		return Why{NamespaceTerminating, "the namespace is being deleted"}
 	}
-	wants := p.wantsPod
-	if p.holds(ix, service) {
-		wants = p.wantsHolder
-	}
-	if why := intrusion(ix, service, labels, wants); why != (Why{}) {
+	if why := intrusion(ix, service, labels, p.wantsPod); why != (Why{}) {
 		return why
 	}
 	if budgets := slices.Collect(ix.Budgets(labels)); len(budgets) > 0 {
@@ -190,9 +186,13 @@ func intrusion(ix *state.Index, service *state.Service, labels labelset.Set, wan
 // condition from changing with each reconcile.
 func firstWorkload(workloads []*state.Workload, counts func(*state.Workload) bool) (first *state.Workload) {
 	for _, w := range workloads {
-		if counts(w) && (first == nil || cmp.Or(cmp.Compare(w.Name, first.Name), cmp.Compare(w.Kind, first.Kind)) < 0) {
+		if counts(w) && (first == nil || compareWorkloads(w, first) < 0) {
 			first = w
 		}
 	}
 	return first
+}
+
+func compareWorkloads(a, b *state.Workload) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }

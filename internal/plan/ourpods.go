@@ -47,19 +47,19 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 		harm = p.harm(ix, service, pod.Labels)
 	}
 	if pod.Labels != labels && pod.Placeholder {
-		harm = cmp.Or(harm, p.placeholderIntrusion(ix, service, pod.Labels))
+		harm = cmp.Or(harm, intrusion(ix, service, pod.Labels, p.wantsPlaceholder))
 	}
 	switch {
 	case !current && harm != Why{}:
 		return harm
 	case !current:
-		return Why{OutOfDate, "it is out of date"}
+		return outOfDate
 	case harm != Why{}:
 		return Why{Relabelled, "its labels were changed, and " + harm.Text}
 	case !labels.Selects(pod.Labels):
 		return Why{Relabelled, "its labels were changed"}
 	case pod.Finished:
-		return Why{Finished, "it has finished"}
+		return finished
 	}
 	return Why{}
 }

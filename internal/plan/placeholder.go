@@ -27,19 +27,13 @@ func (p *Planner) extraLabels() labelset.Set {
 	return labelset.From(p.Settings.PlaceholderOverrides.Labels)
 }
 
-// wantsPlaceholder is wantsPod for a placeholder that is no holder. Under OnDemand,
-// one would answer connections that should wake the workload.
+// wantsPlaceholder is wantsPod for a placeholder. Under OnDemand, one
+// would answer connections that should wake the workload.
 func (p *Planner) wantsPlaceholder(ix *state.Index, service *state.Service) bool {
-	return p.wantsPod(ix, service) && p.reasonToSkipPlaceholder(ix, service) == Why{} && !p.holds(ix, service)
+	return p.wantsPod(ix, service) && p.reasonToSkipPlaceholder(ix, service) == Why{} && !p.wantsHolder(ix, service)
 }
 
-// placeholderIntrusion names a neighbour that would select the Service's placeholder, and does not want it.
-func (p *Planner) placeholderIntrusion(ix *state.Index, service *state.Service, labels labelset.Set) Why {
-	if p.holds(ix, service) {
-		return intrusion(ix, service, labels, p.wantsHolder)
-	}
-	return intrusion(ix, service, labels, p.wantsPlaceholder)
-}
+var remoteBackends = Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
 
 // reasonToSkipPlaceholder says why a Service whose policy asks for a pod must not have a
 // placeholder among its endpoints, or nothing if it may.
@@ -47,7 +41,7 @@ func (p *Planner) reasonToSkipPlaceholder(ix *state.Index, service *state.Servic
 	workloads := p.workloadsOf(ix, service)
 	switch {
 	case service.Global:
-		return Why{RemoteBackends, "the Service is global, and may have backends in another cluster"}
+		return remoteBackends
 	case service.Headless && hasLiveMember(ix, service):
 		// Its clients take each address for a peer, and do not go back to DNS when one is wrong.
 		return otherPods
@@ -86,21 +80,4 @@ func speaksHTTP(service *state.Service) bool {
 // role=replica, which an operator sets at run time and no template has.
 func (p *Planner) workloadsOf(ix *state.Index, service *state.Service) []*state.Workload {
 	return slices.AppendSeq(slices.Collect(ix.Workloads(service.Selector)), ix.Adopters(p.placeholderLabels(service)))
-}
-
-// blockedWorkload keeps a placeholder out of the way of a workload that cannot get
-// its pods: the placeholder may hold the very quota or room that it needs.
-//
-// Once the placeholder has left, the refusal ends. It must not come back and block
-// the next pod, so a Service that has yielded goes on doing so until the workload is up.
-func blockedWorkload(workloads []*state.Workload, yielded bool) Why {
-	return makeWayFor(firstWorkload(workloads, func(w *state.Workload) bool { return w.WantsPods && (w.Refused || yielded && !w.HasReadyPods) }))
-}
-
-// makeWayFor returns nothing for nil.
-func makeWayFor(w *state.Workload) Why {
-	if w == nil {
-		return Why{}
-	}
-	return Why{WorkloadBlocked, w.String() + " could not get a pod, so no placeholder takes room until it is up; its events say why"}
 }

@@ -23,13 +23,16 @@ type Planner struct {
 	Settings settings.Settings
 }
 
-// Plan is what one object needs: a Service, or a pod or workload that has something of ours on it.
+// Plan is what one object needs: a Service, a pod or workload that has something of ours
+// on it, or a Namespace, whose plan is for its holders.
 type Plan struct {
 	Actions Actions
 	// Facts go into the Moment of the object's next plan.
 	Facts Facts
 	// Recheck is when the plan changes with no event, or zero.
 	Recheck time.Time
+	// HolderRefusal is for a Namespace, and goes into the Moment of its Services' plans.
+	HolderRefusal string
 
 	// The rest describes a Service, and is zero for any other object.
 
@@ -47,6 +50,8 @@ type Plan struct {
 	// Service should have none, NoPod says why.
 	Pod   *corev1.Pod
 	NoPod Why
+	// Holding is zero unless the namespace's holder is to stand in for the Service.
+	Holding Holding
 	// Backed and Diagnosis are what the records show. Conditions is what the Service
 	// should show, which also depends on what has lasted and what has been refused.
 	Backed     Backing
@@ -70,9 +75,11 @@ func (p *Planner) Plan(ix *state.Index, key state.Key, at Moment) Plan {
 		return Plan{Actions: p.reviewSchedule(ix, Target{Pod: record})}
 	case *state.Workload:
 		return Plan{Actions: p.reviewWorkload(ix, record.Marked())}
+	case *state.Namespace:
+		return p.forHolders(ix, at)
 	}
 	if key.Kind == state.KindService {
-		return Plan{Actions: strays(ix, key.Name)}
+		return Plan{Actions: append(p.unjoinAll(ix, key.Name), strays(ix, key.Name)...)}
 	}
 	return Plan{}
 }
@@ -90,6 +97,9 @@ func (p *Planner) Preview(ix *state.Index, service *state.Service) Plan {
 
 func (p *Planner) forService(ix *state.Index, service *state.Service, at Moment) Plan {
 	plan := Plan{Service: service, Policies: p.policies(ix, service), LeftOut: p.leftOut(ix, service), at: at}
+	if !p.isHeld(ix, service) {
+		plan.add(p.unjoinAll(ix, service.Name)...)
+	}
 	switch {
 	case service.Terminating() && !service.Marks.Finalizer:
 		// Our finalizer has been removed, by us or by hand, and another one holds the
@@ -105,10 +115,12 @@ func (p *Planner) forService(ix *state.Index, service *state.Service, at Moment)
 	return plan
 }
 
-// add appends actions that are for the plan's Service.
+// add appends actions that are for the plan's Service, if it has one.
 func (p *Plan) add(actions ...Action) {
 	for _, a := range actions {
-		a.Service, a.For = p.Service, p.Service.Name
+		if p.Service != nil {
+			a.Service, a.For = p.Service, p.Service.Name
+		}
 		p.Step = cmp.Or(a.Step, p.Step)
 		p.Actions = append(p.Actions, a)
 	}
@@ -173,10 +185,15 @@ func (p *Planner) maintain(ix *state.Index, plan *Plan) {
 	}
 
 	lack := plan.NoPod
-	if plan.Pod != nil {
+	switch {
+	case plan.Pod != nil:
 		lack = progress(ix, service, plan.Pod.Name)
+	case p.isHeld(ix, service):
+		lack = p.hold(ix, plan)
 	}
-	plan.Backed = backing(ix, service, lack)
+	if plan.Backed = backing(ix, service, lack); plan.Holding.Joined {
+		plan.Backed = byHolder
+	}
 	plan.Diagnosis = p.diagnose(ix, *plan)
 	p.create(ix, plan)
 }

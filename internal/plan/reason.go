@@ -48,6 +48,7 @@ const (
 	RemoteBackends         Reason = "RemoteBackends"
 	SharedPlaceholder      Reason = "SharedPlaceholder"
 	TemplateNotFound       Reason = "TemplateNotFound"
+	WakeBlocked            Reason = "WakeBlocked"
 )
 
 // Why else no endpoint is ready.
@@ -112,6 +113,8 @@ var (
 	createdAfterDeletion = Why{CreatedLater, "created after the Service was deleted"}
 	misspeltKey          = Why{MisspeltKey, "spared while a servicepods.io key is misspelt or misplaced"}
 	scaledByOthers       = Why{ScaledByOthers, "scaled up by someone else"}
+	outOfDate            = Why{OutOfDate, "it is out of date"}
+	finished             = Why{Finished, "it has finished"}
 	serviceDeleted       = Why{ServiceDeleted, "the Service was deleted"}
 	selectorChanged      = Why{SelectorChanged, "the selector changed"}
 	selectsNothing       = Why{NoSelector, "the Service selects nothing"}

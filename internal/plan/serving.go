@@ -18,6 +18,9 @@ func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 		ready = diagnosis.PodEndpoint
 	}
 	plan.Diagnosis = diagnosis.Of(ix, plan.Service, ready)
+	if h := plan.Holding.held; ready != diagnosis.ExternalEndpoint && h.isAtZero() {
+		plan.Diagnosis = diagnosis.AtZero(h.servers[0])
+	}
 	if plan.Asleep() {
 		return p.diagnoseSleep(ix, plan)
 	}
@@ -52,7 +55,7 @@ func describe(d diagnosis.Diagnosis, audience Audience) string {
 // will mend, and otherwise "".
 func (p Plan) Warning(audience Audience) string {
 	switch reason := p.Diagnosis.Reason; reason {
-	case diagnosis.SelectorMismatch, diagnosis.WakeAmbiguous, diagnosis.WakeBlocked:
+	case diagnosis.SelectorMismatch, diagnosis.WakeBlocked:
 		return string(reason) + ": " + describe(p.Diagnosis, audience)
 	default:
 		return ""

@@ -153,6 +153,9 @@ func (all Actions) keptClauses(audience Audience) []string {
 
 // WhyNoPod is NoPod's text, fit for the audience.
 func (p Plan) WhyNoPod(audience Audience) string {
+	if p.Holding.Obstacle != (Why{}) {
+		return "the holder cannot stand in for it"
+	}
 	if audience == WithoutNames {
 		return p.NoPod.withoutNames().Text
 	}

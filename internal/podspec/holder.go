@@ -1,85 +1,84 @@
 package podspec
 
 import (
-	"math"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
 	"path"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 
+	"servicepods.io/servicepods/internal/labelset"
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/internal/wake/call"
 )
 
-// Holder returns the placeholder of a Service under OnDemand.
-//
-// The time since which the Service has not been serving is part of its name. The
-// last one may still be relaying, and would otherwise hold the name until it ends.
-func Holder(service *state.Service, neighbours []*state.Service, in *settings.Settings, since time.Time) *corev1.Pod {
-	ports := holderPorts(append([]*state.Service{service}, neighbours...))
-	holding := Holding{WakeAddress: in.Workloads.WakeAddress, Timeout: in.Workloads.HoldTimeout, NamedPorts: map[uint16]string{}}
-	var open []int32
-	for _, port := range ports {
-		if port.Protocol != corev1.ProtocolTCP {
-			continue
-		}
-		open = append(open, port.ContainerPort)
-		if port.Name != "" {
-			holding.NamedPorts[uint16(port.ContainerPort)] = port.Name
-		}
-	}
-	holding.ReadinessPort = readinessPort(sets.New(open...))
+// What the holder's program and its pod agree on.
+const (
+	// HolderGracePeriod is how long a holder that is deleted has to finish its connections.
+	HolderGracePeriod = 30 * time.Second
+	// HolderReadinessPort is above the ports that Linux gives to outgoing connections.
+	HolderReadinessPort = 61441
+)
 
-	spec := placeholderSpec(service, ports, open, in.PlaceholderImage, in.PlaceholderOverrides)
-	holding.TokenFile = mountToken(&spec, holding.GracePeriod())
-	spec.TerminationGracePeriodSeconds = new(int64(holding.GracePeriod() / time.Second))
+// HolderLabels returns the labels of every holder.
+func HolderLabels(overrides settings.Overrides) labelset.Set {
+	return labelset.From(overrides.Labels).With(marks.Holder + "=true")
+}
+
+// Holder returns one of a namespace's holders, of which the first has the number 0. It says
+// nothing of any Service, so it is out of date only when the installation changes.
+//
+// Its Name is only a stem: see marks.HolderName.
+func Holder(namespace *state.Namespace, number int, in *settings.Settings) *corev1.Pod {
+	overrides := in.PlaceholderOverrides
+	spec := standInSpec(newContainer(state.HolderContainer, in.PlaceholderImage, nil, nil), overrides)
+	// A headless Service's port cannot be moved, and may be a low one.
+	spec.SecurityContext.Sysctls = lowPorts()
+	spec.TerminationGracePeriodSeconds = new(int64(HolderGracePeriod / time.Second))
+	// A retired holder says that it has finished by exiting.
+	spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	tokenFile := mountToken(&spec)
 	container := &spec.Containers[0]
-	container.Env = append(container.Env, holding.env()...)
-	container.Env = append(container.Env, corev1.EnvVar{Name: "SERVICEPODS_NOT_SERVING_SINCE", Value: since.UTC().Format(time.RFC3339)})
+	container.Args = []string{
+		state.HolderContainer, "--namespace=" + namespace.Name, "--wake-address=" + in.Workloads.WakeAddress,
+		"--token-file=" + tokenFile, fmt.Sprint("--hold-timeout=", in.Workloads.HoldTimeout),
+	}
 	container.ReadinessProbe = &corev1.Probe{
-		ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/", Port: intstr.FromInt32(int32(holding.ReadinessPort))}},
+		ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/", Port: intstr.FromInt32(HolderReadinessPort)}},
 		PeriodSeconds: 1, TimeoutSeconds: 3,
 	}
-	return newPlaceholder(service, in.PlaceholderOverrides, spec)
-}
 
-func isHolder(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == WakeAddressEnv })
-}
-
-// holderPorts gives a named target a number that is no numbered target. The port
-// that a client reaches is all that says where to relay it.
-func holderPorts(services []*state.Service) []corev1.ContainerPort {
-	numbered := sets.New[socket]()
-	for _, service := range services {
-		for _, port := range service.Ports {
-			numbered.Insert(socket{port.Protocol, port.Target.IntVal})
-		}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace.Name, Labels: HolderLabels(overrides).Map(), Annotations: evictable(),
+			// kubectl drain refuses a pod that has no controller, and a workload could adopt it.
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: "v1", Kind: string(state.KindNamespace), Name: namespace.Name, UID: namespace.UID, Controller: new(true),
+			}},
+		},
+		// The spec shares memory with the settings, and encoding a Quantity writes to it.
+		Spec: *spec.DeepCopy(),
 	}
-	return containerPorts(services, func(_ state.Port, at socket) bool { return !numbered.Has(at) })
-}
-
-func readinessPort(taken sets.Set[int32]) uint16 {
-	port := int32(9440)
-	for taken.Has(port) && port < math.MaxUint16 {
-		port++
-	}
-	return uint16(port)
+	maps.Copy(pod.Annotations, overrides.Annotations)
+	content, _ := json.Marshal(pod) // A Pod always encodes.
+	pod.Name = marks.HolderStem(number, sha256.Sum256(content))
+	return pod
 }
 
 // mountToken returns the path of a token that is bound to the pod, and is good for
-// nothing but the wake call.
-func mountToken(spec *corev1.PodSpec, grace time.Duration) string {
+// nothing but the holder's calls.
+func mountToken(spec *corev1.PodSpec) string {
 	const volume, dir, file = "servicepods-wake", "/var/run/secrets/servicepods.io/wake", "token"
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 		Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
-			Audience: call.Audience, Path: file,
-			// The kubelet renews it when a fifth is left, but not while the pod terminates.
-			ExpirationSeconds: new(int64(max(time.Hour, 6*grace) / time.Second)),
+			Audience: call.Audience, Path: file, ExpirationSeconds: new(int64(time.Hour / time.Second)),
 		}}},
 	}}})
 	container := &spec.Containers[0]

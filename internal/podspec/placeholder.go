@@ -26,23 +26,27 @@ const (
 // other Services that select it.
 func Placeholder(service *state.Service, neighbours []*state.Service, image string, overrides settings.Overrides) *corev1.Pod {
 	ports, open := placeholderPorts(append([]*state.Service{service}, neighbours...))
-	return newPlaceholder(service, overrides, placeholderSpec(service, ports, open, image, overrides))
-}
-
-func placeholderSpec(service *state.Service, ports []corev1.ContainerPort, open []int32, image string, overrides settings.Overrides) corev1.PodSpec {
 	container := newContainer(state.PlaceholderContainer, image, ports, open)
 	container.Args = []string{state.PlaceholderContainer, "--service=" + service.Namespace + "/" + service.Name}
 	for _, port := range open {
 		container.Args = append(container.Args, fmt.Sprintf("--port=%d", port))
 	}
+	spec := standInSpec(container, overrides)
+	mountDiagnosis(&spec)
+	spec.TerminationGracePeriodSeconds = new(int64(PlaceholderGracePeriod / time.Second))
+	annotations := evictable()
+	maps.Copy(annotations, overrides.Annotations)
+	return newPod(service, labelset.From(overrides.Labels).With(service.Selector), annotations, spec)
+}
+
+// standInSpec is what a placeholder and a holder have in common.
+func standInSpec(container corev1.Container, overrides settings.Overrides) corev1.PodSpec {
 	container.ImagePullPolicy = overrides.ImagePullPolicy
 	container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 	container.Resources = overrides.Resources
 
 	spec := newSpec(container)
 	harden(&spec)
-	mountDiagnosis(&spec)
-	spec.TerminationGracePeriodSeconds = new(int64(PlaceholderGracePeriod / time.Second))
 	spec.ImagePullSecrets = overrides.ImagePullSecrets
 	spec.Tolerations = overrides.Tolerations
 	spec.Affinity = overrides.Affinity
@@ -50,12 +54,6 @@ func placeholderSpec(service *state.Service, ports []corev1.ContainerPort, open 
 	spec.NodeSelector = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
 	maps.Copy(spec.NodeSelector, overrides.NodeSelector)
 	return spec
-}
-
-func newPlaceholder(service *state.Service, overrides settings.Overrides, spec corev1.PodSpec) *corev1.Pod {
-	annotations := evictable()
-	maps.Copy(annotations, overrides.Annotations)
-	return newPod(service, labelset.From(overrides.Labels).With(service.Selector), annotations, spec)
 }
 
 // mountDiagnosis uses a volume because the kubelet keeps that up to date, and

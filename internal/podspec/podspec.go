@@ -1,4 +1,4 @@
-// Package podspec builds the pod that servicepods creates for a Service.
+// Package podspec builds the pods that servicepods creates: for a Service, and a namespace's holder.
 package podspec
 
 import (
@@ -77,11 +77,15 @@ func harden(spec *corev1.PodSpec) {
 	spec.SecurityContext.RunAsNonRoot = new(true)
 	container := &spec.Containers[0]
 	container.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
-	// NET_BIND_SERVICE does not reach a process that is not root. This sysctl
-	// does, is private to the pod, and is on Kubernetes' safe list.
 	if slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort < 1024 }) {
-		spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}}
+		spec.SecurityContext.Sysctls = lowPorts()
 	}
+}
+
+// lowPorts lets a process that is not root listen below 1024, which NET_BIND_SERVICE does not.
+// The sysctl is private to the pod, and is on Kubernetes' safe list.
+func lowPorts() []corev1.Sysctl {
+	return []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}}
 }
 
 // evictable lets the cluster autoscaler remove a node under the pod; it does not

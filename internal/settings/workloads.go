@@ -12,9 +12,9 @@ import (
 type Workloads struct {
 	// Scale is off unless the installation has granted the rights for it.
 	Scale bool
-	// WakeAddress is the host and port at which placeholders reach the wake listener.
+	// WakeAddress is the host and port at which holders reach the wake listener.
 	WakeAddress string
-	// HoldTimeout is how long a placeholder holds a connection for the application.
+	// HoldTimeout is how long a holder holds a connection for the application.
 	HoldTimeout time.Duration
 }
 
@@ -22,8 +22,8 @@ var defaultWorkloads = Workloads{WakeAddress: "servicepods-wake.servicepods-syst
 
 func (w *Workloads) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&w.Scale, "scale-workloads", w.Scale, "Honour the policies ScaleDown and OnDemand, which need the right to patch Deployments and StatefulSets")
-	flags.StringVar(&w.WakeAddress, "wake-address", w.WakeAddress, "The HOST:PORT at which placeholders reach the wake listener")
-	flags.DurationVar(&w.HoldTimeout, "hold-timeout", w.HoldTimeout, "How long a placeholder holds a connection while the application wakes")
+	flags.StringVar(&w.WakeAddress, "wake-address", w.WakeAddress, "The HOST:PORT at which holders reach the wake listener")
+	flags.DurationVar(&w.HoldTimeout, "hold-timeout", w.HoldTimeout, "How long a holder holds a connection while the application wakes")
 }
 
 func (w *Workloads) validate() error {

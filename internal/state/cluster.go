@@ -26,6 +26,8 @@ type lockedIndex struct {
 	Index
 	// dropped means that it became empty, and has left the Cluster.
 	dropped bool
+	// changed is nil unless someone waits for the next Update.
+	changed atomic.Pointer[chan struct{}]
 }
 
 // View lets read see a namespace at one instant.
@@ -39,11 +41,29 @@ func (c *Cluster) View(namespace string, read func(*Index)) {
 	read(&ix.Index)
 }
 
+// Watch is View, and also returns a channel that is closed at the namespace's next Update.
+// It is nil for a namespace that has no record.
+func (c *Cluster) Watch(namespace string, read func(*Index)) <-chan struct{} {
+	ix := c.find(namespace)
+	if ix == nil {
+		read(&Index{})
+		return nil
+	}
+	ix.RLock()
+	defer ix.RUnlock()
+	read(&ix.Index)
+	ix.changed.CompareAndSwap(nil, new(make(chan struct{})))
+	return *ix.changed.Load()
+}
+
 // Update lets write change a namespace.
 func (c *Cluster) Update(namespace string, write func(*Index)) {
 	ix := c.lock(namespace)
 	defer ix.Unlock()
 	write(&ix.Index)
+	if changed := ix.changed.Swap(nil); changed != nil {
+		close(*changed)
+	}
 	if len(ix.records) == 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -25,14 +25,22 @@ type Index struct {
 
 	foreignPods       byLabels[*Pod]
 	ourPods           byLabels[*Pod]
-	scheduledPods     map[string]*Pod
+	scheduledPods     recordSet[*Pod]
 	scheduledByLabels byLabels[*Pod]
 	podsByService     buckets[*Pod]
 	slicesByService   buckets[*Slice]
 	workloads         byLabels[*Workload]
 	adopters          byMatcher[*Workload]
-	markedWorkloads   map[Key]*Workload
+	markedWorkloads   recordSet[*Workload]
 	budgets           byMatcher[*Budget]
+
+	// These are for the holder's rules.
+	holders            recordSet[*Pod]
+	holderSlices       recordSet[*Slice]
+	slicesByHolderPort buckets[*Slice]
+	headless, yielded  recordSet[*Service]
+	refused            recordSet[*Workload]
+	zeroedFrom         map[Key]int32
 
 	// These two find near misses: see ProvidersNear.
 	providers byLikeness[Provider]
@@ -45,6 +53,7 @@ func (ix *Index) Put(record Record) {
 	old := ix.Get(key)
 	ix.unlink(old)
 	ix.changeProvider(old, record)
+	ix.noteZeroing(old, record)
 	if ix.records == nil {
 		ix.records = map[Kind]map[string]Record{}
 	}
@@ -59,6 +68,7 @@ func (ix *Index) Put(record Record) {
 func (ix *Index) Remove(key Key) {
 	ix.unlink(ix.Get(key))
 	ix.changeProvider(ix.Get(key), nil)
+	ix.noteZeroing(ix.Get(key), nil)
 	delete(ix.records[key.Kind], key.Name)
 	if len(ix.records[key.Kind]) == 0 {
 		delete(ix.records, key.Kind)
@@ -102,28 +112,34 @@ func (ix *Index) link(record Record) {
 			ix.ourPods.add(r.Labels, r)
 			ix.podsByService.add(r.CreatedFor, r)
 		}
-		if r.CreatedFor == "" || r.LeftBehind() {
+		if r.ForeignTo("") {
 			ix.foreignPods.add(r.Labels, r)
 		}
+		if r.Holder() != nil {
+			ix.holders.add(r)
+		}
 		if r.Schedule != nil {
-			if ix.scheduledPods == nil {
-				ix.scheduledPods = map[string]*Pod{}
-			}
-			ix.scheduledPods[r.Name] = r
+			ix.scheduledPods.add(r)
 			ix.scheduledByLabels.add(r.Labels, r)
 		}
 	case *Template:
 		ix.relabelPrograms(r.Name, "", r.Labels)
 	case *Slice:
 		ix.slicesByService.add(r.Service, r)
+		if r.Join != nil {
+			ix.holderSlices.add(r)
+			for _, port := range r.Ports {
+				ix.slicesByHolderPort.add(holderPort(r.Join.Number, port.Number), r)
+			}
+		}
 	case *Workload:
 		ix.workloads.add(r.labels, r)
 		ix.adopters.add(&r.Selector, r)
 		if marked := r.Marked(); marked != nil {
-			if ix.markedWorkloads == nil {
-				ix.markedWorkloads = map[Key]*Workload{}
-			}
-			ix.markedWorkloads[r.Key()] = marked
+			ix.markedWorkloads.add(marked)
+		}
+		if r.WantsPods && r.Refused {
+			ix.refused.add(r)
 		}
 	case *Budget:
 		ix.budgets.add(&r.Selector, r)
@@ -141,16 +157,24 @@ func (ix *Index) unlink(record Record) {
 		ix.ourPods.remove(r.Labels, r)
 		ix.podsByService.remove(r.CreatedFor, r)
 		ix.foreignPods.remove(r.Labels, r)
-		delete(ix.scheduledPods, r.Name)
+		delete(ix.holders, r.Key())
+		delete(ix.scheduledPods, r.Key())
 		ix.scheduledByLabels.remove(r.Labels, r)
 	case *Template:
 		ix.relabelPrograms(r.Name, r.Labels, "")
 	case *Slice:
 		ix.slicesByService.remove(r.Service, r)
+		if r.Join != nil {
+			delete(ix.holderSlices, r.Key())
+			for _, port := range r.Ports {
+				ix.slicesByHolderPort.remove(holderPort(r.Join.Number, port.Number), r)
+			}
+		}
 	case *Workload:
 		ix.workloads.remove(r.labels, r)
 		ix.adopters.remove(&r.Selector, r)
 		delete(ix.markedWorkloads, r.Key())
+		delete(ix.refused, r.Key())
 	case *Budget:
 		ix.budgets.remove(&r.Selector, r)
 	}
@@ -158,6 +182,12 @@ func (ix *Index) unlink(record Record) {
 
 func (ix *Index) linkService(s *Service) {
 	ix.byOldSelector.add(s.OldSelector(), s)
+	if s.Headless {
+		ix.headless.add(s)
+	}
+	if s.Yielded != "" {
+		ix.yielded.add(s)
+	}
 	if s.Selector == "" {
 		return
 	}
@@ -186,6 +216,8 @@ func (ix *Index) linkService(s *Service) {
 
 func (ix *Index) unlinkService(s *Service) {
 	ix.byOldSelector.remove(s.OldSelector(), s)
+	delete(ix.headless, s.Key())
+	delete(ix.yielded, s.Key())
 	p := ix.peers[s.Selector]
 	if p == nil {
 		return

@@ -1,12 +1,29 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
 
 	"servicepods.io/servicepods/internal/labelset"
 )
+
+// recordSet is a set of records whose zero value is ready to use.
+type recordSet[R Record] map[Key]R
+
+func (s *recordSet[R]) add(record R) {
+	if *s == nil {
+		*s = recordSet[R]{}
+	}
+	(*s)[record.Key()] = record
+}
+
+func (s recordSet[R]) sorted() []R {
+	return slices.SortedFunc(maps.Values(s), func(a, b R) int {
+		return cmp.Or(compareKeys(a, b), cmp.Compare(a.Key().Kind, b.Key().Kind))
+	})
+}
 
 // buckets is a multimap whose zero value is ready to use. A bucket is a slice
 // because most hold one item, and a map for each would triple the memory.

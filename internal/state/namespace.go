@@ -2,13 +2,17 @@ package state
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
 )
 
 // Namespace is the record of a Namespace.
 type Namespace struct {
 	Name        string
+	UID         types.UID
+	Labels      labelset.Set
 	Choices     marks.Choices
 	Terminating bool
 	// Joined means that it has the label which --opt-in asks for. Only the exact
@@ -24,6 +28,8 @@ type Namespace struct {
 func NewNamespace(n *corev1.Namespace) *Namespace {
 	return &Namespace{
 		Name:         n.Name,
+		UID:          n.UID,
+		Labels:       labelset.From(n.Labels),
 		Choices:      marks.ReadChoices(marks.OnNamespace, n.Labels, n.Annotations),
 		Terminating:  n.DeletionTimestamp != nil,
 		Joined:       n.Labels[marks.Enabled] == "true",

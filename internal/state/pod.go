@@ -35,7 +35,7 @@ type Pod struct {
 
 	// CreatedFor is the name of the Service, if the pod is one of ours.
 	CreatedFor string
-	// Own is what only those have.
+	// Own is what only those have, and holders.
 	Own *OwnFields
 
 	// Health is nil if the pod has no fault, or is finished or terminating.
@@ -47,6 +47,7 @@ type Pod struct {
 	Keep marks.KeepMark
 	// WorkloadLabel means that it has a label that a built-in controller gives its pods.
 	WorkloadLabel bool
+	// Placeholder is true of a holder too, which is for no one Service.
 	Placeholder   bool
 	Mirror        bool
 	Terminating   bool
@@ -67,18 +68,21 @@ type Second int64
 func (s Second) Time() time.Time { return time.Unix(int64(s), 0).UTC() }
 
 // OwnFields are apart from a Pod because few pods are ours.
-type OwnFields struct{ Trouble, Diagnosis string }
+type OwnFields struct {
+	Trouble, Diagnosis string
+	Holder             *Holder
+}
 
 // replicaFields is what the replicas of a workload have in common.
 type replicaFields struct {
-	namespace  string
-	namedPorts string
+	namespace string
+	ports     DeclaredPorts
 }
 
 // NewPod returns the record of a pod. Unless it MayBeOurs, the watches
 // decode only some of its fields: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(replicaFields{p.Namespace, namedPorts(&p.Spec)})
+	shared := unique.Make(replicaFields{p.Namespace, declaredPorts(&p.Spec)})
 	record := &Pod{
 		shared:          shared,
 		Namespace:       shared.Value().namespace,
@@ -108,7 +112,9 @@ func NewPod(p *corev1.Pod) *Pod {
 		}
 	}
 	placeholder := slices.ContainsFunc(p.Spec.Containers, runsPlaceholder)
-	if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
+	if IsHolder(p) {
+		record.readHolder(p)
+	} else if service := createdFor(record, p.Annotations[marks.CreatedFor], placeholder); service != "" {
 		record.CreatedFor, record.Placeholder = service, placeholder
 		record.Own = &OwnFields{Trouble: trouble(p), Diagnosis: printable.Line(p.Annotations[marks.Diagnosis], 64)}
 	}
@@ -131,7 +137,7 @@ var workloadLabels = []string{
 
 // MayBeOurs reports, from its metadata alone, whether a pod could be one of ours.
 func MayBeOurs(pod metav1.Object) bool {
-	return pod.GetAnnotations()[marks.CreatedFor] != "" || ownerOf(pod).Kind() == KindService
+	return pod.GetAnnotations()[marks.CreatedFor] != "" || ownerOf(pod).Kind() == KindService || IsHolder(pod)
 }
 
 // createdFor returns the name of the Service that we created a pod for, or "".
@@ -161,6 +167,14 @@ func runsPlaceholder(c corev1.Container) bool {
 	return c.Name == PlaceholderContainer && len(c.Args) > 0 && c.Args[0] == PlaceholderContainer
 }
 
+// Ports returns those that the pod declares.
+func (p *Pod) Ports() DeclaredPorts {
+	if p.shared == (unique.Handle[replicaFields]{}) {
+		return ""
+	}
+	return p.shared.Value().ports
+}
+
 // Trouble says why a pod of ours does not run, or is empty.
 func (p *Pod) Trouble() string { return ptr.Deref(p.Own, OwnFields{}).Trouble }
 
@@ -174,7 +188,7 @@ func (p *Pod) LeftBehind() bool { return p.CreatedFor != "" && !p.Placeholder &&
 // ForeignTo reports whether the pod is someone else's, as a Service sees it.
 // The pods that we create for other Services are neither its own nor foreign.
 func (p *Pod) ForeignTo(service string) bool {
-	return p.CreatedFor == "" || p.LeftBehind() && p.CreatedFor != service
+	return p.CreatedFor == "" && !p.Placeholder || p.LeftBehind() && p.CreatedFor != service
 }
 
 // Key implements Record.

@@ -9,6 +9,7 @@ import (
 
 // Port is a Service port, with the API server's defaults applied.
 type Port struct {
+	Name     string
 	Protocol corev1.Protocol
 	Port     int32
 	Target   intstr.IntOrString
@@ -17,7 +18,7 @@ type Port struct {
 }
 
 func newPort(p corev1.ServicePort) Port {
-	port := Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.Port, Target: p.TargetPort}
+	port := Port{Name: p.Name, Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.Port, Target: p.TargetPort}
 	if port.Target.IntVal == 0 && port.Target.StrVal == "" {
 		port.Target = intstr.FromInt32(p.Port)
 	}

@@ -29,10 +29,12 @@ func named[R Record](ix *Index, kind Kind, name string) R {
 }
 
 // Services yields every Service.
-func (ix *Index) Services() iter.Seq[*Service] {
-	return func(yield func(*Service) bool) {
-		for _, record := range ix.records[KindService] {
-			if service, ok := record.(*Service); ok && !yield(service) {
+func (ix *Index) Services() iter.Seq[*Service] { return all[*Service](ix, KindService) }
+
+func all[R Record](ix *Index, kind Kind) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for _, record := range ix.records[kind] {
+			if typed, ok := record.(R); ok && !yield(typed) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -33,6 +34,7 @@ const (
 	KindDaemonSet             Kind = "DaemonSet"
 	KindBudget                Kind = "PodDisruptionBudget"
 	KindTemplate              Kind = "PodTemplate"
+	KindNetworkPolicy         Kind = "NetworkPolicy"
 )
 
 // ForKubectl names an object of this kind as kubectl takes it: deployment/web.
@@ -63,7 +65,7 @@ func NewRecord(object runtime.Object) Record {
 	case *corev1.PodTemplate:
 		return newTemplate(o)
 	case *discoveryv1.EndpointSlice:
-		return newSlice(o)
+		return NewSlice(o)
 	case *appsv1.Deployment:
 		return newDeployment(o)
 	case *appsv1.ReplicaSet:
@@ -80,6 +82,8 @@ func NewRecord(object runtime.Object) Record {
 		return newCronJob(o)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
+	case *networkingv1.NetworkPolicy:
+		return newNetworkPolicy(o)
 	}
 	return nil
 }

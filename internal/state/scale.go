@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -23,10 +24,13 @@ type Scale struct {
 	Replicas        int32
 	// Template holds the labels of its pod template, and none that a controller adds.
 	Template labelset.Set
-	// WakeReplicas is what a connection scales it to. WakeProblem says why the
-	// annotation is not followed, if it is invalid.
-	WakeReplicas int32
-	WakeProblem  string
+	// WakeReplicas and LastReplicas are the annotations of those names, or 0. WakeProblem
+	// says why the first is not followed, if it is invalid.
+	WakeReplicas, LastReplicas int32
+	WakeProblem                string
+	// Subdomain is the Service under whose name a StatefulSet's members have theirs.
+	Subdomain    string
+	FirstOrdinal int32
 
 	// Keep is the mark on the workload or on its template.
 	Keep marks.KeepMark
@@ -42,7 +46,8 @@ type Scale struct {
 	OwnsReplicas bool
 }
 
-func (w *Workload) readScale(object metav1.Object, replicas *int32, template *metav1.ObjectMeta) {
+func (w *Workload) readScale(object metav1.Object, replicas *int32, template *corev1.PodTemplateSpec) {
+	w.Ports = declaredPorts(&template.Spec)
 	if object.GetDeletionTimestamp() != nil {
 		return
 	}
@@ -55,7 +60,8 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *me
 	if scale.Template == w.labels {
 		scale.Template = w.labels // one copy of the text
 	}
-	scale.Former, scale.HasFormer = marks.ReadReplicas(object.GetAnnotations())
+	scale.Former, scale.HasFormer = marks.ReadReplicas(object.GetAnnotations(), marks.Replicas)
+	scale.LastReplicas, _ = marks.ReadReplicas(object.GetAnnotations(), marks.LastReplicas)
 	// A Deployment's annotations are copied to its ReplicaSet, and `kubectl rollout undo`
 	// copies them back. That schedule names the right UID, but may have been called off.
 	// On an object whose managedFields were cleared, the API server tracks no owner.
@@ -98,6 +104,34 @@ func (ix *Index) MarkedWorkloads() iter.Seq[*Workload] { return maps.Values(ix.m
 
 // HasMarkedWorkloads reports whether any workload has something of ours.
 func (ix *Index) HasMarkedWorkloads() bool { return len(ix.markedWorkloads) > 0 }
+
+// ZeroedFrom returns the count that a workload at zero had before, or 0 if this Index never saw that.
+func (ix *Index) ZeroedFrom(w *Workload) int32 { return ix.zeroedFrom[w.Key()] }
+
+// noteZeroing is told of each change to a workload. Either record may be nil.
+func (ix *Index) noteZeroing(old, updated Record) {
+	before, existed := old.(*Workload)
+	after, exists := updated.(*Workload)
+	switch {
+	case !existed || before.Scale == nil:
+	case !exists || after.Scale == nil || after.Scale.Replicas > 0 || after.Scale.UID != before.Scale.UID:
+		delete(ix.zeroedFrom, before.Key())
+	case before.Scale.Replicas > 0:
+		if ix.zeroedFrom == nil {
+			ix.zeroedFrom = map[Key]int32{}
+		}
+		ix.zeroedFrom[before.Key()] = before.Scale.Replicas
+	}
+}
+
+// WorkloadOf returns the workload that people scale to change a pod, or nil.
+func (ix *Index) WorkloadOf(pod *Pod) *Workload {
+	w := named[*Workload](ix, pod.Owner.Kind(), pod.Owner.Name())
+	if w != nil && w.IsGenerated() {
+		return named[*Workload](ix, w.Owner.Kind(), w.Owner.Name())
+	}
+	return w
+}
 
 // Runs reports whether a pod is a Deployment's or a StatefulSet's. Where the selectors
 // of two Deployments overlap, a pod counts for both.

@@ -36,6 +36,8 @@ type Service struct {
 	Global       bool
 	ExternalName bool
 	Headless     bool
+	// IPv4 and IPv6 are its IP families. A manifest may have neither.
+	IPv4, IPv6 bool
 
 	// Selector is empty if the Service selects nothing, as an ExternalName does.
 	Selector labelset.Set
@@ -85,6 +87,7 @@ func NewService(s *corev1.Service) *Service {
 	record.Global = slices.ContainsFunc(globalAnnotations, func(key string) bool { return marks.SameValue(s.Annotations[key], "true") })
 	record.ExternalName = s.Spec.Type == corev1.ServiceTypeExternalName
 	record.Headless = s.Spec.ClusterIP == corev1.ClusterIPNone
+	record.IPv4, record.IPv6 = slices.Contains(s.Spec.IPFamilies, corev1.IPv4Protocol), slices.Contains(s.Spec.IPFamilies, corev1.IPv6Protocol)
 	if !record.ExternalName {
 		record.Selector = labelset.From(s.Spec.Selector)
 	}

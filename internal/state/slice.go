@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"servicepods.io/servicepods/internal/marks"
 )
 
 // SliceController is the manager of the EndpointSlices that follow a selector.
@@ -19,11 +23,50 @@ type Slice struct {
 	Namespace string
 	Name      string
 	Service   string
-	// External means that none of Kubernetes' own controllers manages it.
+	// External means that neither we nor one of Kubernetes' own controllers manages it.
 	External bool
-	// Ports is for people to read: "http:8080/TCP,9090/TCP".
-	Ports     string
+	// Ports is sorted by name.
+	Ports     SlicePorts
 	Endpoints []Endpoint
+	// Join is nil unless the slice is ours.
+	Join *Join
+}
+
+// Join is what only a slice of ours has, by which a holder is an endpoint of a Service.
+type Join struct {
+	UID             types.UID
+	ResourceVersion string
+	// Holder is the pod that owns the slice, and Number that pod's.
+	Holder   Owner
+	Number   int
+	Hostname string
+}
+
+// SlicePort says at which number a slice's endpoints have the Service's port of this name.
+type SlicePort struct {
+	Name     string
+	Number   int32
+	Protocol corev1.Protocol
+}
+
+// SlicePorts are the ports of one slice.
+type SlicePorts []SlicePort
+
+// Number returns 0 if there is no port of this name.
+func (all SlicePorts) Number(name string) int32 {
+	if i, found := slices.BinarySearchFunc(all, name, func(p SlicePort, name string) int { return cmp.Compare(p.Name, name) }); found {
+		return all[i].Number
+	}
+	return 0
+}
+
+// String is for people to read: "9090/TCP,http:8080/TCP".
+func (all SlicePorts) String() string {
+	texts := make([]string, len(all))
+	for i, p := range all {
+		texts[i] = strings.TrimPrefix(fmt.Sprintf("%s:%d/%s", p.Name, p.Number, p.Protocol), ":")
+	}
+	return strings.Join(texts, ",")
 }
 
 // Endpoint is one address of a Service.
@@ -44,15 +87,26 @@ func (e Endpoint) Node() string {
 	return e.node.Value()
 }
 
-func newSlice(s *discoveryv1.EndpointSlice) *Slice {
+// NewSlice returns the record of an EndpointSlice.
+func NewSlice(s *discoveryv1.EndpointSlice) *Slice {
 	manager := s.Labels[discoveryv1.LabelManagedBy]
 	record := &Slice{
 		Namespace: s.Namespace,
 		Name:      s.Name,
 		Service:   s.Labels[discoveryv1.LabelServiceName],
-		External:  manager != SliceController && manager != "endpointslicemirroring-controller.k8s.io",
-		Ports:     describePorts(s.Ports),
+		External:  manager != SliceController && manager != "endpointslicemirroring-controller.k8s.io" && manager != marks.SliceManager,
 		Endpoints: make([]Endpoint, 0, len(s.Endpoints)),
+	}
+	for _, p := range s.Ports {
+		record.Ports = append(record.Ports, SlicePort{ptr.Deref(p.Name, ""), ptr.Deref(p.Port, 0), ptr.Deref(p.Protocol, corev1.ProtocolTCP)})
+	}
+	slices.SortFunc(record.Ports, func(a, b SlicePort) int { return cmp.Compare(a.Name, b.Name) })
+	if manager == marks.SliceManager {
+		record.Join = &Join{UID: s.UID, ResourceVersion: s.ResourceVersion, Holder: ownerOf(s)}
+		record.Join.Number, _ = marks.HolderNumber(record.Join.Holder.Name())
+		if len(s.Endpoints) > 0 {
+			record.Join.Hostname = ptr.Deref(s.Endpoints[0].Hostname, "")
+		}
 	}
 	for _, e := range s.Endpoints {
 		if len(e.Addresses) == 0 {
@@ -72,16 +126,10 @@ func newSlice(s *discoveryv1.EndpointSlice) *Slice {
 	return record
 }
 
-func describePorts(ports []discoveryv1.EndpointPort) string {
-	texts := make([]string, len(ports))
-	for i, p := range ports {
-		texts[i] = fmt.Sprintf("%d/%s", ptr.Deref(p.Port, 0), ptr.Deref(p.Protocol, corev1.ProtocolTCP))
-		if name := ptr.Deref(p.Name, ""); name != "" {
-			texts[i] = name + ":" + texts[i]
-		}
-	}
-	slices.Sort(texts)
-	return strings.Join(texts, ",")
+// SameAs reports whether two slices of ours say the same, whatever their versions.
+func (s *Slice) SameAs(other *Slice) bool {
+	return s.Service == other.Service && slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Endpoints, other.Endpoints) &&
+		s.Join.Holder == other.Join.Holder && s.Join.Hostname == other.Join.Hostname
 }
 
 // Key implements Record.

@@ -30,6 +30,8 @@ type Workload struct {
 	Selector Matcher
 	// labels are those that all its pods have from the start.
 	labels labelset.Set
+	// Ports are those of its template, if it is a Deployment or a StatefulSet.
+	Ports DeclaredPorts
 
 	Progress
 	// Scale is nil for a workload that we never scale.
@@ -79,7 +81,7 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
 	}
 	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
-	w.readScale(d, d.Spec.Replicas, &d.Spec.Template.ObjectMeta)
+	w.readScale(d, d.Spec.Replicas, &d.Spec.Template)
 	return w
 }
 
@@ -110,7 +112,10 @@ func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	podLabels := map[string]string{appsv1.StatefulSetPodNameLabel: s.Name} // see workloadSelector
 	maps.Copy(podLabels, s.Spec.Template.Labels)
 	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
-	w.readScale(s, s.Spec.Replicas, &s.Spec.Template.ObjectMeta)
+	w.readScale(s, s.Spec.Replicas, &s.Spec.Template)
+	if w.Scale != nil {
+		w.Scale.Subdomain, w.Scale.FirstOrdinal = s.Spec.ServiceName, ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
+	}
 	if retention := s.Spec.PersistentVolumeClaimRetentionPolicy; w.Scale != nil && retention != nil {
 		w.Scale.LosesClaims = retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && len(s.Spec.VolumeClaimTemplates) > 0
 	}

@@ -26,11 +26,11 @@ const (
 	// remembered is how long a reviewed token is believed, and a caller's limits are
 	// kept. Each call still checks that the pod exists.
 	remembered = 5 * time.Minute
-	// knownGood is how long after a review a token can be reviewed again whatever the limits say.
+	// knownGood is how long after a review a token can be reviewed again, however many forged ones there are.
 	knownGood = time.Hour
 )
 
-// callers tells live placeholders from everyone else.
+// callers tells live holders from everyone else.
 type callers struct {
 	cluster *state.Cluster
 	tokens  authenticationv1client.TokenReviewInterface
@@ -43,19 +43,18 @@ type callers struct {
 }
 
 // origin is who a caller claims to be, and where it calls from. The address proves
-// nothing. It keeps a token that was forged elsewhere from using up a placeholder's limits.
+// nothing. It keeps a token that was forged elsewhere from using up a holder's limits.
 type origin struct {
 	pod     types.UID
 	address string
 }
 
 // limits are the rates that one origin is allowed.
-type limits struct{ reviews, calls, writes, warnings *rate.Limiter }
+type limits struct{ reviews, calls, writes *rate.Limiter }
 
-// caller is a placeholder, and the Service that owns it.
+// caller is a holder.
 type caller struct {
-	pod     *state.Pod
-	service *state.Service
+	pod *state.Pod
 	*limits
 }
 
@@ -63,7 +62,7 @@ func newCallers(cluster *state.Cluster, tokens authenticationv1client.TokenRevie
 	return &callers{cluster: cluster, tokens: tokens, reviews: rate.NewLimiter(100, 100), reviewed: cache.NewExpiring(), limits: cache.NewExpiring()}
 }
 
-// identify asks the API server only about a token that claims to be a live placeholder's.
+// identify asks the API server only about a token that claims to be a live holder's.
 func (c *callers) identify(ctx context.Context, authorization, address string) (caller, error) {
 	token, _ := strings.CutPrefix(authorization, "Bearer ")
 	claimed, ok := claimsOf(token)
@@ -74,12 +73,8 @@ func (c *callers) identify(ctx context.Context, authorization, address string) (
 		return caller{}, errUnavailable
 	}
 	var from caller
-	c.cluster.View(claimed.Namespace, func(ix *state.Index) {
-		if from.pod = ix.Pod(claimed.Pod.Name); from.pod != nil {
-			from.service = ix.Service(from.pod.CreatedFor)
-		}
-	})
-	if from.service == nil || from.pod.UID != claimed.Pod.UID || !from.pod.Placeholder || from.pod.Finished || from.pod.Owner.UID() != from.service.UID {
+	c.cluster.View(claimed.Namespace, func(ix *state.Index) { from.pod = ix.Pod(claimed.Pod.Name) })
+	if from.pod == nil || from.pod.UID != claimed.Pod.UID || from.pod.Holder() == nil || from.pod.Finished {
 		return caller{}, errStranger
 	}
 
@@ -100,8 +95,9 @@ func (c *callers) limitsOf(from origin) *limits {
 		return known.(*limits)
 	}
 	fresh := &limits{
-		reviews: rate.NewLimiter(1, 5), calls: rate.NewLimiter(2*rate.Every(call.Interval), 40),
-		writes: rate.NewLimiter(2, 3), warnings: rate.NewLimiter(rate.Every(time.Minute), 1),
+		reviews: rate.NewLimiter(1, 5), calls: rate.NewLimiter(2*call.Rate, 2*call.Burst),
+		// A whole environment may wake at once.
+		writes: rate.NewLimiter(10, call.Burst),
 	}
 	c.limits.Set(from, fresh, remembered)
 	return fresh
@@ -113,7 +109,7 @@ func (c *callers) verify(ctx context.Context, token string, from caller) error {
 	switch reviewedAt, known := c.reviewed.Get(digest); {
 	case known && time.Since(reviewedAt.(time.Time)) < remembered:
 		return nil
-	case !known && (!from.reviews.Allow() || !c.reviews.Allow()):
+	case !from.reviews.Allow() || !known && !c.reviews.Allow():
 		return errTooMany
 	}
 	review, err := c.tokens.Create(ctx, &authenticationv1.TokenReview{

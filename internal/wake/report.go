@@ -2,14 +2,20 @@ package wake
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
+	"servicepods.io/servicepods/internal/wake/call"
 )
 
 var (
@@ -30,18 +36,43 @@ func countCall(status int) { calls.WithLabelValues(strconv.Itoa(status)).Inc() }
 type eventReason string
 
 const (
-	eventScaledUp    eventReason = "ScaledUp"
-	eventWakeBlocked             = eventReason(diagnosis.WakeBlocked)
+	eventScaledUp         eventReason = "ScaledUp"
+	eventKeepsBeingUndone eventReason = "KeepsBeingUndone"
+	eventWakeBlocked                  = eventReason(diagnosis.WakeBlocked)
 )
 
-// warn says once a minute what keeps a placeholder's connections from the application.
-func (h *handler) warn(from caller, obstacle string) {
-	if from.warnings.Allow() {
-		h.log.Info("A wake is blocked", "namespace", from.service.Namespace, "name", from.service.Name, "cause", obstacle)
-		h.event(from.service, corev1.EventTypeWarning, eventWakeBlocked, "Connections are held in vain: "+obstacle)
+// longestAgent bounds what a visitor can put into an event.
+const longestAgent = 128
+
+func (h *handler) reportWake(service *state.Service, wake plan.Wake, visit call.Visit) {
+	workloadsWoken.Inc()
+	visitor := "a connection"
+	if visit.From.IsValid() {
+		visitor += " from " + visit.From.Unmap().WithZone("").String()
 	}
+	if visit.Agent != "" {
+		visitor += fmt.Sprintf(" with User-Agent %q", printable.Line(visit.Agent, longestAgent))
+	}
+	h.log.Info("Woke a workload", "namespace", service.Namespace, "name", service.Name, "workload", wake.Workload.String(), "replicas", wake.Replicas)
+	// The recorder merges events that differ only in their notes.
+	workload := &corev1.ObjectReference{
+		APIVersion: "apps/v1", Kind: string(wake.Workload.Kind), Namespace: service.Namespace, Name: wake.Workload.Name,
+		UID: wake.Workload.Scale.UID, ResourceVersion: wake.Workload.Scale.ResourceVersion,
+	}
+	h.recorder.Eventf(service.Reference(), workload, corev1.EventTypeNormal, string(eventScaledUp), "Wake", "Scaled %s to %d for %s", wake.Workload, wake.Replicas, visitor)
 }
 
-func (h *handler) event(s *state.Service, severity string, reason eventReason, note string) {
-	h.recorder.Eventf(s.Reference(), nil, severity, string(reason), "Wake", "%s", note)
+type warning struct {
+	service types.UID
+	reason  eventReason
+}
+
+// warn says a thing about a Service once a minute at most.
+func (h *handler) warn(service *state.Service, reason eventReason, note string) {
+	if _, said := h.warned.Get(warning{service.UID, reason}); said {
+		return
+	}
+	h.warned.Set(warning{service.UID, reason}, nil, time.Minute)
+	h.log.Info("A wake is in trouble", "namespace", service.Namespace, "name", service.Name, "reason", reason, "cause", note)
+	h.recorder.Eventf(service.Reference(), nil, corev1.EventTypeWarning, string(reason), "Wake", "%s", note)
 }

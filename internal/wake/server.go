@@ -6,13 +6,16 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"servicepods.io/servicepods/internal/wake/call"
 )
 
 // Any pod can connect, so these bound what a caller costs before it is known.
 const (
 	maxHeaderBytes = 8 << 10
 	readTimeout    = 2 * time.Second
-	maxConnections = 1024
+	// maxConnections has room for each holder's poll.
+	maxConnections = 8192
 	// maxPerAddress keeps one pod from taking them all.
 	maxPerAddress = 32
 )
@@ -20,10 +23,10 @@ const (
 func newServer(address string, handler http.Handler) *http.Server {
 	server := &http.Server{
 		Addr: address, Handler: handler, ConnState: (&connections{open: map[netip.Addr]int{}}).track,
-		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: readTimeout + callTimeout,
+		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout, WriteTimeout: 2*readTimeout + 2*callTimeout + call.LongestWait,
 		DisableGeneralOptionsHandler: true,
 	}
-	// An idle placeholder then holds nothing, and its next call finds a replica that is up.
+	// Each call then finds a replica that is up.
 	server.SetKeepAlivesEnabled(false)
 	return server
 }

@@ -1,4 +1,4 @@
-// Package wake is the listener that placeholders call under the policy OnDemand. It
+// Package wake is the listener that holders call under the policy OnDemand. It
 // runs on every replica and does its own write, so a wake needs no leader.
 package wake
 
@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -21,11 +24,8 @@ import (
 	"servicepods.io/servicepods/internal/wake/call"
 )
 
-const (
-	maxBodyBytes = 256
-	// callTimeout frees a call from an API server that hangs. The placeholder calls again.
-	callTimeout = 5 * time.Second
-)
+// callTimeout frees a call from an API server that hangs. The holder calls again.
+const callTimeout = 5 * time.Second
 
 // Setup adds the listener to the manager. The reconciler's watches keep cluster current.
 func Setup(mgr manager.Manager, address string, planner *plan.Planner, cluster *state.Cluster) error {
@@ -36,8 +36,11 @@ func Setup(mgr manager.Manager, address string, planner *plan.Planner, cluster *
 	h := &handler{
 		planner: planner, cluster: cluster, client: client, callers: newCallers(cluster, client.AuthenticationV1().TokenReviews()),
 		recorder: mgr.GetEventRecorder("servicepods"), log: mgr.GetLogger().WithName("wake"),
+		warned: cache.NewExpiring(), stopping: make(chan struct{}),
 	}
-	return errors.Join(registerMetrics(), mgr.Add(&manager.Server{Name: "wake", Server: newServer(address, h), ShutdownTimeout: new(callTimeout)}))
+	server := newServer(address, h)
+	server.RegisterOnShutdown(sync.OnceFunc(func() { close(h.stopping) }))
+	return errors.Join(registerMetrics(), mgr.Add(&manager.Server{Name: "wake", Server: server, ShutdownTimeout: new(callTimeout)}))
 }
 
 type handler struct {
@@ -47,6 +50,9 @@ type handler struct {
 	callers  *callers
 	recorder events.EventRecorder
 	log      logr.Logger
+	warned   *cache.Expiring
+	// stopping ends the polls that wait, which would hold up a shutdown.
+	stopping chan struct{}
 }
 
 // refusal is an error whose HTTP status is all that the caller learns.
@@ -62,45 +68,54 @@ const (
 )
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
-	defer cancel()
-	answer, err := h.answer(ctx, w, r)
+	w.Header().Set(call.Header, "1")
+	var err error = errMalformed
+	switch {
+	case r.Method != http.MethodPost:
+	case r.URL.Path == call.RoutesPath:
+		err = serve(h, w, r, call.LongestWait, h.poll)
+	case r.URL.Path == call.VisitPath:
+		err = serve(h, w, r, 0, h.visit)
+	}
 	if err == nil {
 		countCall(http.StatusOK)
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(answer) // The caller has gone, and will call again.
 		return
 	}
 	// A refusal is counted and not logged, so that a flood cannot fill the log.
 	refused, expected := errors.AsType[refusal](err)
 	if !expected {
-		h.log.Error(err, "Cannot answer a placeholder")
+		h.log.Error(err, "Cannot answer a holder")
 		refused = errUnavailable
 	}
 	countCall(int(refused))
 	http.Error(w, refused.Error(), int(refused))
 }
 
-func (h *handler) answer(ctx context.Context, w http.ResponseWriter, r *http.Request) (call.Answer, error) {
-	var request call.Request
-	if r.Method != http.MethodPost || r.URL.Path != call.Path || json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes)).Decode(&request) != nil {
-		return call.Answer{}, errMalformed
-	}
+// serve answers one kind of call, which may wait so long. It reads no body until it knows the caller.
+func serve[Request, Answer any](h *handler, w http.ResponseWriter, r *http.Request, waits time.Duration, answer func(context.Context, caller, Request) (Answer, error)) error {
+	identifying, cancel := context.WithTimeout(r.Context(), callTimeout)
+	defer cancel()
 	address, _, _ := net.SplitHostPort(r.RemoteAddr) // A TCP connection's always splits.
-	from, err := h.callers.identify(ctx, r.Header.Get("Authorization"), address)
+	from, err := h.callers.identify(identifying, r.Header.Get("Authorization"), address)
 	if err != nil {
-		return call.Answer{}, err
+		return err
 	}
-	if request.RelayFailed {
-		h.warn(from, "the placeholder cannot reach the Service's ready pods; a NetworkPolicy must allow that, and they must listen on the target port")
+	// The review may have used up the server's time for reading.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
+	var request Request
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, call.MaxBodyBytes))
+	if err != nil || json.Unmarshal(body, &request) != nil {
+		return errMalformed
 	}
-	if request.Wake {
-		if err := h.wake(ctx, from); err != nil {
-			return call.Answer{}, err
-		}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+
+	ctx, cancel := context.WithTimeout(r.Context(), waits+callTimeout)
+	defer cancel()
+	result, err := answer(ctx, from, request)
+	if err != nil {
+		return err
 	}
-	if !request.Holding {
-		return call.Answer{}, nil
-	}
-	return h.backends(ctx, from.service)
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(result) // The caller has gone, and will call again.
+	return nil
 }

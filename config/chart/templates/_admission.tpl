@@ -56,7 +56,7 @@ for three whole pieces, and the second for two, which leaves no edit for the nam
 key.lowerAscii().findAll('[a-z0-9]+').join('').matches('
 {{- "^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)" -}}
 {{- "|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)" -}}
-(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas)$')
+(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$')
 {{- end -}}
 
 {{/* Whether the variable "key" is a mistake. It takes the names of the keys of ours that belong there. */}}
@@ -70,7 +70,7 @@ Whether a Service has a key that the webhook would warn of. It takes whether the
 is an update, which is warned only of the keys that it brings in.
 */}}
 {{- define "servicepods.cel.bringsMistake" -}}
-{{- range $field, $ours := dict "labels" (list "enabled") "annotations" (list "creation-policy" "deletion-policy" "deletion-delay" "image" "pod-template" "restricted") -}}
+{{- range $field, $ours := dict "labels" (list "enabled") "annotations" (list "creation-policy" "deletion-policy" "deletion-delay" "image" "pod-template" "restricted" "wake-ignore") -}}
 {{- if eq $field "labels" }} ||
 {{ end -}}
 has(object.metadata.{{ $field }}) && object.metadata.{{ $field }}.exists(key,
@@ -217,6 +217,9 @@ inherited or not), "mayDeletePods" and "mayScale".
       variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
     variables.mayScale
   message: removing a policy where OnDemand or ScaleDown would be inherited {{ include "servicepods.rightToScale" . }}
+  reason: Forbidden
+- expression: variables.new[?'servicepods.io/wake-ignore'] == variables.old[?'servicepods.io/wake-ignore'] || variables.mayScale
+  message: setting, changing or removing servicepods.io/wake-ignore {{ include "servicepods.rightToScale" . }}
   reason: Forbidden
 {{- end -}}
 

@@ -63,7 +63,7 @@ app.kubernetes.io/component: controller
 {{- $timeout -}}
 {{- end -}}
 
-{{/* Whether the controller may patch workloads and listens for placeholders. A dry run only logs. */}}
+{{/* Whether the controller may patch workloads and listens for holders. A dry run only logs. */}}
 {{- define "servicepods.scales" -}}
 {{- if and .Values.workloads.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end -}}

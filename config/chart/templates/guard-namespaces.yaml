@@ -95,11 +95,11 @@ spec:
       expression: |-
         object.metadata.?annotations.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
-          {{- include "servicepods.cel.mistaken" (list "creation-policy" "deletion-policy" "deletion-delay") | nindent 10 }})
+          {{- include "servicepods.cel.mistaken" (list "creation-policy" "deletion-policy" "deletion-delay" "wake-ignore") | nindent 10 }})
     - name: advice
       expression: |-
         ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
-        'servicepods.io/creation-policy, servicepods.io/deletion-policy and servicepods.io/deletion-delay. ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay and servicepods.io/wake-ignore. ' +
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, servicepods.io/keep a pod, ' +
         'and servicepods.io/wake-replicas a workload'
   validations:

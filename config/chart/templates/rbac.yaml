@@ -45,6 +45,11 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  {{- else if .Values.workloads.enabled }}
+  # A dry run plans for holders too, and has no other role.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   {{- end }}
   {{- if include "servicepods.guarded" . }}
   - apiGroups: [admissionregistration.k8s.io]

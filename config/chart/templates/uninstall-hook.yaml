@@ -60,7 +60,7 @@ rules:
     resources: [deployments]
     verbs: [list]
   {{- if include "servicepods.scales" . }}
-  # Name the workloads that stay at zero, and take delete-after off the others.
+  # Name the workloads that stay at zero, and take our annotations off the others.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, patch]

@@ -12,6 +12,12 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, update, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -31,7 +37,7 @@ subjects:
     name: {{ $name }}
     namespace: {{ .Release.Namespace | quote }}
 ---
-# Placeholders call this to wake a workload. Any replica can answer.
+# Holders call this to wake a workload. Any replica can answer.
 apiVersion: v1
 kind: Service
 metadata:
@@ -44,7 +50,7 @@ spec:
   selector:
     {{- include "servicepods.selector" . | nindent 4 }}
   ports:
-    # Every running placeholder has this number, so it does not follow workloads.port.
+    # Every running holder has this number, so it does not follow workloads.port.
     - name: http
       port: 8082
       targetPort: wake

@@ -27,7 +27,7 @@ const (
 	toWatchGuard
 	// toScale is like toWrite, and needed only with --scale-workloads.
 	toScale
-	// toWake is needed to tell a placeholder from other callers, with --scale-workloads.
+	// toWake is needed across the cluster for the holders, with --scale-workloads.
 	toWake
 )
 
@@ -82,6 +82,8 @@ var commonNeeds = []need{
 	{toServeMetrics, "create", "authorization.k8s.io", "subjectaccessreviews", ""},
 	{toScale, "get patch", "apps", "deployments", ""},
 	{toScale, "get patch", "apps", "statefulsets", ""},
+	{toScale, "create update delete", "discovery.k8s.io", "endpointslices", ""},
+	{toWake, "list watch", "networking.k8s.io", "networkpolicies", ""},
 	{toWake, "create", "authentication.k8s.io", "tokenreviews", ""},
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
@@ -26,6 +27,8 @@ type census struct {
 	held tally
 	// scaling counts the enrolled ones that have ScaleDown or OnDemand of their own.
 	scaling tally
+	// blocked counts those whose condition says that a connection cannot wake them.
+	blocked tally
 	// For each covered namespace, behind names a Service that waits for a write of
 	// the controller's, and tended one that does not.
 	behind, tended map[string]string
@@ -45,6 +48,9 @@ func (e *checker) takeCensus(ctx context.Context) census {
 		covered := e.coverage.covered.Has(s.Namespace)
 		if covered && !s.Choices.OptedOut && scales(s.Choices.Creation, s.Choices.Deletion) {
 			c.scaling.add(s)
+		}
+		if covered && s.Serving != nil && s.Serving.Reason == string(diagnosis.WakeBlocked) {
+			c.blocked.add(s)
 		}
 		switch {
 		case s.Terminating():

@@ -29,7 +29,12 @@ func (e *checker) workloads(ctx context.Context, services census) installation.R
 	case e.settings.DryRun:
 		return installation.Skipped.Because("under --dry-run no workload is scaled")
 	}
-	return e.wakeService(ctx)
+	listener := e.wakeService(ctx)
+	if listener.Status != installation.Failed && services.blocked.count > 0 {
+		return installation.Warning.Because("Services that are asleep, and that the holder cannot wake: %s", services.blocked).WithFix(
+			"See why: servicepods status -n NAMESPACE NAME")
+	}
+	return listener
 }
 
 func (e *checker) unhonoured(services census) installation.Result {
@@ -52,12 +57,12 @@ func (e *checker) unhonoured(services census) installation.Result {
 	return installation.Skipped.Because("scaling is off, and nothing uses ScaleDown or OnDemand")
 }
 
-// wakeService cannot call the listener as a placeholder would. One that is cut off
+// wakeService cannot call the listener as a holder would. One that is cut off
 // shows in its Service's Serving condition.
 func (e *checker) wakeService(ctx context.Context) installation.Result {
 	key, address := e.installed.Key(e.installed.Name+"-wake"), e.settings.Workloads.WakeAddress
 	if !strings.HasPrefix(address, key.Name+"."+key.Namespace+".svc") {
-		return installation.Skipped.Because("placeholders call %s, which is not Service %s", address, key)
+		return installation.Skipped.Because("holders call %s, which is not Service %s", address, key)
 	}
 	if err := e.client.Get(ctx, key, &corev1.Service{}); apierrors.IsNotFound(err) {
 		return installation.Failed.Because("Service %s does not exist, so no connection wakes a workload", key).WithFix(workloadsFix)
@@ -72,7 +77,7 @@ func (e *checker) wakeService(ctx context.Context) installation.Result {
 	for _, slice := range list.Items {
 		// Pods that do not declare the target port are listed in a slice with no port.
 		if len(slice.Ports) > 0 && slices.ContainsFunc(slice.Endpoints, ready) {
-			return installation.OK.Because("Service %s, which placeholders call, has a ready endpoint", key)
+			return installation.OK.Because("Service %s, which holders call, has a ready endpoint", key)
 		}
 	}
 	return installation.Failed.Because("Service %s has no ready endpoint, so no connection wakes a workload", key).WithFix(

@@ -36,9 +36,10 @@ type Forecast struct {
 // Action is one thing that would happen to a Service or to one of its pods or workloads.
 type Action struct {
 	Namespace string `json:"namespace"`
-	Service   string `json:"service"`
-	Verb      Verb   `json:"action"`
-	Pod       string `json:"pod,omitempty"`
+	// Service is empty for an action on a holder's pod.
+	Service string `json:"service"`
+	Verb    Verb   `json:"action"`
+	Pod     string `json:"pod,omitempty"`
 	// Workload is as kubectl takes it, and Replicas the count that is stored or restored.
 	Workload string `json:"workload,omitempty"`
 	Replicas int32  `json:"replicas,omitempty"`
@@ -52,7 +53,7 @@ type Action struct {
 	Message     string      `json:"message"`
 }
 
-// Verb is one of the constants below, a plan.Step, or what plan.Action.WorkloadVerb returns.
+// Verb is one of the constants below, a plan.Step, a holder's Join, Unjoin or Retire, or what plan.Action.WorkloadVerb returns.
 type Verb string
 
 // The verbs that are not steps.

@@ -43,6 +43,10 @@ type scheduling struct {
 // scaled down already, under the name of the Service that gave them up.
 func (w *world) reviewUnattached() {
 	for _, a := range w.seen.Unattached(w.ix, w.namespace) {
+		if a.For == "" && a.Ours || a.Target == (plan.Target{}) {
+			w.recordHolder(a)
+			continue
+		}
 		switch _, anew := w.scheduled[nameOf(a)]; {
 		case anew, w.cancelled.Has(nameOf(a)):
 		case a.NotBefore.After(w.seen.Time):

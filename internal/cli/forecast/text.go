@@ -33,7 +33,7 @@ func (f Forecast) WriteText(w io.Writer, wide bool) error {
 			{Name: "REASON", Hidden: !wide}, {Name: "DETAIL"},
 		}...)
 		for _, a := range actions {
-			table.Row(a.Namespace, a.Service, string(a.Verb), cmp.Or(a.Pod, a.Workload), string(a.Reason), a.Message)
+			table.Row(a.Namespace, output.OrNone(a.Service), string(a.Verb), cmp.Or(a.Pod, a.Workload), string(a.Reason), a.Message)
 		}
 		if err := table.Flush(); err != nil {
 			return err
@@ -99,6 +99,8 @@ func (f Forecast) summary() string {
 		text = "No changes."
 	case count[Delete]+count[Schedule]+count[Cancel]+count[Create]+count[Verb(plan.Enroll)] > 0:
 		text = strings.TrimSpace(describeChanges(count) + " " + text)
+	case text == "" && count[Verb(plan.Join)]+count[Verb(plan.Unjoin)]+count[Verb(plan.Retire)] > 0:
+		text = "Would change which Services a holder answers for, and no pod."
 	case text == "":
 		text = "Would change only the marks on Services, and no pod."
 	}

@@ -141,7 +141,12 @@ func (w *world) recordOn(a plan.Action, shown Action) {
 // conclude records whether a settled Service gets a pod.
 func (w *world) conclude(p plan.Plan) {
 	name := p.Service.Name
+	if unjoins := p.Actions.With(plan.Unjoin); len(unjoins) > 0 {
+		w.recordHolder(unjoins[0])
+	}
 	switch why := cmp.Or(p.LeftOut, p.NoPod); {
+	case p.Holding.Applies():
+		w.concludeHeld(p)
 	case p.Actions.Has(plan.Create):
 		labels := labelset.From(p.Pod.Labels)
 		w.record(name, Action{Verb: Create, Labels: labels, Message: fmt.Sprintf("%s labelled %s", plan.DescribeSource(p.Service), labels)})

@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,6 +44,7 @@ var kinds = map[schema.GroupVersionKind]Object{
 	batchv1.SchemeGroupVersion.WithKind("CronJob"):              &batchv1.CronJob{},
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"): &policyv1.PodDisruptionBudget{},
 	discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"):    &discoveryv1.EndpointSlice{},
+	networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy"):   &networkingv1.NetworkPolicy{},
 }
 
 // Document is one object of a manifest.

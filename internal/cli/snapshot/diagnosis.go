@@ -16,7 +16,7 @@ func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
 	case s.Time.Before(fresh.DoubtedUntil):
 		known.Subject = fresh.Subject
 		return known
-	case p.Asleep() && p.Actions.Has(plan.Create) && known.Reason == diagnosis.WakeBlocked:
+	case p.Asleep() && !p.Holding.Joined && known.Reason == diagnosis.WakeBlocked:
 		return known
 	case s.incomplete && stored.Ready:
 		return diagnosis.Diagnosis{Serving: true}

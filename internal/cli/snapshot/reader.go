@@ -111,7 +111,7 @@ func (r *Reader) Read(ctx context.Context, namespaces ...string) (*Snapshot, err
 func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace string) error {
 	var unread []string
 	var labelsUnread bool
-	for _, resource := range listwatch.Resources(r.Clientset, namespace) {
+	for _, resource := range listwatch.Resources(r.Clientset, namespace, &s.planner.Settings) {
 		var err error
 		if resource.Kind == state.KindNamespace && namespace != "" {
 			// A role in a namespace can allow this, but never a list.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -67,15 +68,21 @@ func (s *Snapshot) Plan(ix *state.Index, service *state.Service) plan.Plan {
 }
 
 // Unattached returns the actions for what has outlived its Service: scheduled pods, workloads
-// that have something of ours on them, and stray placeholders. They come by name.
+// that have something of ours on them, stray placeholders and slices, and the holders.
 func (s *Snapshot) Unattached(ix *state.Index, namespace string) plan.Actions {
 	var all plan.Actions
-	for key := range s.planner.Keys(ix, namespace) {
-		if key.Kind != state.KindService || ix.Service(key.Name) == nil {
+	for _, key := range slices.SortedFunc(maps.Keys(s.planner.Keys(ix, namespace)), func(a, b state.Key) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	}) {
+		switch {
+		case key.Kind == state.KindService && ix.Service(key.Name) != nil:
+		case key.Kind == state.KindNamespace && s.Settings.Source != FromController && len(ix.Holders()) > 0:
+			// Under any settings but the controller's, every holder would seem out of date.
+		default:
 			all = append(all, s.planner.Plan(ix, key, plan.Moment{Now: s.Time}).Actions...)
 		}
 	}
-	return all.Sorted()
+	return all
 }
 
 // trustPlaceholders is for when the controller's settings are unknown. A

@@ -26,6 +26,7 @@ type Report struct {
 	Services   []Service         `json:"services"`
 	Scheduled  []ScheduledPod    `json:"scheduled"`
 	ScaledDown []ScaledDown      `json:"scaledDown,omitempty"`
+	Holders    []Holder          `json:"holders,omitempty"`
 
 	scope snapshot.Scope
 }
@@ -134,6 +135,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			}
 			report.Services = append(report.Services, status)
 		}
+		report.Holders = append(report.Holders, holders(ix)...)
 		unattached := seen.Unattached(ix, namespace).Where(plan.Action.IsAboutOthers)
 		for _, pending := range unattached.With(plan.Delete) {
 			pod := newScheduledPod(pending)
@@ -168,7 +170,7 @@ func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 		status.Pending = &Pending{p.Step, p.DescribeStep()}
 	}
 	// Only the controller knows that the API server refuses the pod.
-	if p.Actions.Has(plan.Create) && !p.Backed.Ready && service.Backed != nil && service.Backed.Reason == string(plan.CreateFailed) {
+	if (p.Actions.Has(plan.Create) || p.Holding.Wanted) && !p.Backed.Ready && service.Backed != nil && service.Backed.Reason == string(plan.CreateFailed) {
 		p.Backed = plan.Stored(service.Backed)
 	}
 	if p.Backed != (plan.Backing{}) {
@@ -184,7 +186,7 @@ func endpoints(ix *state.Index, service *state.Service) []Endpoint {
 	all := []Endpoint{}
 	for slice := range ix.Slices(service.Name) {
 		for _, e := range slice.Endpoints {
-			all = append(all, Endpoint{Address: e.Address, Ports: slice.Ports, Ready: e.Ready, Pod: printable.Line(e.Pod, textLimit), Node: e.Node()})
+			all = append(all, Endpoint{Address: e.Address, Ports: slice.Ports.String(), Ready: e.Ready, Pod: printable.Line(e.Pod, textLimit), Node: e.Node()})
 		}
 	}
 	slices.SortFunc(all, func(a, b Endpoint) int {

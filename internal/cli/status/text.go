@@ -11,8 +11,8 @@ import (
 )
 
 // WriteText implements output.Result: a row for each Service, or a page for the
-// one that was named, and then the pods whose deletion is scheduled and the workloads
-// that are scaled down.
+// one that was named, and then the pods whose deletion is scheduled, the workloads
+// that are scaled down, and the holders.
 func (r Report) WriteText(w io.Writer, wide bool) error {
 	if err := r.writeServices(w, wide); err != nil {
 		return err
@@ -20,7 +20,10 @@ func (r Report) WriteText(w io.Writer, wide bool) error {
 	if err := r.writeScheduled(w, wide); err != nil {
 		return err
 	}
-	return r.writeScaledDown(w)
+	if err := r.writeScaledDown(w); err != nil {
+		return err
+	}
+	return r.writeHolders(w)
 }
 
 func (r Report) writeServices(w io.Writer, wide bool) error {

@@ -104,7 +104,11 @@ func (l *listing) controller(ctx context.Context) error {
 
 func (l *listing) leftovers(found leftovers) {
 	for _, pod := range found.pods {
-		l.would("delete pod %s/%s", pod.Namespace, pod.Name)
+		if pod.Holder() != nil {
+			l.would("delete pod %s/%s, a holder, and with it its EndpointSlices", pod.Namespace, pod.Name)
+		} else {
+			l.would("delete pod %s/%s", pod.Namespace, pod.Name)
+		}
 	}
 	going := sets.New[types.UID]()
 	for _, service := range found.services {

@@ -23,6 +23,8 @@ func (u *Uninstaller) judgePods(ctx context.Context, candidates []*state.Pod) (d
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return nil, nil, err
+		case pod.Holder() != nil:
+			doomed = append(doomed, pod) // Its slices go with it.
 		case pod.CreatedFor == "":
 		case u.keeps(pod):
 			kept = append(kept, pod)
@@ -46,7 +48,7 @@ func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, sc
 				continue
 			}
 			pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
-			if pod.CreatedFor != "" || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name(), pod.Name) {
+			if pod.CreatedFor != "" || pod.Holder() != nil || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name(), pod.Name) {
 				candidates = append(candidates, pod)
 			}
 		}

@@ -14,12 +14,9 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// removeWorkloadSchedule is a merge patch, which a request for metadata alone can carry.
-var removeWorkloadSchedule = client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, marks.DeleteAfter))
-
 // markedWorkloads are the Deployments and StatefulSets that uninstalling concerns.
 type markedWorkloads struct {
-	atZero, scheduled []*state.Workload
+	atZero, scheduled, remembered []*state.Workload
 	// unread names the kinds that the user may not list.
 	unread []string
 }
@@ -33,6 +30,9 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 		}
 		if _, annotated := object.GetAnnotations()[marks.DeleteAfter]; annotated {
 			found.scheduled = append(found.scheduled, w)
+		}
+		if _, annotated := object.GetAnnotations()[marks.LastReplicas]; annotated {
+			found.remembered = append(found.remembered, w)
 		}
 	}
 	deployments := installation.EachPage(ctx, u.client, &appsv1.DeploymentList{}, func(page *appsv1.DeploymentList) {
@@ -76,8 +76,11 @@ func (u *Uninstaller) leaveWorkloads(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, failure := range u.removeAll(ctx, "Scheduled scale-downs cancelled", removalsOf(found.scheduled, u.unscheduleWorkload)) {
+	for _, failure := range u.removeAll(ctx, "Scheduled scale-downs cancelled", removalsOf(found.scheduled, u.unannotate(marks.DeleteAfter))) {
 		u.report("Remove the annotation %s before installing again, from %s", marks.DeleteAfter, failure)
+	}
+	for _, failure := range u.removeAll(ctx, "Remembered counts removed", removalsOf(found.remembered, u.unannotate(marks.LastReplicas))) {
+		u.report("The annotation %s stays on %s", marks.LastReplicas, failure)
 	}
 	for _, w := range found.atZero {
 		u.report("Left at zero: %s", describeAtZero(w))
@@ -88,18 +91,25 @@ func (u *Uninstaller) leaveWorkloads(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (u *Uninstaller) unscheduleWorkload(w *state.Workload) removal {
-	return removal{fullName(w), func(ctx context.Context) error {
-		return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: string(w.Kind)},
-			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
-		}, removeWorkloadSchedule)
-	}}
+// unannotate uses a merge patch, which a request for metadata alone can carry.
+func (u *Uninstaller) unannotate(key string) func(*state.Workload) removal {
+	patch := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, key))
+	return func(w *state.Workload) removal {
+		return removal{fullName(w), func(ctx context.Context) error {
+			return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
+				TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: string(w.Kind)},
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
+			}, patch)
+		}}
+	}
 }
 
 func (l *listing) workloads(found markedWorkloads) {
 	for _, w := range found.scheduled {
 		l.would("cancel the scheduled scale-down of %s", fullName(w))
+	}
+	for _, w := range found.remembered {
+		l.would("remove the annotation %s from %s", marks.LastReplicas, fullName(w))
 	}
 	for _, w := range found.atZero {
 		l.uninstaller.report("Would leave at zero: %s", describeAtZero(w))

@@ -1,0 +1,253 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/state"
+)
+
+// Holding is how a Service stands with its namespace's holder.
+type Holding struct {
+	// Wanted means that the holder should be an endpoint now, and Joined that it is.
+	Wanted, Joined bool
+	// Obstacle says why it must keep away, even when the application sleeps.
+	Obstacle Why
+
+	held Held
+	// number is that of the Service's holder, if it is Wanted.
+	number int
+}
+
+// Applies reports whether the namespace's holder is to stand in for the Service.
+func (h Holding) Applies() bool { return h.held.Service != nil }
+
+var (
+	holderStandsIn = Why{NotNeeded, "the namespace's holder stands in for it"}
+	byHolder       = Backing{true, Why{Placeholder, "the namespace's holder answers"}}
+	holderLeaves   = Why{NotNeeded, "the holder is not to be an endpoint"}
+)
+
+// hold adds the actions for a Service that isHeld, and says why it has no ready endpoint, if it has none.
+func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
+	h := newHeld(ix, plan.Service)
+	plan.add(h.rememberCounts()...)
+	holding := &plan.Holding
+	*holding = Holding{held: h, Obstacle: p.obstacle(h)}
+	lack = cmp.Or(holding.Obstacle, h.reasonToStayOut())
+	if holding.Wanted = lack == (Why{}); !holding.Wanted {
+		plan.add(unjoin(ix, plan.Service.Name, nil)...)
+		return lack
+	}
+
+	if plan.Service.Headless {
+		holding.number = p.holderNumbers(ix)[plan.Service.Name]
+	}
+	var wanted []*discoveryv1.EndpointSlice
+	if holder := holderInUse(ix, holding.number); holder != nil {
+		wanted = h.slicesTo(holder)
+	}
+	plan.add(unjoin(ix, plan.Service.Name, wanted)...)
+	for _, slice := range wanted {
+		record := state.NewSlice(slice)
+		stored, _ := ix.Get(record.Key()).(*state.Slice)
+		join := Action{Verb: Join, Why: holderStandsIn, NewSlice: slice}
+		if stored != nil && stored.Join != nil {
+			// One that is being moved to another holder answers meanwhile.
+			join.Slice, holding.Joined = stored, holding.Joined || isUp(ix.Pod(stored.Join.Holder.Name()))
+		} else {
+			join.MissingSince, join.NameTaken = plan.since(sliceMissing, slice.Name), stored != nil
+		}
+		if join.Slice == nil || !stored.SameAs(record) {
+			plan.add(join)
+		}
+	}
+	if holder := startingHolder(ix, holding.number); holder != nil && holder.Trouble() != "" {
+		return Why{PodFailing, "pod " + holder.Name + " is not running: " + holder.Trouble()}
+	}
+	return Why{PodStarting, "the namespace's holder is on its way"}
+}
+
+func isUp(pod *state.Pod) bool { return pod != nil && pod.Ready }
+
+// reasonToStayOut says why the Service has no need of the holder just now, or nothing.
+func (h Held) reasonToStayOut() Why {
+	for range h.readyEndpoints() {
+		return otherPods
+	}
+	isJoined := len(holderSlices(h.ix, h.Service.Name)) > 0
+	switch {
+	case hasExternalEndpoint(h.ix, h.Service, func(e state.Endpoint) bool { return e.Ready }):
+		return otherAddresses
+	case h.Service.Headless && h.hasPod(func(*state.Pod) bool { return true }):
+		// Its clients take each address for a peer, and do not go back to DNS when one is wrong.
+		return otherPods
+	case !isJoined && h.hasPod(isUp):
+		// In a rollout, the watch of pods can show the old pod going before that of slices shows the new one.
+		return otherPods
+	}
+	return Why{}
+}
+
+// holderSlices returns the slices of ours that a Service has, by name.
+func holderSlices(ix *state.Index, service string) []*state.Slice {
+	var ours []*state.Slice
+	for slice := range ix.Slices(service) {
+		if slice.Join != nil {
+			ours = append(ours, slice)
+		}
+	}
+	slices.SortFunc(ours, func(a, b *state.Slice) int { return cmp.Compare(a.Name, b.Name) })
+	return ours
+}
+
+// unjoinAll is for a Service that has no holder, or is gone. With scaling off we have no right
+// to write slices, and they go with the holder.
+func (p *Planner) unjoinAll(ix *state.Index, service string) Actions {
+	if !p.Settings.Workloads.Scale {
+		return nil
+	}
+	return unjoin(ix, service, nil)
+}
+
+// unjoin deletes a Service's slices of ours, but for those that are wanted.
+func unjoin(ix *state.Index, service string, wanted []*discoveryv1.EndpointSlice) Actions {
+	var all Actions
+	for _, slice := range holderSlices(ix, service) {
+		if !slices.ContainsFunc(wanted, func(w *discoveryv1.EndpointSlice) bool { return w.Name == slice.Name }) {
+			all = append(all, Action{Verb: Unjoin, Why: holderLeaves, For: service, Slice: slice})
+		}
+	}
+	return all
+}
+
+// slicesTo returns a slice for each IP family that the Service and the holder both have.
+func (h Held) slicesTo(holder *state.Pod) []*discoveryv1.EndpointSlice {
+	service, ports := h.Service, h.holderPorts()
+	var all []*discoveryv1.EndpointSlice
+	for _, address := range holder.Holder().Addresses {
+		if address.Is4() && service.IPv4 || address.Is6() && service.IPv6 {
+			all = append(all, h.sliceTo(holder, address, ports))
+		}
+	}
+	return all
+}
+
+func (h Held) sliceTo(holder *state.Pod, address netip.Addr, ports []discoveryv1.EndpointPort) *discoveryv1.EndpointSlice {
+	service, family := h.Service, discoveryv1.AddressTypeIPv4
+	if address.Is6() {
+		family = discoveryv1.AddressTypeIPv6
+	}
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: service.Namespace, Name: service.Name + "-holder-" + strings.ToLower(string(family)),
+			Labels: map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: marks.SliceManager},
+			// The garbage collector then takes it with the holder, even while we are down.
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: string(state.KindPod), Name: holder.Name, UID: holder.UID, Controller: new(true)}},
+		},
+		AddressType: family, Ports: ports,
+		Endpoints: []discoveryv1.Endpoint{{
+			Addresses:  []string{address.String()},
+			Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+			NodeName:   &holder.Holder().Node,
+			TargetRef:  &corev1.ObjectReference{Kind: string(state.KindPod), Namespace: holder.Namespace, Name: holder.Name, UID: holder.UID},
+		}},
+	}
+	if service.Headless {
+		slice.Labels[corev1.IsHeadlessService] = ""
+	}
+	if members := h.namedMembers(); len(members) == 1 && members[0].Replicas == 1 {
+		set := members[0].Workload
+		slice.Endpoints[0].Hostname = new(fmt.Sprintf("%s-%d", set.Name, set.Scale.FirstOrdinal))
+	}
+	return slice
+}
+
+// namedMembers returns the StatefulSets whose members have names in DNS under the Service's,
+// each with the count that it has or would wake to.
+func (h Held) namedMembers() []Wake {
+	all := h.Wakes()
+	for _, w := range h.servers {
+		if w.Scale != nil && w.WantsPods {
+			all = append(all, Wake{w, w.Scale.Replicas})
+		}
+	}
+	return slices.DeleteFunc(all, func(w Wake) bool { return !h.Service.Headless || w.Workload.Scale.Subdomain != h.Service.Name })
+}
+
+// An ordinary Service's ports get numbers above those of meshes' sidecars, and below those
+// that Linux gives to outgoing connections.
+const firstHolderPort, lastHolderPort = 16000, 32767
+
+// holderPorts gives each port its number on the holder. DNS cannot change a port, so a headless
+// Service has its target. Any other keeps the number in its slice, or draws one from its UID,
+// so that one which a Service has just left is seldom another's next. Should two draw the same
+// at once, each sees the other's slice and draws again.
+func (h Held) holderPorts() []discoveryv1.EndpointPort {
+	var stored state.SlicePorts
+	if ours := holderSlices(h.ix, h.Service.Name); len(ours) > 0 {
+		stored = ours[0].Ports
+	}
+	taken := sets.New[int32]()
+	isFree := func(number int32) bool {
+		return number >= firstHolderPort && number <= lastHolderPort && !taken.Has(number) && !SharesHolderPort(h.ix, h.Service.Name, 0, number)
+	}
+	var ports []discoveryv1.EndpointPort
+	for _, port := range h.Ports {
+		number := stored.Number(port.Name)
+		if h.Service.Headless {
+			number = h.targetNumber(port)
+		}
+		// With no free number left, the port shares one, and the holder opens it for neither.
+		const mostDraws = 100
+		for draw := 0; !h.Service.Headless && !isFree(number) && draw < mostDraws; draw++ {
+			digest := fnv.New32a()
+			fmt.Fprint(digest, draw, h.Service.UID, port.Name)
+			number = firstHolderPort + int32(digest.Sum32()%(lastHolderPort-firstHolderPort+1))
+		}
+		taken.Insert(number)
+		ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: &number})
+	}
+	return ports
+}
+
+// SharesHolderPort reports whether another Service's slice leads to this port of a holder.
+func SharesHolderPort(ix *state.Index, service string, holder int, port int32) bool {
+	return slices.ContainsFunc(ix.SlicesAtHolderPort(holder, port), func(s *state.Slice) bool { return s.Service != service })
+}
+
+// holderNumbers gives each headless Service the first holder on which no older one has any of
+// its ports. It counts those that are awake too, so that a wake or a sleep moves none.
+func (p *Planner) holderNumbers(ix *state.Index) map[string]int {
+	numbers := map[string]int{}
+	var taken []sets.Set[int32]
+	for _, service := range ix.HeadlessServices() {
+		if !p.isHeld(ix, service) {
+			continue
+		}
+		h := newHeld(ix, service)
+		var ports []int32
+		for _, port := range h.Ports {
+			if number := h.targetNumber(port); number != 0 {
+				ports = append(ports, number)
+			}
+		}
+		number := slices.IndexFunc(taken, func(others sets.Set[int32]) bool { return !others.HasAny(ports...) })
+		if number < 0 {
+			number, taken = len(taken), append(taken, sets.New[int32]())
+		}
+		taken[number].Insert(ports...)
+		numbers[service.Name] = number
+	}
+	return numbers
+}
