@@ -154,6 +154,13 @@ var guardRows = func() map[string][]guardRow {
 			{"given up", g{creation: "OnDemand"}, g{creation: "Never"}, false},
 			{"under the other key, where it is invalid", nil, g{creation: "ScaleDown"}, false},
 		},
+		"ChangeWakeIgnore": {
+			{"set", nil, g{marks.WakeIgnore: "/healthz"}, true},
+			{"set to nothing, which hides the namespace's", g{}, g{marks.WakeIgnore: ""}, true},
+			{"changed", g{marks.WakeIgnore: "/healthz"}, g{marks.WakeIgnore: "/up"}, true},
+			{"removed", g{marks.WakeIgnore: "/healthz"}, g{}, true},
+			{"left alone", g{marks.WakeIgnore: "/healthz"}, g{marks.WakeIgnore: "/healthz"}, false},
+		},
 		"InheritScalingPolicy": {
 			{"OnDemand", g{creation: "Never"}, g{guardedDefault: "OnDemand"}, true},
 			{"ScaleDown", g{deletion: "Created"}, g{guardedDefault: "ScaleDown"}, true},

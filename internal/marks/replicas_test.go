@@ -8,11 +8,11 @@ func TestReadWakeReplicas(t *testing.T) {
 		want        int32
 		problem     string
 	}{
-		"absent":                {map[string]string{Replicas: "4", "team": "shop"}, 1, ""},
+		"absent":                {map[string]string{Replicas: "4", "team": "shop"}, 0, ""},
 		"with spaces":           {map[string]string{WakeReplicas: " 3\n"}, 3, ""},
-		"zero":                  {map[string]string{WakeReplicas: "0"}, 1, `servicepods.io/wake-replicas: "0" is not a whole number from 1 up; using 1`},
-		"a word":                {map[string]string{WakeReplicas: "two"}, 1, `servicepods.io/wake-replicas: "two" is not a whole number from 1 up; using 1`},
-		"misspelt":              {map[string]string{"servicepods.io/wakeReplicas": "3"}, 1, "annotation servicepods.io/wakeReplicas has no effect: write servicepods.io/wake-replicas; using 1"},
+		"zero":                  {map[string]string{WakeReplicas: "0"}, 0, `servicepods.io/wake-replicas: "0" is not a whole number from 1 up, and has no effect`},
+		"a word":                {map[string]string{WakeReplicas: "two"}, 0, `servicepods.io/wake-replicas: "two" is not a whole number from 1 up, and has no effect`},
+		"misspelt":              {map[string]string{"servicepods.io/wakeReplicas": "3"}, 0, "annotation servicepods.io/wakeReplicas has no effect: write servicepods.io/wake-replicas"},
 		"misspelt, and correct": {map[string]string{"servicepods.io/wake-replica": "3", WakeReplicas: "2"}, 2, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

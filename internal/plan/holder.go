@@ -56,7 +56,7 @@ func (p *Planner) keepHolder(ix *state.Index, plan *Plan, number int, awaited bo
 		case isRetired(pod) && pod.Finished, !isCurrent(pod) && pod.Trouble() != "":
 			plan.add(withdraw(pod, outOfDate))
 		case pod.Finished:
-			plan.add(withdraw(pod, finished))
+			plan.add(withdraw(pod, hasFinished))
 		case isRetired(pod):
 			if plan.hasPassed(pod.Holder().Retired.Add(longestRetirement)) {
 				plan.add(withdraw(pod, outOfDate))

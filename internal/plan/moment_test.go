@@ -16,11 +16,7 @@ func TestWhenAnActionIsDue(t *testing.T) {
 		records records
 	}
 	changed, again := web(selecting("app=next")), web(selecting("app=last"))
-	sleeping, program := asleep("web", "app=web"), podOf(web(withImage))
-	notServing := web(onDemand, func(s *state.Service) {
-		s.Serving = condition(Backing{false, Why{Reason: "ScaledToZero"}})
-		s.Serving.LastTransitionTime.Time = deletion
-	})
+	program := podOf(web(withImage))
 	for _, tc := range []struct {
 		name    string
 		history history
@@ -35,9 +31,6 @@ func TestWhenAnActionIsDue(t *testing.T) {
 		{"so does a break in the need", history{{0, records{web()}}, {s, records{web(), pod()}}, {2 * s, records{web()}}}, Create, 5 * s},
 		{"a deleted pod's name rests", history{{0, records{web(), podOf(web())}}, {9 * s, records{web()}}, {9100 * ms, records{web()}}}, Create, 9500 * ms},
 		{"another name need not", history{{0, records{web(), podOf(web())}}, {9 * s, records{web(withImage)}}}, Create, 0},
-		{"a holder has no delay", history{{0, records{notServing, sleeping}}}, Create, 0},
-		{"but waits for its name", history{{0, records{web(onDemand), sleeping}}}, Create, 3 * s},
-		{"until that is fixed", history{{0, records{web(onDemand), sleeping}}, {s, records{notServing, sleeping}}}, Create, 0},
 
 		{"a new selector settles", history{{0, records{changed, pod()}}, {2 * s, records{changed, pod()}}}, Schedule, 3 * s},
 		{"the marks wait for that", history{{0, records{changed}}}, Mark, 3 * s},

@@ -160,9 +160,8 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 	if why := intrusion(ix, service, labels, p.wantsPod); why != (Why{}) {
 		return why
 	}
-	if budgets := slices.Collect(ix.Budgets(labels)); len(budgets) > 0 {
-		first := slices.MinFunc(budgets, func(a, b *state.Budget) int { return cmp.Compare(a.Name, b.Name) })
-		return Why{DisruptionBudget, "a pod with these labels would count in PodDisruptionBudget " + first.Name + " and could block drains"}
+	if name := firstBudget(ix, labels); name != "" {
+		return Why{DisruptionBudget, "a pod with these labels would count in PodDisruptionBudget " + name + " and could block drains"}
 	}
 	// If our pod were orphaned, the workload would adopt it and delete a real pod to
 	// keep its count. That would be a way to delete pods by choosing a selector.
@@ -171,6 +170,14 @@ func (p *Planner) harm(ix *state.Index, service *state.Service, labels labelset.
 		return Why{Restricted, "the Service is restricted, and a workload could adopt a pod with these labels"}
 	}
 	return Why{}
+}
+
+// firstBudget returns the first name of a budget that selects these labels, or "".
+func firstBudget(ix *state.Index, labels labelset.Set) (name string) {
+	for budget := range ix.Budgets(labels) {
+		name = min(cmp.Or(name, budget.Name), budget.Name)
+	}
+	return name
 }
 
 // intrusion names a neighbour that would select a pod with these labels, and does not want it.

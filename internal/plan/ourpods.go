@@ -59,7 +59,7 @@ func (p *Planner) unfit(ix *state.Index, service *state.Service, pod *state.Pod,
 	case !labels.Selects(pod.Labels):
 		return Why{Relabelled, "its labels were changed"}
 	case pod.Finished:
-		return finished
+		return hasFinished
 	}
 	return Why{}
 }

@@ -114,7 +114,7 @@ var (
 	misspeltKey          = Why{MisspeltKey, "spared while a servicepods.io key is misspelt or misplaced"}
 	scaledByOthers       = Why{ScaledByOthers, "scaled up by someone else"}
 	outOfDate            = Why{OutOfDate, "it is out of date"}
-	finished             = Why{Finished, "it has finished"}
+	hasFinished          = Why{Finished, "it has finished"}
 	serviceDeleted       = Why{ServiceDeleted, "the Service was deleted"}
 	selectorChanged      = Why{SelectorChanged, "the selector changed"}
 	selectsNothing       = Why{NoSelector, "the Service selects nothing"}

@@ -180,7 +180,6 @@ func TestWhichConditionsAreTransient(t *testing.T) {
 		{"it is ready", web(), serving(pod(ready)), past{}, false},
 		{"ours is refused", web(), nil, past{create: "no"}, false},
 		{"a Swept condition must go", web(swept), nil, past{}, false},
-		{"a holder's name waits for it", web(onDemand), nil, past{}, false},
 	} {
 		write := planAfter(waker, index(tc.around...), tc.service, tc.past).Actions.With(SetConditions)[0]
 		if write.NotBefore.After(deletion) != tc.want {

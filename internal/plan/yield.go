@@ -66,8 +66,11 @@ func (p *Planner) yielding(ix *state.Index, plan *Plan) Why {
 	return blockedWorkload(p.workloadsOf(ix, service), true)
 }
 
-// reasonToYield says for which workload the namespace does without its holder, or nothing.
+// reasonToYield says for whose sake the namespace does without its holder, or nothing.
 func (p *Planner) reasonToYield(ix *state.Index) Why {
+	if name := firstBudget(ix, podspec.HolderLabels(p.Settings.PlaceholderOverrides)); name != "" {
+		return Why{DisruptionBudget, "the holder would count in PodDisruptionBudget " + name + " and could block drains"}
+	}
 	for _, w := range ix.RefusedWorkloads() {
 		if !w.IsGenerated() && p.holderTakesQuota(w.Refusal) {
 			return Why{WorkloadBlocked, "the holder would take the quota that " + w.String() + " needs"}

@@ -25,7 +25,7 @@ func sameCopy[S ~string](a, b S) bool {
 
 func TestRecordsShareTextAcrossCollections(t *testing.T) {
 	onNode := func() Endpoint {
-		return newSlice(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
+		return NewSlice(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
 			{Addresses: []string{"10.0.0.1"}, NodeName: new(strings.Clone("worker-1"))},
 		}}).Endpoints[0]
 	}

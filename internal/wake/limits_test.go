@@ -21,11 +21,13 @@ import (
 // accepted is a connection that only has an address. No socket is behind it.
 type accepted struct {
 	net.Conn
-	host   byte
+	host   int
 	closed bool
 }
 
-func (c *accepted) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, c.host)} }
+func (c *accepted) RemoteAddr() net.Addr {
+	return &net.TCPAddr{IP: net.IPv4(127, 0, byte(c.host>>8), byte(c.host))}
+}
 
 func (c *accepted) Close() error {
 	c.closed = true
@@ -34,25 +36,25 @@ func (c *accepted) Close() error {
 
 func TestConnectionsPastALimitAreClosed(t *testing.T) {
 	all := &connections{open: map[netip.Addr]int{}}
-	admits := func(host byte) bool {
+	admits := func(host int) bool {
 		conn := &accepted{host: host}
 		if all.track(conn, http.StateNew); conn.closed {
 			all.track(conn, http.StateClosed)
 		}
 		return !conn.closed
 	}
-	for host := range byte(32) {
+	for host := range 256 {
 		for i := range 33 {
 			if got := admits(host); got != (i < 32) {
 				t.Fatalf("connection %d from address %d is admitted: %t", i+1, host, got)
 			}
 		}
 	}
-	if admits(32) {
-		t.Error("connection 1,025 is admitted")
+	if admits(256) {
+		t.Error("connection 8,193 is admitted")
 	}
 	all.track(&accepted{host: 0}, http.StateClosed)
-	if !admits(32) {
+	if !admits(256) {
 		t.Error("a closed connection still counts")
 	}
 }
