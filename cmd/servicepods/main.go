@@ -57,7 +57,7 @@ Service's pods when its selector changes or it is deleted.`,
 	})
 	addGroup(root, "Look at a cluster:", withKubectlFlags(newPlanCommand), withKubectlFlags(newStatusCommand))
 	addGroup(root, "Manage the installation:", withKubectlFlags(newDoctorCommand), withKubectlFlags(newUninstallCommand))
-	addGroup(root, "Run in a pod:", newRunCommand(), newPlaceholderCommand())
+	addGroup(root, "Run in a pod:", newRunCommand(), newPlaceholderCommand(), newHolderCommand())
 	root.AddCommand(newVersionCommand())
 
 	// kubectl runs a plugin's completions through a program of this name.

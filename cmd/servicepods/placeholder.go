@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log"
 	"math"
 	"os"
 	"runtime/debug"
@@ -13,17 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"servicepods.io/servicepods/internal/holder"
-	"servicepods.io/servicepods/internal/placeholder"
 	"servicepods.io/servicepods/internal/podspec"
+	"servicepods.io/servicepods/internal/standin"
 )
 
-// These have garbage collected early under a flood. The pod's limit also has to hold
-// the program's own pages, and a holder's the buffers of its sockets.
-const (
-	placeholderMemoryGoal = 20 << 20
-	holderMemoryGoal      = 64 << 20
-)
+// placeholderMemoryGoal has garbage collected early under a flood. The pod's limit also
+// has to hold the program's own pages.
+const placeholderMemoryGoal = 20 << 20
 
 func newPlaceholderCommand() *cobra.Command {
 	var (
@@ -39,11 +33,7 @@ the default pod runs.
 
 The answers explain the reason in the file that $` + podspec.DiagnosisFileEnv + `
 names. After a signal it answers until requests stop arriving; a second signal
-ends it at once.
-
-With $` + podspec.WakeAddressEnv + ` and the other variables that the controller
-sets under the policy OnDemand, it holds connections, has the application woken,
-and relays them to it.`,
+ends it at once.`,
 		Example: `  # See the page at http://127.0.0.1:8080
   servicepods placeholder --service shop/web --port 8080 --bind-host 127.0.0.1`,
 		Args: cobra.NoArgs,
@@ -56,9 +46,10 @@ and relays them to it.`,
 			if err != nil {
 				return err
 			}
-			server, err := listenAsPlaceholder(placeholder.Config{
+			setMemoryGoal(placeholderMemoryGoal)
+			server, err := standin.NewPlaceholder(standin.PlaceholderConfig{
 				Service: name, Host: host, Ports: numbers, DiagnosisFile: os.Getenv(podspec.DiagnosisFileEnv),
-			}, log.New(cmd.ErrOrStderr(), "", 0))
+			})
 			if err != nil {
 				return err
 			}
@@ -71,25 +62,6 @@ and relays them to it.`,
 	cmd.Flags().IntSliceVar(&ports, "port", nil, "A TCP port to listen on. May be repeated")
 	cmd.Flags().StringVar(&host, "bind-host", "", "The address to listen on. Empty means every interface")
 	return cmd
-}
-
-// standIn is a plain placeholder or a holder.
-type standIn interface {
-	Addresses() []string
-	Serve(context.Context)
-}
-
-func listenAsPlaceholder(config placeholder.Config, log *log.Logger) (standIn, error) {
-	if os.Getenv(podspec.WakeAddressEnv) == "" {
-		setMemoryGoal(placeholderMemoryGoal)
-		return placeholder.Listen(config)
-	}
-	holding, err := podspec.ReadHolding(os.Getenv)
-	if err != nil {
-		return nil, err
-	}
-	setMemoryGoal(holderMemoryGoal)
-	return holder.Listen(holder.Config{Config: config, Holding: holding, Log: log})
 }
 
 func setMemoryGoal(bytes int64) {

@@ -1,0 +1,163 @@
+package standin
+
+import (
+	"context"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"servicepods.io/servicepods/internal/wake/call"
+)
+
+const (
+	// dialTimeout allows for one lost SYN, as when a thousand connections overflow a backlog.
+	dialTimeout = 1500 * time.Millisecond
+	// redial is the pause after no ready pod could be reached.
+	redial = 250 * time.Millisecond
+	// reportEvery is the least time between two reports that a Service's pods cannot be reached.
+	reportEvery   = 30 * time.Second
+	maxAgentBytes = 200
+)
+
+// serve takes one connection through its life.
+func (h *Holder) serve(c *conn, s *service, t *target) {
+	defer c.Close()
+	backend, handler := h.hold(c, s, t)
+	switch {
+	case backend != nil:
+		h.traffic.send()
+		relay(h.running, c, backend, h.largeTransfers)
+	case handler == nil, c.protocol != protocolHTTP1 && c.protocol != protocolHTTP2:
+	case h.slots.Acquire(h.running, 1) == nil:
+		defer h.slots.Release(1)
+		h.answer(h.running, c, handler)
+	}
+}
+
+// hold returns a connection to a ready pod, or the answer to give. It returns neither if the client has gone.
+func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handler) {
+	who := undecided
+	held := false
+	defer func() { s.leave(t, held) }()
+	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
+	defer cancel()
+	timeout, _ := ctx.Deadline()
+	silenceEnds := time.Now().Add(h.silence)
+
+	for nextDial := time.Now(); ctx.Err() == nil && time.Now().Before(timeout); {
+		route, ignore := s.routeOf(t)
+		lookAgain := timeout
+		if len(route.backends) > 0 {
+			if !time.Now().Before(nextDial) {
+				backend, err := dial(ctx, route.backends, addressOf(c.LocalAddr()))
+				h.noteDial(ctx, s, t, err)
+				if err == nil {
+					return backend, nil
+				}
+				nextDial = time.Now().Add(redial)
+			}
+			lookAgain = earlier(lookAgain, nextDial)
+		}
+
+		if who == undecided {
+			who = classify(c.protocol, c.sent(), ignore)
+		}
+		// On a port without HTTP, a silent client may be waiting for the server to speak
+		// first. The wait tells it from a TCP probe, which hangs up at once.
+		wakesUndecided := !route.http || c.reader.Buffered() > 0
+		switch {
+		case who == healthCheck:
+			return nil, http.HandlerFunc(s.handler.servePass)
+		case who == bystander:
+			return nil, s.handler
+		case who == browser:
+			s.wake(h.holding, t, browser, c.visit())
+			return nil, s.handler
+		case held:
+		case who == visitor, wakesUndecided && !time.Now().Before(silenceEnds):
+			held = true
+			h.traffic.send()
+			s.wake(h.holding, t, visitor, c.visit())
+		case wakesUndecided:
+			lookAgain = earlier(lookAgain, silenceEnds)
+		}
+
+		watching, stop := context.WithDeadline(route.current, lookAgain)
+		stillThere := c.watch(watching, s.makeRoom)
+		stop()
+		if !stillThere {
+			return nil, nil
+		}
+	}
+	return nil, s.handler
+}
+
+// visit describes the client for the event of a wake.
+func (c *conn) visit() call.Visit {
+	visit := call.Visit{From: addressOf(c.RemoteAddr())}
+	if c.protocol == protocolHTTP1 {
+		agent := parseRequest(c.sent()).field("User-Agent")
+		visit.Agent = strings.Map(func(r rune) rune {
+			if r < ' ' || r > '~' {
+				return '?'
+			}
+			return r
+		}, agent[:min(len(agent), maxAgentBytes)])
+	}
+	return visit
+}
+
+// dial connects to any one of the pods. Like kube-proxy, it prefers the family of the address that the client reached.
+func dial(ctx context.Context, backends []netip.AddrPort, reached netip.Addr) (_ *net.TCPConn, err error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Control: prepareBuffers}
+	for _, backend := range dialOrder(backends, reached) {
+		var socket *net.TCPConn
+		if socket, err = dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, backend); err == nil {
+			limitBuffers(socket)
+			return socket, nil
+		}
+	}
+	return nil, err
+}
+
+func dialOrder(backends []netip.AddrPort, reached netip.Addr) []netip.AddrPort {
+	var same, other []netip.AddrPort
+	for _, i := range rand.Perm(len(backends)) {
+		if backends[i].Addr().Is4() == reached.Is4() {
+			same = append(same, backends[i])
+		} else {
+			other = append(other, backends[i])
+		}
+	}
+	return slices.Concat(same, other)
+}
+
+// noteDial tells the controller when ready pods stay out of reach, as behind a NetworkPolicy.
+func (h *Holder) noteDial(ctx context.Context, s *service, t *target, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case err == nil:
+		t.failingSince = time.Time{}
+	case ctx.Err() != nil:
+	case t.failingSince.IsZero():
+		t.failingSince = time.Now()
+	case time.Since(t.failingSince) >= h.relayFails && time.Since(s.relayReportedAt) >= reportEvery:
+		s.relayReportedAt = time.Now()
+		h.Log.Printf("Cannot relay for Service %s: %v", s.name, err)
+		go func() { _, _ = s.visit(h.running, call.Visit{Service: s.name, RelayFailed: true}) }()
+	}
+}
+
+func addressOf(tcp net.Addr) netip.Addr { return tcp.(*net.TCPAddr).AddrPort().Addr().Unmap() }
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
