@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -168,5 +169,16 @@ func TestReadyOnlyWithRoutesAndContact(t *testing.T) {
 	r.controller.lastContact.Store(new(time.Now().Add(-contactLasts)))
 	if passes() {
 		t.Error("it is ready with no contact")
+	}
+}
+
+func TestTheFirstProbeWaitsForTheFirstRoutes(t *testing.T) {
+	r := start(t, func(r *rig) { r.refusal, r.firstRoutes = http.StatusForbidden, time.Hour })
+	probe := r.own(net.Dial("tcp", r.readiness.Addr().String()))
+	send(t, probe, probeVisit)
+	r.awaitPolls(2)
+	r.announce(func() { r.refusal = 0 })
+	if got := readAnswer(t, probe); !strings.HasPrefix(got, "200") {
+		t.Errorf("got %q", got)
 	}
 }

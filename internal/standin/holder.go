@@ -68,12 +68,15 @@ type timing struct {
 	linger, headlessLinger time.Duration
 	rebind                 time.Duration
 	handOver               handOver
+	// firstRoutes is how long a probe waits for them, which is within its timeout of 3 s.
+	// The first probe can overtake the first poll, and the next is a period away.
+	firstRoutes time.Duration
 	// holdAfterSignal ends all holding, and is followed by handOver.finish.
 	holdAfterSignal time.Duration
 }
 
 var defaultTiming = timing{
-	silence: 500 * time.Millisecond, relayFails: 3 * time.Second,
+	silence: 500 * time.Millisecond, relayFails: 3 * time.Second, firstRoutes: 2 * time.Second,
 	linger: 10 * time.Second, headlessLinger: 35 * time.Second, rebind: time.Second,
 	handOver:        handOver{quiet: defaultHandOver.quiet, limit: defaultHandOver.limit, finish: 3 * time.Second},
 	holdAfterSignal: podspec.HolderGracePeriod - 5*time.Second,
@@ -151,17 +154,16 @@ func (h *Holder) retire(linger time.Duration) {
 // serveReadiness passes the kubelet's probe while calls get through to the controller.
 // A holder that is cut off has no other way to say so.
 func (h *Holder) serveReadiness() {
-	// The first probe can overtake the first routes. It times out after a second, and the next is a period away.
-	const maxProbes, firstRoutes = 16, 800 * time.Millisecond
+	const maxProbes = 16
 	server := &http.Server{
-		ReadTimeout: time.Second, WriteTimeout: 2 * time.Second, MaxHeaderBytes: 1 << 10, ErrorLog: log.New(io.Discard, "", 0),
+		ReadTimeout: time.Second, WriteTimeout: h.firstRoutes + time.Second, MaxHeaderBytes: 1 << 10, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			select {
 			case <-h.applied:
 				if h.controller.inContact() {
 					return
 				}
-			case <-time.After(firstRoutes):
+			case <-time.After(h.firstRoutes):
 			}
 			http.Error(w, "cannot reach the controller", http.StatusServiceUnavailable)
 		}),

@@ -113,10 +113,7 @@ func TestItRelaysWhileTheControllerIsDown(t *testing.T) {
 	r := start(t)
 	r.ready()
 	r.announce(func() { r.refusal, r.routes.Services, r.polls = http.StatusServiceUnavailable, nil, nil })
-	r.await("failed polls", func() (done bool) {
-		r.with(func() { done = len(r.polls) > 1 })
-		return done
-	})
+	r.awaitPolls(2)
 	r.connect(plainRequest)
 	expect(t, r.accept(), plainRequest)
 }

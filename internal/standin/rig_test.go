@@ -88,7 +88,7 @@ func start(t testing.TB, changes ...func(*rig)) *rig {
 		HoldTimeout: time.Hour, Log: log.New(r, "", 0),
 	})
 	must(t, err)
-	r.timing = timing{silence: time.Hour, relayFails: time.Hour, linger: time.Hour, headlessLinger: time.Hour, rebind: time.Hour}
+	r.timing = timing{silence: time.Hour, relayFails: time.Hour, linger: time.Hour, headlessLinger: time.Hour, rebind: time.Hour, firstRoutes: 10 * time.Millisecond}
 	for _, change := range changes {
 		change(r)
 	}
@@ -173,6 +173,14 @@ func (r *rig) publish(change func()) (next call.Poll) {
 		return next.Known == version
 	})
 	return next
+}
+
+func (r *rig) awaitPolls(n int) {
+	r.t.Helper()
+	r.await("more polls", func() (done bool) {
+		r.with(func() { done = len(r.polls) >= n })
+		return done
+	})
 }
 
 func (r *rig) setServices(services ...call.Service) call.Poll {

@@ -59,11 +59,29 @@ func TestOpenPageFollowsTheReason(t *testing.T) {
 }
 
 func TestAHolderHoldsNeitherThePageNorItsChecks(t *testing.T) {
-	p, b := placeholder.StartHolder(t, "shop/web"), newTab(t)
-	b.do(chromedp.Navigate("http://" + p.Address))
-	b.awaitText("web is not ready yet", noReason)
-	p.SetReason("Starting")
-	b.awaitText("The application is starting.")
+	// Chromium sends Sec-Fetch-Mode to a loopback address, and not to a name without HTTPS.
+	for name, byName := range map[string]bool{"by address": false, "by name": true} {
+		t.Run(name, func(t *testing.T) {
+			h := placeholder.StartHolder(t, "web")
+			host, port, _ := strings.Cut(h.Address, ":")
+			b := newTab(t, "MAP web.test "+host)
+			if byName {
+				host = "web.test"
+			}
+			b.do(chromedp.Navigate("http://" + host + ":" + port))
+			b.awaitText("web is not ready yet", noReason)
+			h.SetReason("Starting")
+			b.awaitText("The application is starting.")
+			if h.Visits.Load() == 0 {
+				t.Error("the page woke nothing")
+			}
+
+			app := httptest.NewServer(application(http.StatusOK))
+			defer app.Close()
+			h.SetBackend(app.Listener.Addr())
+			b.awaitText("the application at /")
+		})
+	}
 }
 
 func TestPageWaitsThroughAGap(t *testing.T) {

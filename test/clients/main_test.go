@@ -21,6 +21,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -28,6 +29,7 @@ import (
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/placeholder"
 )
 
 var env kit.Env
@@ -68,11 +70,14 @@ func wake(t *testing.T, serve func(address), connect func(context.Context, addre
 	service := kit.Service("app", "app=app", kit.Annotation(kit.CreationPolicy, "OnDemand"))
 	service.Spec.Ports = []corev1.ServicePort{{Port: 1, TargetPort: intstr.FromInt32(port)}}
 	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)
-	holder, app := address{newHost(), strconv.Itoa(port)}, address{newHost(), strconv.Itoa(port)}
-	ours := ns.AwaitOurPod("app")
-	// A kubelet keeps a deleted pod for as long as it runs, and the listener answers no pod that has gone.
-	ns.Annotate(ours, cluster.SimulateKey, string(cluster.StuckTerminating))
-	runHolder(t, ours, holder.host)
+	holder, app := address{host: newHost()}, address{newHost(), strconv.Itoa(port)}
+	var slice discoveryv1.EndpointSlice
+	kit.Eventually(t, "the holder to join the Service", func() error {
+		return ns.Client.Get(t.Context(), client.ObjectKey{Namespace: service.Namespace, Name: "app-holder-ipv4"}, &slice)
+	})
+	holder.port = fmt.Sprint(*slice.Ports[0].Port)
+	runHolder(t, &ns.Pods("servicepods.io/holder=true")[0], holder.host)
+	kit.Eventually(t, "the holder to listen", func() error { return placeholder.Probe(holder.String()) })
 
 	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
 	defer cancel()
@@ -96,7 +101,7 @@ func wake(t *testing.T, serve func(address), connect func(context.Context, addre
 	must(t, <-result)
 }
 
-// runHolder runs a pod's container with its arguments, environment and token, until it passes its probe.
+// runHolder runs a pod's container with its arguments and token, until it passes its probe.
 func runHolder(t *testing.T, pod *corev1.Pod, host string) {
 	container, root := pod.Spec.Containers[0], t.TempDir()
 	for _, mount := range container.VolumeMounts {
@@ -105,16 +110,13 @@ func runHolder(t *testing.T, pod *corev1.Pod, host string) {
 			projectToken(t, pod, volume.Projected.Sources[0].ServiceAccountToken, filepath.Join(root, mount.MountPath))
 		}
 	}
-	args := []string{"-i"}
-	for _, variable := range container.Env {
-		if strings.HasPrefix(variable.Value, "/") {
-			variable.Value = filepath.Join(root, variable.Value)
-		}
-		args = append(args, variable.Name+"="+variable.Value)
+	var args []string
+	for _, arg := range container.Args {
+		args = append(args, strings.Replace(arg, "--token-file=", "--token-file="+root, 1))
 	}
 	binary, err := env.Product()
 	must(t, err)
-	process := run(t, "env", slices.Concat(args, []string{binary}, container.Args, []string{"--bind-host=" + host})...)
+	process := run(t, binary, append(args, "--bind-host="+host)...)
 
 	probe := container.ReadinessProbe.HTTPGet
 	must(t, process.Await(t.Context(), "the holder to be ready", func(context.Context) error {

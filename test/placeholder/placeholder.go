@@ -1,13 +1,10 @@
-// Package placeholder runs the real binary's placeholder on loopback, with no
-// cluster. Its tests are those that need a real client or a real process.
+// Package placeholder runs the real binary's placeholder and holder on loopback, with
+// no cluster. Its tests are those that need a real client or a real process.
 package placeholder
 
 import (
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,17 +31,11 @@ type Placeholder struct {
 // Start stands in for a Service, given as NAMESPACE/NAME, until the test ends.
 func Start(t testing.TB, service string) *Placeholder {
 	t.Helper()
-	return start(t, service)
-}
-
-// StartHolder is Start under OnDemand, for an application that never comes up.
-func StartHolder(t testing.TB, service string) *Placeholder {
-	t.Helper()
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
-	t.Cleanup(listener.Close)
-	_, readinessPort, _ := strings.Cut(freeAddress(t), ":")
-	return start(t, service, "SERVICEPODS_WAKE_ADDRESS="+listener.Listener.Addr().String(), "SERVICEPODS_WAKE_TOKEN_FILE="+os.DevNull,
-		"SERVICEPODS_HOLD_TIMEOUT=1h", "SERVICEPODS_READINESS_PORT="+readinessPort, "SERVICEPODS_NAMED_PORTS={}")
+	address, file := freeAddress(t), filepath.Join(t.TempDir(), "diagnosis")
+	host, port, _ := strings.Cut(address, ":")
+	p := start(t, address, []string{"SERVICEPODS_DIAGNOSIS_FILE=" + file}, "placeholder", "--service="+service, "--bind-host="+host, "--port="+port)
+	p.file = file
+	return p
 }
 
 func freeAddress(t testing.TB) string {
@@ -55,21 +46,18 @@ func freeAddress(t testing.TB) string {
 	return free.Addr().String()
 }
 
-func start(t testing.TB, service string, env ...string) *Placeholder {
+func start(t testing.TB, address string, env []string, args ...string) *Placeholder {
 	t.Helper()
-	dir := t.TempDir()
-	binary, err := toolchain.Product(t.Context(), dir)
+	binary, err := toolchain.Product(t.Context(), t.TempDir())
 	must(t, err)
 
-	p := &Placeholder{Address: freeAddress(t), t: t, file: filepath.Join(dir, "diagnosis")}
-	host, port, _ := strings.Cut(p.Address, ":")
-	p.cmd = exec.CommandContext(t.Context(), binary, "placeholder", "--service="+service, "--bind-host="+host, "--port="+port)
-	p.cmd.Env = append([]string{"SERVICEPODS_DIAGNOSIS_FILE=" + p.file}, env...)
+	p := &Placeholder{Address: address, t: t, cmd: exec.CommandContext(t.Context(), binary, args...)}
+	p.cmd.Env = env
 	p.cmd.Stderr = t.Output()
 	must(t, p.cmd.Start())
 	p.PID, p.wait = p.cmd.Process.Pid, sync.OnceValue(p.cmd.Wait)
 	t.Cleanup(func() { _ = p.wait() }) // The test's context has killed it.
-	kit.Eventually(t, "the placeholder to listen", func() error { return Probe(p.Address) })
+	kit.Eventually(t, "the "+args[0]+" to listen", func() error { return Probe(p.Address) })
 	return p
 }
 
