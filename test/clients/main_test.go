@@ -6,11 +6,19 @@
 package clients
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,26 +31,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"servicepods.io/servicepods/internal/wake/call"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 	"servicepods.io/servicepods/test/placeholder"
 )
 
-var env kit.Env
+var (
+	env         kit.Env
+	wakeAddress = net.JoinHostPort(newHost(), "18082")
+)
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	wake := net.JoinHostPort(newHost(), "18082")
 	env.Main(m, kit.Options{
 		Cluster:    cluster.Options{Workloads: true},
-		Controller: cluster.ControllerOptions{Args: []string{"--wake-bind-address=" + wake, "--wake-address=" + wake, "--create-rate=0"}},
+		Controller: cluster.ControllerOptions{Args: []string{"--wake-bind-address=" + wakeAddress, "--wake-address=" + wakeAddress, "--create-rate=0"}},
 	})
 }
 
@@ -76,7 +86,7 @@ func wake(t *testing.T, serve func(address), connect func(context.Context, addre
 		return ns.Client.Get(t.Context(), client.ObjectKey{Namespace: service.Namespace, Name: "app-holder-ipv4"}, &slice)
 	})
 	holder.port = fmt.Sprint(*slice.Ports[0].Port)
-	runHolder(t, &ns.Pods("servicepods.io/holder=true")[0], holder.host)
+	runHolder(t, &ns.Pods("servicepods.io/holder=true")[0], holder.host, translator(t, app.host))
 	kit.Eventually(t, "the holder to listen", func() error { return placeholder.Probe(holder.String()) })
 
 	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)
@@ -95,14 +105,44 @@ func wake(t *testing.T, serve func(address), connect func(context.Context, addre
 		return nil
 	})
 	serve(app)
-	patch := fmt.Appendf(nil, `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, app.host)
-	must(t, ns.Client.Status().Patch(t.Context(), &pods[0], client.RawPatch(types.MergePatchType, patch)))
 	ns.Annotate(&pods[0], cluster.SimulateKey, string(cluster.Ready))
 	must(t, <-result)
 }
 
+// translator stands for the pod network, and returns the address of a proxy to the wake
+// listener. An EndpointSlice may not have a loopback address, so the proxy replaces the
+// simulated pods' addresses in the routes with host, where their program runs.
+func translator(t *testing.T, host string) string {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: wakeAddress})
+	proxy.Transport, proxy.ErrorLog = &http.Transport{}, log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if response.Request.URL.Path != call.RoutesPath || response.StatusCode != http.StatusOK {
+			return nil
+		}
+		defer response.Body.Close()
+		var routes call.Routes
+		if err := json.NewDecoder(response.Body).Decode(&routes); err != nil {
+			return err
+		}
+		for _, service := range routes.Services {
+			for _, port := range service.Ports {
+				for i, backend := range port.Backends {
+					port.Backends[i] = netip.AddrPortFrom(netip.MustParseAddr(host), backend.Port())
+				}
+			}
+		}
+		body, err := json.Marshal(routes)
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		response.Header.Del("Content-Length")
+		return err
+	}
+	server := httptest.NewServer(proxy)
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
 // runHolder runs a pod's container with its arguments and token, until it passes its probe.
-func runHolder(t *testing.T, pod *corev1.Pod, host string) {
+func runHolder(t *testing.T, pod *corev1.Pod, host, listener string) {
 	container, root := pod.Spec.Containers[0], t.TempDir()
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
@@ -116,7 +156,7 @@ func runHolder(t *testing.T, pod *corev1.Pod, host string) {
 	}
 	binary, err := env.Product()
 	must(t, err)
-	process := run(t, binary, append(args, "--bind-host="+host)...)
+	process := run(t, binary, append(args, "--bind-host="+host, "--wake-address="+listener)...)
 
 	probe := container.ReadinessProbe.HTTPGet
 	must(t, process.Await(t.Context(), "the holder to be ready", func(context.Context) error {
