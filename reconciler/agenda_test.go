@@ -24,6 +24,7 @@ func TestWhatAPassTakes(t *testing.T) {
 		"the backlog last":       {items: []item{{key: key("a"), at: ago(9), backlog: true}, {key: key("b"), at: ago(1)}}, want: "b a"},
 		"a Service before a pod": {items: []item{{key: state.Key{Kind: state.KindPod, Name: "a"}, at: ago(9)}, {key: key("b"), at: ago(1)}}, want: "b a"},
 		"unless it changes":      {items: []item{{key: key("a"), at: ago(9), backlog: true}, {key: key("b"), at: ago(1)}, {key: key("a"), at: epoch}}, want: "a b"},
+		"a holder before a pod":  {items: []item{{key: state.Key{Kind: state.KindPod, Name: "a"}, at: ago(9)}, {key: state.Key{Kind: state.KindNamespace, Name: "b"}, at: ago(1)}}, want: "b a"},
 		"a line, by the turns":   {items: []item{{key: key("a"), inLine: ago(1)}, {key: key("b"), inLine: ago(2)}}, turns: 1, want: "b", next: nextTurn},
 		"in line, with a timer":  {items: []item{{key: key("a"), at: ago(-1)}, {key: key("a"), inLine: ago(2)}}, next: ago(-1)},
 		"not one that has a job": {items: []item{{key: key("a"), at: epoch}, {key: key("b"), at: epoch}}, running: []string{"a"}, want: "b"},

@@ -1,6 +1,7 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -135,7 +136,7 @@ func (w *workload) scaledTo(replicas int32) workload {
 	scaled.replicas = replicas
 	switch {
 	case replicas == 0:
-		scaled.stage = idle
+		scaled.stage, scaled.zeroedFrom = idle, cmp.Or(w.replicas, w.zeroedFrom)
 	case w.stage == idle:
 		scaled.stage = hasUnreadyPods
 	}

@@ -87,6 +87,12 @@ func notFound(resource, name string) error {
 	return apierrors.NewNotFound(corev1.Resource(resource), name)
 }
 
+func namespaceTerminating(resource, name string) error {
+	refusal := apierrors.NewForbidden(corev1.Resource(resource), name, errors.New("the namespace is being terminated"))
+	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
+	return refusal
+}
+
 func conflict(resource, name string) error {
 	return apierrors.NewConflict(corev1.Resource(resource), name, errors.New("it has changed"))
 }
@@ -256,9 +262,12 @@ func (c podClient) Delete(ctx context.Context, name string, options metav1.Delet
 			return conflict("pods", name)
 		}
 		c.logf("  %s: deletes pod %s", c.running.service, name)
-		if c.running.service == "" {
+		switch {
+		case p.isHolder():
+			c.judgeHolderDeletion(p)
+		case c.running.service == "":
 			c.judgeScheduledDeletion(p)
-		} else {
+		default:
 			c.judgeDeletion(p)
 		}
 		c.terminate(*p)
@@ -280,9 +289,12 @@ func (c podClient) Patch(ctx context.Context, name string, _ types.PatchType, pa
 		p := *stored
 		p.annotations = patched.Annotations
 		c.logf("  %s: annotates %v", c.running.service, &p)
-		if p.annotations[keyDiagnosis] == stored.annotations[keyDiagnosis] {
+		switch {
+		case p.isHolder():
+			c.judgeRetirement(stored, &p)
+		case p.annotations[keyDiagnosis] == stored.annotations[keyDiagnosis]:
 			c.judgeAnnotation(stored, &p)
-		} else if !p.placeholder {
+		case !p.placeholder:
 			c.fail(wrongRest, "pod %s is no placeholder, and was given a diagnosis", name)
 		}
 		c.putPod(p)
@@ -295,21 +307,26 @@ func (c podClient) Patch(ctx context.Context, name string, _ types.PatchType, pa
 func (c podClient) Create(ctx context.Context, request *corev1.Pod, _ metav1.CreateOptions) (*corev1.Pod, error) {
 	return request, c.write(ctx, func() error {
 		if c.namespace.terminating {
-			refusal := apierrors.NewForbidden(corev1.Resource("pods"), request.Name, errors.New("the namespace is being terminated"))
-			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
-			return refusal
+			return namespaceTerminating("pods", request.Name)
 		}
 		if c.pods[request.Name] != nil {
 			return apierrors.NewAlreadyExists(corev1.Resource("pods"), request.Name)
 		}
 		c.logf("  %s: creates pod %s", c.running.service, request.Name)
-		c.judgeCreation(request)
 		parent := request.OwnerReferences[0]
-		c.putPod(pod{
+		p := pod{
 			name: request.Name, uid: c.newUID(), created: c.second(), phase: starting,
 			labels: request.Labels, annotations: request.Annotations, owner: owner{parent.Kind, parent.Name, string(parent.UID)},
-			createdFor: c.running.service, request: request, placeholder: imageOf(request) == placeholderImage,
-		})
+			createdFor: c.running.service, request: request,
+		}
+		if p.isHolder() {
+			p.prompt, p.relaying, p.stuck = !c.oneIn(4), c.oneIn(2), c.oneIn(8)
+			c.judgeHolderCreation(&p)
+		} else {
+			p.placeholder = imageOf(request) == placeholderImage
+			c.judgeCreation(request)
+		}
+		c.putPod(p)
 		return nil
 	})
 }

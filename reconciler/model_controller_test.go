@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,7 +18,7 @@ var (
 	workloadKinds = []state.Kind{
 		state.KindDeployment, state.KindReplicaSet, state.KindReplicationController, state.KindStatefulSet, state.KindDaemonSet, state.KindJob, state.KindCronJob,
 	}
-	kinds = append([]state.Kind{state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate, state.KindBudget}, workloadKinds...)
+	kinds = append([]state.Kind{state.KindNamespace, state.KindService, state.KindPod, state.KindSlice, state.KindTemplate, state.KindBudget, state.KindNetworkPolicy}, workloadKinds...)
 )
 
 // controller is the leading replica: the real reconciler and cache, with a queue
@@ -28,6 +27,10 @@ var (
 type controller struct {
 	reconciler *reconciler.Reconciler
 	cache      *state.Cluster
+	// view is what the cache shows, as the oracle knows it. sawZeroing holds the kinds of
+	// workload whose scaling to zero it has shown.
+	view       world
+	sawZeroing map[string]bool
 	// seen counts the events that each kind's watch has delivered.
 	seen   map[state.Kind]int
 	queued bool
@@ -47,26 +50,34 @@ type pass struct {
 	began   time.Time
 	// pause comes before each request. It returns false if the process has died.
 	pause func() bool
+	// planned is what the cache showed when it began. A holder and its slices rest on nothing else.
+	planned world
 	// read holds the truth as it was at the pass's live reads.
 	read liveReads
 }
 
 // start makes a leader whose cache misses the last lag() events of each kind. A
-// replica that was standing by can be further behind than the one that died.
-func (h *history) start(lag func() int) {
+// replica that was standing by can be further behind than the one that died. One that is
+// fresh has listed the objects, and knows none of their earlier versions.
+func (h *history) start(lag func() int, fresh bool) {
 	h.kill()
-	h.controller = controller{cache: &state.Cluster{}, seen: map[state.Kind]int{}}
-	for _, kind := range kinds {
-		h.seen[kind] = max(0, len(h.events[kind])-lag())
-		h.cache.Update(namespaceName, func(ix *state.Index) {
+	h.controller = controller{cache: &state.Cluster{}, view: h.emptied(), sawZeroing: map[string]bool{}, seen: map[state.Kind]int{}}
+	h.cache.Update(namespaceName, func(ix *state.Index) {
+		for _, kind := range kinds {
+			h.seen[kind] = max(0, len(h.events[kind])-lag())
 			for _, e := range h.events[kind][:h.seen[kind]] {
-				if e.record != nil {
-					ix.Put(e.record)
-				} else {
+				if fresh || e.record == nil {
 					ix.Remove(e.key)
 				}
+				if e.record != nil {
+					ix.Put(e.record)
+				}
+				h.see(e)
 			}
-		})
+		}
+	})
+	if fresh {
+		clear(h.sawZeroing)
 	}
 	h.reconciler = reconciler.NewLeader(h.planner, h.cache, client{history: h}, fakeClock{h}, func(string) { h.queued = true })
 }
@@ -88,6 +99,7 @@ func (h *history) deliver(kind state.Kind, limit int) {
 				h.reconciler.Changed(namespaceName, h.planner.Remove(ix, e.key))
 			}
 		})
+		h.see(e)
 		h.seen[kind]++
 	}
 }
@@ -128,8 +140,10 @@ func (h *history) finish() {
 func (h *history) reconcile(pause func() bool) {
 	h.queued = false
 	h.noteReasons()
-	h.running = &pass{began: h.now, pause: pause, read: liveReads{
-		atStart: maps.Clone(h.pods), workloads: maps.Clone(h.workloads), cached: h.cached(), listed: map[string]*pod{},
+	planned := h.cached()
+	h.running = &pass{began: h.now, pause: pause, planned: planned, read: liveReads{
+		atStart: maps.Clone(h.pods), workloads: maps.Clone(h.workloads), listed: map[string]*pod{},
+		cached: world{pods: planned.pods, slices: planned.slices, workloads: maps.Clone(planned.workloads)},
 	}}
 	ctx := logr.NewContext(context.Background(), logr.New(attribution{}))
 	result, err := h.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: types.NamespacedName{Name: namespaceName}})
@@ -142,24 +156,38 @@ func (h *history) reconcile(pause func() bool) {
 	}
 }
 
-// cached returns the pods, workloads and slices that the cache shows.
-func (h *history) cached() world {
-	w := world{pods: map[string]*pod{}, workloads: map[string]*workload{}, slices: map[string]*slice{}}
-	for _, kind := range kinds {
-		for _, e := range h.events[kind][:h.seen[kind]] {
-			switch {
-			case kind == state.KindPod:
-				w.pods[e.key.Name] = e.pod
-			case kind == state.KindSlice:
-				w.slices[e.key.Name] = e.slice
-			case slices.Contains(workloadKinds, kind):
-				w.workloads[string(kind)] = e.workload
-			}
-		}
+// see brings the view up to date with an event.
+func (c *controller) see(e event) {
+	switch kind, name := string(e.key.Kind), e.key.Name; e.key.Kind {
+	case state.KindNamespace:
+		c.view.namespace = e.namespace
+	case state.KindService:
+		setOrDelete(c.view.services, name, e.service)
+	case state.KindPod:
+		setOrDelete(c.view.pods, name, e.pod)
+	case state.KindSlice:
+		setOrDelete(c.view.slices, name, e.slice)
+	case state.KindNetworkPolicy:
+		setOrDelete(c.view.policies, name, e.policy)
+	case state.KindTemplate, state.KindBudget:
+	default:
+		old, k := c.view.workloads[kind], e.workload
+		c.sawZeroing[kind] = old.mayBeScaled() && k.mayBeScaled() && old.uid == k.uid && k.replicas == 0 && (old.replicas > 0 || c.sawZeroing[kind])
+		setOrDelete(c.view.workloads, kind, k)
 	}
-	maps.DeleteFunc(w.pods, func(_ string, p *pod) bool { return p == nil })
-	maps.DeleteFunc(w.slices, func(_ string, s *slice) bool { return s == nil })
-	maps.DeleteFunc(w.workloads, func(_ string, k *workload) bool { return k == nil })
+}
+
+func setOrDelete[T any](objects map[string]*T, name string, object *T) {
+	if objects[name] = object; object == nil {
+		delete(objects, name)
+	}
+}
+
+// cached returns a snapshot of the view.
+func (c *controller) cached() world {
+	w := c.view
+	w.services, w.pods, w.slices = maps.Clone(w.services), maps.Clone(w.pods), maps.Clone(w.slices)
+	w.workloads, w.policies = maps.Clone(w.workloads), maps.Clone(w.policies)
 	return w
 }
 
@@ -202,6 +230,7 @@ func (h *history) settle() {
 	for round := 0; ; round++ {
 		before := h.version
 		h.collectGarbage()
+		h.runHolders()
 		h.stopPods()
 		h.syncSlices()
 		for _, kind := range kinds {

@@ -1,7 +1,6 @@
 package reconciler_test
 
 import (
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,14 +17,16 @@ func (h *history) judgeDiagnosis(v *service, ours []*pod) {
 	}
 	phases := map[phase]bool{}
 	for _, p := range h.pods {
-		if !p.placeholder && !p.terminating && matches(v.selects(), p.labels) {
+		if !p.placeholder && !p.isHolder() && !p.terminating && matches(v.selects(), p.labels) {
 			phases[p.phase] = true
 		}
 	}
-	serving, reason := phases[ready], v.serving.Reason
-	for _, s := range h.slices {
-		serving = serving || s.external && s.service == v.name && slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.ready })
+	if h.isAsleep(v) {
+		h.judgeSleep(v)
+		return
 	}
+	// A Service that is joined has no ready pod but a worker's, or one that is about to stop.
+	serving, reason := phases[ready] && !h.isToBeJoined(v) || h.hasExternalEndpoint(v), v.serving.Reason
 	switch {
 	case serving != (v.serving.Status == metav1.ConditionTrue):
 		h.fail(wrongRest, "%s has a real endpoint: %t; its condition is %v", v.name, serving, v.serving)

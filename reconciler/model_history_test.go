@@ -51,6 +51,9 @@ type history struct {
 	// names are those of its Services.
 	names []string
 
+	// sleepy means that most of its steps are holderOperations.
+	sleepy bool
+
 	// selectedSince is by a Service's UID and selector.
 	selectedSince map[string]time.Time
 
@@ -89,6 +92,7 @@ var operations = slices.Concat(
 	weigh(22, (*history).work),
 	weigh(1, (*history).breakWrite),
 	weigh(1, (*history).crash),
+	weigh(2, (*history).disturbHolding),
 	weigh(4, (*history).rest),
 )
 
@@ -128,11 +132,16 @@ func (s script) run(c *counts, story []string) *history {
 		source.Seed(step, 0)
 		h.wait(pick(h, 0, 0, 300*time.Millisecond, time.Second))
 		c.operations++
-		if s.calm {
+		switch {
+		case h.sleepy && !h.oneIn(3):
+			h.disturbHolding()
+		case s.calm:
 			pick(h, calmOperations...)(h)
-			h.settle()
-		} else {
+		default:
 			pick(h, operations...)(h)
+		}
+		if s.calm {
+			h.settle()
 		}
 		if h.violation != "" {
 			return h
@@ -167,6 +176,7 @@ func (h *history) install() {
 		excluded:     h.oneIn(50),
 		scales:       !h.oneIn(4),
 		optIn:        h.oneIn(8),
+		holdTimeout:  time.Minute,
 	}
 	if w.optIn {
 		w.namespace.enabled = pick(h, "true", "true", "true", "")
@@ -179,12 +189,10 @@ func (h *history) install() {
 }
 
 func (h *history) installWith(w world, createRate float64) {
-	w.services, w.pods, w.slices = map[string]*service{}, map[string]*pod{}, map[string]*slice{}
-	w.workloads, w.budgets, w.templates = map[string]*workload{}, map[string]*budget{}, map[string]*template{}
-	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: w}
+	h.server = server{now: time.Unix(1, 0), exists: map[state.Key]bool{}, events: map[state.Kind][]event{}, world: w.emptied()}
 	h.planner = &plan.Planner{Settings: settings.Settings{
 		CreationPolicy: marks.CreationPolicy(h.creationFlag), DeletionPolicy: marks.DeletionPolicy(h.deletionFlag), DeletionDelay: h.delayFlag,
-		CreateDelay: h.createDelay, CreateRate: createRate, OptIn: h.optIn, Workloads: settings.Workloads{Scale: h.scales, HoldTimeout: time.Minute},
+		CreateDelay: h.createDelay, CreateRate: createRate, OptIn: h.optIn, Workloads: settings.Workloads{Scale: h.scales, HoldTimeout: h.holdTimeout},
 		PlaceholderImage: placeholderImage, PlaceholderOverrides: settings.Overrides{Labels: h.extraLabels},
 	}}
 	if h.excluded {
@@ -192,7 +200,7 @@ func (h *history) installWith(w world, createRate float64) {
 	}
 	h.logf("installed with %+v (mutating policy: %t); the Namespace is %+v", h.planner.Settings, h.mutatingPolicy, h.namespace)
 	h.putNamespace(h.namespace)
-	h.start(func() int { return 0 })
+	h.start(func() int { return 0 }, true)
 }
 
 func (h *history) toggleWebhook() {
@@ -206,7 +214,8 @@ func (h *history) runKubernetes() {
 		h.collectGarbage()
 	}
 	if h.oneIn(2) {
-		h.logf("terminating pods stop")
+		h.logf("holders start or exit, and terminating pods stop")
+		h.runHolders()
 		h.stopPods()
 	}
 	h.logf("the slices are synced")
@@ -256,7 +265,7 @@ func (h *history) crash() {
 	}
 	lag := pick(h, 0, 6)
 	h.logf("the leader dies; the next is up to %d events behind on each kind", lag)
-	h.start(func() int { return h.dice.IntN(lag + 1) })
+	h.start(func() int { return h.dice.IntN(lag + 1) }, h.oneIn(3))
 }
 
 func (h *history) rest() {

@@ -22,6 +22,8 @@ const (
 	stuckFinalizer violation = "stuck finalizer"
 	restless       violation = "not at rest"
 	wrongRest      violation = "wrong state at rest"
+	wrongHolder    violation = "wrong holder"
+	wrongSlice     violation = "wrong slice"
 	wrongAdmission violation = "wrong admission"
 )
 
@@ -158,6 +160,8 @@ func (h *history) judgeCreation(request *corev1.Pod) {
 
 func (h *history) judgeRest() {
 	h.judgeWorkloadsAtRest()
+	h.judgeHoldersAtRest()
+	h.judgeSlicesAtRest()
 	for _, name := range sortedKeys(h.pods) {
 		if p := h.pods[name]; p.schedule() != nil && p.foreignTo("") && !p.terminating {
 			h.fail(survivor, "pod %s has outlived its schedule", name)
@@ -170,6 +174,7 @@ func (h *history) judgeRest() {
 				ours = append(ours, p)
 			}
 		}
+		h.judgeWaking(name)
 		switch v := h.services[name]; {
 		case v != nil && v.deleted != 0 && v.finalizer:
 			h.fail(stuckFinalizer, "%s is still held", name)
@@ -181,7 +186,6 @@ func (h *history) judgeRest() {
 			h.judgeMarks(v)
 			h.judgeOurPods(v, ours)
 			h.judgeDiagnosis(v, ours)
-			h.judgeWaking(v, ours)
 		}
 	}
 }
@@ -202,12 +206,13 @@ func (h *history) judgeMarks(v *service) {
 		h.fail(wrongRest, "%s still says that a selector is swept", v.name)
 	}
 	waitsFor := func(w *workload) bool { return w.stage > idle && w.stage < up }
-	if v.yielded != "" && !slices.ContainsFunc(h.workloadsOf(v), waitsFor) {
-		h.fail(wrongRest, "%s still yields, and no workload waits", v.name)
+	if v.yielded != "" && (h.isHeld(v) || !slices.ContainsFunc(h.workloadsOf(v), waitsFor)) {
+		h.fail(wrongRest, "%s still yields, and no workload waits, or the holder's minute is over", v.name)
 	}
 	backed := false
 	for _, s := range h.slices {
-		backed = backed || s.service == v.name && slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.ready })
+		// With scaling off, a slice of ours stays on a holder that is stuck terminating.
+		backed = backed || s.service == v.name && (h.scales || !s.isOurs()) && slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.ready })
 	}
 	if v.backed == nil || backed != (v.backed.Status == metav1.ConditionTrue) {
 		h.fail(wrongRest, "%s has a ready endpoint: %t; its condition is %v", v.name, backed, v.backed)

@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,7 +16,7 @@ import (
 
 // The product sees the world only as the API objects that are made here.
 
-const namespaceName = "shop"
+const namespaceName, nodeName = "shop", "node"
 
 func named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespaceName, Name: name}
@@ -38,7 +39,7 @@ func (o owner) references() []metav1.OwnerReference {
 }
 
 func (n namespace) object() *corev1.Namespace {
-	o := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName, Labels: enabledLabel(n.enabled), Annotations: n.annotations}}
+	o := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName, UID: namespaceName, Labels: enabledLabel(n.enabled), Annotations: n.annotations}}
 	if n.terminating {
 		o.DeletionTimestamp = new(at(1))
 	}
@@ -82,6 +83,9 @@ func (s *service) object() *corev1.Service {
 	if s.headless {
 		o.Spec.ClusterIP = corev1.ClusterIPNone
 	}
+	if o.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}; s.dualStack {
+		o.Spec.IPFamilies = append(o.Spec.IPFamilies, corev1.IPv6Protocol)
+	}
 	if s.yielded != "" {
 		o.Status.Conditions = append(o.Status.Conditions, metav1.Condition{Type: "servicepods.io/Yielded", Message: s.yielded})
 	}
@@ -101,6 +105,11 @@ func (p *pod) object() *corev1.Pod {
 	if p.request != nil {
 		o.Spec = p.request.Spec
 	}
+	if p.isHolder() {
+		// One that is starting runs, and has yet to reach the controller.
+		o.Status.Phase = corev1.PodRunning
+		o.Spec.NodeName, o.Status.PodIPs = nodeName, []corev1.PodIP{{IP: p.address("IPv4")}, {IP: p.address("IPv6")}}
+	}
 	switch p.phase {
 	case ready:
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
@@ -117,13 +126,21 @@ func (p *pod) object() *corev1.Pod {
 func (s *slice) object(name string) *discoveryv1.EndpointSlice {
 	o := &discoveryv1.EndpointSlice{ObjectMeta: named(name)}
 	o.Labels = pairs{discoveryv1.LabelServiceName: s.service}
-	if !s.external {
+	o.Ports = []discoveryv1.EndpointPort{{Port: &s.port}}
+	switch {
+	case s.isOurs():
+		o.Labels[discoveryv1.LabelManagedBy], o.OwnerReferences = ourManager, s.owner.references()
+		o.UID, o.ResourceVersion, o.AddressType = types.UID(s.uid), strconv.Itoa(s.version), discoveryv1.AddressType(s.family)
+	case !s.external:
 		o.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
 	}
 	for _, e := range s.endpoints {
 		address := discoveryv1.Endpoint{Addresses: []string{"192.0.2.1"}, Conditions: discoveryv1.EndpointConditions{Ready: &e.ready}}
 		if e.pod != "" {
 			address.TargetRef = &corev1.ObjectReference{Kind: "Pod", Name: e.pod}
+		}
+		if s.isOurs() {
+			address.Addresses, address.NodeName, address.Hostname = []string{s.address}, new(nodeName), &s.hostname
 		}
 		o.Endpoints = append(o.Endpoints, address)
 	}
@@ -134,6 +151,9 @@ func (w *workload) object() runtime.Object {
 	pods := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.labels}}
 	if w.templateKept {
 		pods.Annotations = pairs{keyHelm: "keep"}
+	}
+	if w.port != 0 {
+		pods.Spec.Containers = []corev1.Container{{Name: "main", Ports: []corev1.ContainerPort{{ContainerPort: w.port}}}}
 	}
 	selector := &metav1.LabelSelector{MatchLabels: w.labels}
 	count := func(from stage) int32 {
@@ -147,23 +167,24 @@ func (w *workload) object() runtime.Object {
 	if w.stage == refusedPods {
 		failure = corev1.ConditionTrue
 	}
+	refusal := when(w.overQuota, "exceeded quota: pods, requested: pods=1, used: pods=1, limited: pods=1")
 	meta := named(w.name)
 	switch w.kind {
 	case "Deployment":
 		return &appsv1.Deployment{
 			ObjectMeta: w.metadata(), Spec: appsv1.DeploymentSpec{Replicas: new(w.replicas), Selector: selector, Template: pods},
-			Status: appsv1.DeploymentStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: failure}}},
+			Status: appsv1.DeploymentStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: failure, Message: refusal}}},
 		}
 	case "ReplicationController":
 		return &corev1.ReplicationController{
 			ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Replicas: &desired, Selector: w.labels, Template: &pods},
 			Status: corev1.ReplicationControllerStatus{
-				Replicas: existing, ReadyReplicas: ready, Conditions: []corev1.ReplicationControllerCondition{{Type: "ReplicaFailure", Status: failure}},
+				Replicas: existing, ReadyReplicas: ready, Conditions: []corev1.ReplicationControllerCondition{{Type: "ReplicaFailure", Status: failure, Message: refusal}},
 			},
 		}
 	case "StatefulSet":
 		set := &appsv1.StatefulSet{
-			ObjectMeta: w.metadata(), Spec: appsv1.StatefulSetSpec{Replicas: new(w.replicas), Selector: selector, Template: pods},
+			ObjectMeta: w.metadata(), Spec: appsv1.StatefulSetSpec{Replicas: new(w.replicas), ServiceName: w.subdomain, Selector: selector, Template: pods},
 			Status: appsv1.StatefulSetStatus{Replicas: existing, ReadyReplicas: ready},
 		}
 		w.addClaims(&set.Spec)
@@ -183,7 +204,7 @@ func (w *workload) object() runtime.Object {
 	}
 	return &appsv1.ReplicaSet{
 		ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: &desired, Selector: selector, Template: pods},
-		Status: appsv1.ReplicaSetStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.ReplicaSetCondition{{Type: "ReplicaFailure", Status: failure}}},
+		Status: appsv1.ReplicaSetStatus{Replicas: existing, ReadyReplicas: ready, Conditions: []appsv1.ReplicaSetCondition{{Type: "ReplicaFailure", Status: failure, Message: refusal}}},
 	}
 }
 
@@ -197,6 +218,10 @@ func (b *budget) object(name string) *policyv1.PodDisruptionBudget {
 		o.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: b.unless, Operator: metav1.LabelSelectorOpDoesNotExist}}
 	}
 	return o
+}
+
+func (n *networkPolicy) object(name string) *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{ObjectMeta: named(name), Spec: networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: n.selector}}}
 }
 
 func (t *template) object(name string) *corev1.PodTemplate {

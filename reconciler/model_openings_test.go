@@ -8,7 +8,7 @@ import (
 
 // open may start a history from a state that chance alone would seldom reach.
 func (h *history) open() {
-	switch h.dice.IntN(13) {
+	switch h.dice.IntN(14) {
 	case 0:
 		h.openWithTwins()
 	case 1:
@@ -19,7 +19,7 @@ func (h *history) open() {
 		h.openInASweep()
 	case 4, 5:
 		h.openWithWorkloads()
-	case 6:
+	case 6, 10:
 		h.openAsleep()
 	case 7, 8:
 		h.openWithASlip()

@@ -106,9 +106,9 @@ func (p *pod) isAWorkloads() bool { return p.owner != owner{} || p.labels.has(ke
 func (p *pod) freed() bool { return p.createdFor != "" && !p.placeholder && p.owner == owner{} }
 
 // foreignTo counts a freed program as someone else's to every Service but the one
-// it names, and to that one too once it is marked as kept.
+// it names, and to that one too once it is marked as kept. A holder is nobody's member.
 func (p *pod) foreignTo(name string) bool {
-	return p.createdFor == "" || p.freed() && (p.createdFor != name || p.kept())
+	return p.createdFor == "" && !p.isHolder() || p.freed() && (p.createdFor != name || p.kept())
 }
 
 func (p *pod) belongsTo(name string) bool { return p.createdFor == name && !p.foreignTo(name) }
@@ -242,7 +242,7 @@ func (s *service) getsPlaceholders() bool {
 // podFor returns the labels of the pod of ours that a living Service has at rest,
 // or nil if it has none.
 func (w *world) podFor(s *service) pairs {
-	if !w.wants(s) || w.namespace.terminating || w.shares(s) {
+	if !w.wants(s) || w.namespace.terminating || w.onDemand(s) || w.shares(s) {
 		return nil
 	}
 	labels := pairs{}
@@ -284,9 +284,6 @@ func (w *world) shares(s *service) bool {
 func (w *world) harms(s *service, labels pairs, placeholder bool) bool {
 	for _, other := range w.services {
 		welcome := w.wants(other) && (!placeholder || w.wantsPlaceholder(other) && !w.onDemand(other))
-		if w.onDemand(s) {
-			welcome = w.takesHolder(other) && (other != s || w.wantsPlaceholder(s))
-		}
 		if matches(other.selects(), labels) && !welcome {
 			return true
 		}

@@ -14,7 +14,7 @@ func (h *history) editWorkload() {
 		return
 	}
 	w := *old
-	switch h.dice.IntN(10) {
+	switch h.dice.IntN(11) {
 	case 0:
 		w.annotations = h.setOrRemove(w.annotations, keyKeep, "true", "false")
 	case 1:
@@ -34,6 +34,8 @@ func (h *history) editWorkload() {
 		}
 	case 5:
 		// Only its version changes, as with most writes of its status.
+	case 6:
+		w.annotations = h.setOrRemove(w.annotations, keyWakeReplicas, "4", "many")
 	default:
 		if w = w.scaledTo(pick[int32](h, 0, 2, 5)); w.replicas != old.replicas {
 			w.owed, w.weOwnReplicas = 0, false

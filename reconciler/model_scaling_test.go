@@ -14,8 +14,10 @@ const keyReplicas = "servicepods.io/replicas"
 var scalableKinds = []string{"Deployment", "StatefulSet"}
 
 // former returns 0 unless the annotation holds a count.
-func (w *workload) former() int32 {
-	count, _ := strconv.ParseInt(w.annotations[keyReplicas], 10, 32)
+func (w *workload) former() int32 { return w.countIn(keyReplicas) }
+
+func (w *workload) countIn(key string) int32 {
+	count, _ := strconv.ParseInt(w.annotations[key], 10, 32)
 	return int32(count)
 }
 
@@ -122,6 +124,9 @@ func (h *history) judgeWorkloadWrite(before, after *workload) {
 		if before.replicas == 0 || after.annotations.has(keyReplicas) || !h.mayHaveSeen(noSweep) {
 			h.fail(wrongScaling, "the stored count of the %s was changed", before.kind)
 		}
+	}
+	if after.annotations[keyLastReplicas] != before.annotations[keyLastReplicas] {
+		h.judgeRemembering(before, after)
 	}
 	if after.owed != 0 && after.former() != after.owed {
 		h.fail(lostCount, "the %s had %d replicas, and has %q stored", after.kind, after.owed, after.annotations[keyReplicas])

@@ -25,9 +25,12 @@ type event struct {
 	key    state.Key
 	record state.Record
 	// These are the object as the oracle knows it, for the kinds whose stale versions it allows for.
-	pod      *pod
-	workload *workload
-	slice    *slice
+	namespace namespace
+	service   *service
+	policy    *networkPolicy
+	pod       *pod
+	workload  *workload
+	slice     *slice
 }
 
 func keyOf(kind state.Kind, name string) state.Key {
@@ -48,7 +51,9 @@ func (s *server) publish(object runtime.Object) {
 	record := state.NewRecord(object)
 	key := record.Key()
 	s.exists[key] = true
-	s.events[key.Kind] = append(s.events[key.Kind], event{key, record, s.pods[key.Name], s.workloads[string(key.Kind)], s.slices[key.Name]})
+	s.events[key.Kind] = append(s.events[key.Kind], event{
+		key, record, s.namespace, s.services[key.Name], s.policies[key.Name], s.pods[key.Name], s.workloads[string(key.Kind)], s.slices[key.Name],
+	})
 }
 
 func (s *server) retract(kind state.Kind, name string) {
@@ -99,8 +104,9 @@ func (s *server) removePod(name string) {
 	s.retract(state.KindPod, name)
 }
 
-func (s *server) putSlice(name string, v *slice) {
-	s.slices[name] = v
+func (s *server) putSlice(name string, v slice) {
+	v.version = s.nextVersion()
+	s.slices[name] = &v
 	s.publish(v.object(name))
 }
 
@@ -110,8 +116,13 @@ func (s *server) removeSlice(name string) {
 }
 
 // collectGarbage strips owners for an orphaning, and otherwise deletes the pods
-// of Services that are gone. The guard holds "orphan" while our finalizer stays.
+// of Services that are gone, and the slices of pods that are. The guard holds "orphan" while our finalizer stays.
 func (s *server) collectGarbage() {
+	for _, name := range sortedKeys(s.slices) {
+		if v := s.slices[name]; v.isOurs() && s.ownerOf(v) == nil {
+			s.removeSlice(name)
+		}
+	}
 	for _, name := range sortedKeys(s.pods) {
 		p := *s.pods[name]
 		switch parent := s.services[p.owner.name]; {
@@ -163,8 +174,8 @@ func (s *server) syncSlices() {
 		}
 		if old := s.slices[name]; len(endpoints) == 0 {
 			s.removeSlice(name)
-		} else if old == nil || !slices.Equal(old.endpoints, endpoints) {
-			s.putSlice(name, &slice{service: name, endpoints: endpoints})
+		} else if old == nil || !slices.Equal(old.endpoints, endpoints) || old.port != s.services[name].port {
+			s.putSlice(name, slice{service: name, endpoints: endpoints, port: s.services[name].port})
 		}
 	}
 }

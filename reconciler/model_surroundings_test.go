@@ -118,6 +118,7 @@ func (h *history) changeWorkload() {
 		w.stage = pick(h, idle, hasNoPods, refusedPods, hasUnreadyPods, up)
 	}
 	w.uid, w.created = h.newUID(), h.second()
+	w.overQuota, w.port = w.stage == refusedPods && h.oneIn(2), pick[int32](h, 0, 0, 80, 8080)
 	if w.stage != idle {
 		w.replicas = pick[int32](h, 1, 3)
 	}
@@ -166,7 +167,7 @@ func (h *history) changeExternalSlice() {
 		h.removeSlice(name)
 		return
 	}
-	s := &slice{service: pick(h, h.names...), external: true, endpoints: pick(h, nil, []endpoint{{}}, []endpoint{{ready: true}})}
-	h.logf("someone applies slice %+v", *s)
+	s := slice{service: pick(h, h.names...), external: true, endpoints: pick(h, nil, []endpoint{{}}, []endpoint{{ready: true}})}
+	h.logf("someone applies slice %+v", s)
 	h.putSlice(name, s)
 }

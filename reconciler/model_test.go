@@ -33,6 +33,8 @@ type counts struct {
 	deletions, foreignDeletions                      int
 	scheduledDeletions, cancellations                int
 	scaleDowns, scheduledScaleDowns, restores, wakes int
+	holders, furtherHolders, retirements, expiries   int
+	joins, moves, rememberedCounts                   int
 	reasons                                          map[plan.Reason]bool
 }
 
@@ -57,6 +59,8 @@ func TestHistories(t *testing.T) {
 	t.Logf("%d scheduled deletions made, %d cancelled", c.scheduledDeletions, c.cancellations)
 	t.Logf("%d scale-downs (%d after a delay), %d restores, %d possible wakes: %d wrong, %d counts lost",
 		c.scaleDowns, c.scheduledScaleDowns, c.restores, c.wakes, violations[wrongScaling], violations[lostCount])
+	t.Logf("%d holders (%d for a clash of ports), %d retired (%d deleted after a day), %d slices created, %d moved, %d counts remembered: %d wrong holders, %d wrong slices",
+		c.holders, c.furtherHolders, c.retirements, c.expiries, c.joins, c.moves, c.rememberedCounts, violations[wrongHolder], violations[wrongSlice])
 	t.Logf("%d wrong deletions, %d survivors, %d duplicates, %d stuck finalizers, %d other violations",
 		violations[wrongDeletion], violations[survivor], violations[duplicate], violations[stuckFinalizer],
 		violations[restless]+violations[wrongRest]+violations[wrongAdmission])
@@ -69,6 +73,9 @@ func TestHistories(t *testing.T) {
 	}
 	if c.scheduledScaleDowns == 0 || c.restores == 0 || c.wakes == 0 {
 		t.Error("no history scaled a workload down after a delay, or none restored one, or none could wake one")
+	}
+	if c.furtherHolders == 0 || c.expiries == 0 || c.moves == 0 || c.rememberedCounts == 0 {
+		t.Error("no history needed a further holder, or none kept an old one for a day, or none moved a slice, or none remembered a count")
 	}
 	for _, reason := range plannerReasons(t) {
 		if !c.reasons[reason] {

@@ -6,7 +6,7 @@ var (
 	podNames     = []string{"p1", "p2", "p3", "web-debug"}
 	labelSets    = []pairs{
 		{"app": "a"}, {"app": "a"}, {"app": "b"}, {"tier": "x"}, {"app": "a", "tier": "x"}, {"app": "b", "tier": "x"},
-		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, {"app": "A"}, nil,
+		{"app": "a", keyMember: "db-0"}, {"app": "a", "tier": "y"}, {"app": "A"}, {keyHolder: "true"}, nil,
 	}
 	creationPolicies = []string{"Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", " ifnoneready ", "OnDemand", "ondemand"}
 	deletionPolicies = []string{"Created", "Unowned", "ScaleDown", "scaledown ", "All", "ALL "}
@@ -27,7 +27,7 @@ func (h *history) setOrRemove(annotations pairs, key string, values ...string) p
 
 // manifest is what a user would write: no marks, and no more than they may ask for.
 func (h *history) manifest(name string, by user) service {
-	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20), headless: h.oneIn(6)}
+	v := service{name: name, selector: pick(h, h.labels...), port: pick[int32](h, 80, 80, 8080), externalName: h.oneIn(20), headless: h.oneIn(6), dualStack: h.oneIn(8)}
 	if h.oneIn(6) {
 		v.owner = pick(h, owner{"Route", "route", "route"}, owner{"ConfigMap", "cm", "cm"}, owner{"Pod", podNames[0], "any"})
 	}

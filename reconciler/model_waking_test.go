@@ -1,14 +1,23 @@
 package reconciler_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/internal/state"
 )
 
-// The oracle's rules for the policy OnDemand. The wake listener is not in the model:
+// The oracle's rules for what a visit wakes. The wake listener is not in the model:
 // what it would scale is asked of the planner, at rest.
+
+const (
+	keyWakeReplicas = "servicepods.io/wake-replicas"
+	keyLastReplicas = "servicepods.io/last-replicas"
+)
 
 func (w *world) onDemand(s *service) bool {
 	return w.scales && w.chosenCreationPolicy(s) == "OnDemand" && !isSet(s.annotations, keyRestricted) && s.getsPlaceholders()
@@ -20,83 +29,104 @@ func (w *world) needsRightToWake(r *request) bool {
 	return r.by != admin && (r.new.annotations.has(keyCreation) || uncovers) && w.chosenCreationPolicy(&r.new) == "OnDemand"
 }
 
-// openAsleep starts from a workload at zero, and Services that may wake it.
-func (h *history) openAsleep() {
-	k := workload{kind: pick(h, scalableKinds...), name: "db", uid: h.newUID(), created: h.second(), labels: h.labels[0]}
-	h.logf("there is %v", &k)
-	h.putWorkload(k)
-	h.openWithService(service{name: h.names[0], port: 80, annotations: pairs{keyCreation: "OnDemand"}})
-	if h.oneIn(2) {
-		h.openWithService(service{name: h.names[1], port: 80, headless: true})
-	}
+// mayBeScaled takes nil.
+func (w *workload) mayBeScaled() bool {
+	return w != nil && slices.Contains(scalableKinds, w.kind) && w.owner == owner{}
 }
 
-// takesHolder reports whether a Service lets a holder be among its endpoints.
-func (w *world) takesHolder(s *service) bool {
-	switch {
-	case isSet(s.annotations, keyRestricted) || w.leftOut(s):
-		return false
-	case w.wantsPlaceholder(s):
-		return true
-	case !s.headless || s.annotations[keyGlobal] == "true" || w.creationPolicy(s) == "Never":
-		return false
-	}
-	// A headless Service that only waits for its members.
-	members, leaving := 0, 0
-	for _, p := range w.pods {
-		if p.foreignTo(s.name) && matches(s.selects(), p.labels) && p.phase != finished {
-			members++
-			if p.terminating {
-				leaving++
-			}
+// servers returns the workloads with a count that a Service selects: those that declare its port, if any does.
+func (w *world) servers(s *service) (servers []*workload, declared bool) {
+	var declaring []*workload
+	for _, k := range w.workloads {
+		if !k.provides(s.selects()) || !k.reportsRefusals() && k.kind != "StatefulSet" {
+			continue
+		}
+		if servers = append(servers, k); k.port == s.port && slices.Contains(scalableKinds, k.kind) {
+			declaring = append(declaring, k)
 		}
 	}
-	if members > 0 {
-		return members == leaving && w.creationPolicy(s) != "IfNoneReady"
+	if len(declaring) > 0 {
+		return declaring, true
 	}
-	for _, slice := range w.slices {
-		if slice.service == s.name && slice.external && len(slice.endpoints) > 0 {
-			return false
-		}
-	}
-	workloads := w.workloadsOf(s)
-	// A controller comes before the kinds that count only against a placeholder.
-	return w.creationPolicy(s) == "IfNoWorkload" && len(workloads) > 0 &&
-		(!s.owner.isController() || slices.ContainsFunc(workloads, func(k *workload) bool { return k.countsForEveryPod() && k.provides(s.selects()) }))
+	return servers, false
 }
 
-// wokenBy returns the kind of the workload that a connection to the Service's holder wakes, or "".
-func (w *world) wokenBy(s *service, holder *pod) string {
-	restricted := func(other *service) bool {
-		return (isSet(other.annotations, keyRestricted) || other.enabled == "false") && matches(other.selects(), holder.labels)
+// wakesOf returns, by kind, the counts to which a visit scales the workloads of a Service, which may be nil.
+func (h *history) wakesOf(s *service) map[string]int32 {
+	if !h.isServable(s) {
+		return nil
 	}
-	if !w.onDemand(s) || w.leftOut(s) || slices.ContainsFunc(slices.Collect(maps.Values(w.services)), restricted) {
-		return ""
+	wakes := map[string]int32{}
+	servers, _ := h.servers(s)
+	for _, k := range servers {
+		if k.mayBeScaled() && k.replicas == 0 && matches(s.selects(), k.labels) {
+			wakes[k.kind] = cmp.Or(k.countIn(keyWakeReplicas), h.seenCount(k), k.former(), k.countIn(keyLastReplicas), 1)
+		}
 	}
-	matching := slices.DeleteFunc(slices.Collect(maps.Values(w.workloads)), func(k *workload) bool {
-		return !k.provides(s.selects()) || !k.reportsRefusals() && k.kind != "StatefulSet"
+	return wakes
+}
+
+// seenCount returns 0 unless this leader saw the workload go to zero.
+func (h *history) seenCount(k *workload) int32 {
+	if h.sawZeroing[k.kind] {
+		return k.zeroedFrom
+	}
+	return 0
+}
+
+func (h *history) judgeWaking(name string) {
+	v, got := h.services[name], map[string]int32{}
+	var served bool
+	h.cache.View(namespaceName, func(ix *state.Index) {
+		held, ok := h.planner.Held(ix, name)
+		if served = ok; !ok {
+			return
+		}
+		for _, wake := range held.Wakes() {
+			got[string(wake.Workload.Kind)] = wake.Replicas
+		}
 	})
-	if len(matching) != 1 {
-		return ""
+	h.counts.wakes += len(got)
+	if want := h.wakesOf(v); served != h.isServable(v) || !maps.Equal(got, want) || len(got) > 0 && v.untrusted {
+		h.fail(wrongScaling, "a visit to %s (served: %t) would wake %v, and should wake %v", name, served, got, want)
 	}
-	k := matching[0]
-	if k.stage != idle || k.kind != "Deployment" && k.kind != "StatefulSet" || k.owner.isController() || !matches(s.selects(), k.labels) {
-		return ""
+	if !h.isHeld(v) {
+		return
 	}
-	return k.kind
+	servers, _ := h.servers(v)
+	for _, kind := range scalableKinds {
+		k := h.workloads[kind]
+		if slices.Contains(servers, k) && h.seenCount(k) > 0 && k.former() == 0 && max(k.countIn(keyLastReplicas), 1) != k.zeroedFrom {
+			h.fail(lostCount, "a restart would forget that the %s had %d replicas", kind, k.zeroedFrom)
+		}
+	}
 }
 
-func (h *history) judgeWaking(v *service, ours []*pod) {
-	for _, p := range ours {
-		got := ""
-		h.cache.View(namespaceName, func(ix *state.Index) {
-			if k := h.planner.WorkloadToWake(ix, ix.Service(v.name), ix.Pod(p.name)); k != nil {
-				got = string(k.Kind)
-				h.counts.wakes++
-			}
-		})
-		if want := h.wokenBy(v, p); got != want || got != "" && v.untrusted {
-			h.fail(wrongScaling, "a connection to %s would wake %q, and should wake %q", v.name, got, want)
-		}
+// judgeRemembering judges the controller's write of last-replicas.
+func (h *history) judgeRemembering(before, after *workload) {
+	h.counts.rememberedCounts++
+	w := &h.running.planned
+	if !w.isHeld(w.services[h.running.service]) || after.replicas != 0 || after.countIn(keyLastReplicas) != before.zeroedFrom {
+		h.fail(wrongScaling, "%s remembered %q of a %s that had %d replicas", h.running.service, after.annotations[keyLastReplicas], after.kind, before.zeroedFrom)
+	}
+}
+
+// isAsleep reports whether a Service's application is scaled to zero, whatever else has its labels.
+func (w *world) isAsleep(s *service) bool {
+	if !w.isHeld(s) || w.hasExternalEndpoint(s) {
+		return false
+	}
+	servers, _ := w.servers(s)
+	return len(servers) > 0 && !slices.ContainsFunc(servers, func(k *workload) bool { return k.stage != idle }) && len(w.members(s)) == 0
+}
+
+// judgeSleep checks that the Serving condition promises a wake exactly when a connection brings one.
+func (h *history) judgeSleep(v *service) {
+	want := "WakeBlocked"
+	if h.isToBeJoined(v) && len(h.wakesOf(v)) > 0 {
+		want = "ScaledToZero"
+	}
+	if c := v.serving; c.Status != metav1.ConditionFalse || c.Reason != want || strings.Contains(c.Message, "a connection wakes it") != (want == "ScaledToZero") {
+		h.fail(wrongRest, "%s should say %s, and its condition is %v", v.name, want, c)
 	}
 }

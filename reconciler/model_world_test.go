@@ -21,6 +21,8 @@ type world struct {
 	excluded    bool
 	// scales and optIn are --scale-workloads and --opt-in.
 	scales, optIn bool
+	// holdTimeout is in a holder's arguments, so a change of it outdates each one.
+	holdTimeout time.Duration
 
 	namespace namespace
 	services  map[string]*service
@@ -29,6 +31,14 @@ type world struct {
 	workloads map[string]*workload
 	budgets   map[string]*budget
 	templates map[string]*template
+	policies  map[string]*networkPolicy
+}
+
+// emptied returns the same settings with no objects.
+func (w world) emptied() world {
+	w.services, w.pods, w.slices, w.workloads = map[string]*service{}, map[string]*pod{}, map[string]*slice{}, map[string]*workload{}
+	w.budgets, w.templates, w.policies = map[string]*budget{}, map[string]*template{}, map[string]*networkPolicy{}
+	return w
 }
 
 // pairs are labels, annotations or a selector.
@@ -88,13 +98,13 @@ type service struct {
 	version          int
 	created, deleted int
 
-	selector     pairs
-	externalName bool
-	port         int32
-	enabled      string
-	annotations  pairs
-	owner        owner
-	headless     bool
+	selector            pairs
+	externalName        bool
+	port                int32
+	enabled             string
+	annotations         pairs
+	owner               owner
+	headless, dualStack bool
 	// backed and serving are the conditions of those names.
 	backed, serving *metav1.Condition
 	// swept and yielded are the messages of the other conditions.
@@ -147,12 +157,22 @@ type pod struct {
 	createdFor  string
 	request     *corev1.Pod
 	placeholder bool
+
+	// These two are for a holder: it becomes ready by itself, and it has a connection that does not end.
+	prompt, relaying bool
 }
 
 type slice struct {
 	service   string
 	external  bool
 	endpoints []endpoint
+	port      int32
+
+	// The rest is for a slice of ours, whose owner is the holder.
+	uid                       string
+	version                   int
+	owner                     owner
+	family, address, hostname string
 }
 
 type endpoint struct {
@@ -165,11 +185,17 @@ type workload struct {
 	// labels are its template's, and its selector.
 	labels pairs
 	stage  stage
+	// overQuota means that its pod is refused for a quota of one pod.
+	overQuota bool
 
 	// The rest matters only to a Deployment or a StatefulSet.
-	uid                       string
-	version, created          int
-	replicas                  int32
+	uid              string
+	version, created int
+	replicas         int32
+	// port is the one that its template declares, or 0.
+	port int32
+	// subdomain is a StatefulSet's serviceName.
+	subdomain                 string
 	annotations               pairs
 	owner                     owner
 	templateKept, losesClaims bool
@@ -177,11 +203,14 @@ type workload struct {
 	weOwnReplicas, weOwnSchedule bool
 	// owed is the oracle's memory of the count that the controller has taken away.
 	owed int32
+	// zeroedFrom is its memory of the count before the last scaling to zero.
+	zeroedFrom int32
 }
 
 func (w *workload) String() string {
 	return fmt.Sprintf("%s [%s] replicas=%d stage=%d owner=%q annotations=[%s]", w.kind, w.labels.String(), w.replicas, w.stage, w.owner.kind, w.annotations.String()) +
-		when(w.templateKept, " kept") + when(w.losesClaims, " loses claims")
+		when(w.templateKept, " kept") + when(w.losesClaims, " loses claims") + when(w.overQuota, " over quota") +
+		when(w.port != 0, fmt.Sprint(" port=", w.port)) + when(w.subdomain != "", " under "+w.subdomain)
 }
 
 // stage is how far a workload is from running.
@@ -204,6 +233,9 @@ type budget struct {
 	unless string
 }
 
+// networkPolicy lets nobody connect to the pods that it selects. An empty selector selects every pod.
+type networkPolicy struct{ selector pairs }
+
 type template struct {
 	labels pairs
 	image  string
@@ -211,7 +243,8 @@ type template struct {
 
 func (s *service) String() string {
 	return fmt.Sprintf("Service %s [%s] port=%d annotations=[%s] enabled=%q", s.name, s.selector.String(), s.port, s.annotations.String(), s.enabled) +
-		when(s.externalName, " ExternalName") + when(s.headless, " headless") + when(s.owner != owner{}, " owned by "+s.owner.kind+" "+s.owner.name) + when(s.finalizer, " finalizer") + when(s.held, " held")
+		when(s.externalName, " ExternalName") + when(s.headless, " headless") + when(s.dualStack, " dual-stack") +
+		when(s.owner != owner{}, " owned by "+s.owner.kind+" "+s.owner.name) + when(s.finalizer, " finalizer") + when(s.held, " held")
 }
 
 func (p *pod) String() string {
