@@ -49,10 +49,15 @@ func (p *Planner) keepHolder(ix *state.Index, plan *Plan, number int, awaited bo
 	wanted := podspec.Holder(namespaceOf(ix), number, &p.Settings)
 	stem, pods := wanted.Name, holdersOf(ix, number)
 	isCurrent := func(pod *state.Pod) bool { return strings.HasPrefix(pod.Name, stem) && !isRetired(pod) }
-	chosen := slices.IndexFunc(pods, func(pod *state.Pod) bool { return isCurrent(pod) && pod.Ready })
-	for i, pod := range pods {
+	// A watch can show that an evicted holder has gone before it shows the successor, which then gets a twin.
+	kept := cmp.Or(
+		first(pods, func(pod *state.Pod) bool { return isCurrent(pod) && pod.Ready }),
+		first(pods, func(pod *state.Pod) bool { return isCurrent(pod) && !pod.Finished && pod.Trouble() == "" }),
+		first(pods, func(pod *state.Pod) bool { return isCurrent(pod) && !pod.Finished }),
+	)
+	for _, pod := range pods {
 		switch {
-		case i == chosen:
+		case pod == kept:
 		case isRetired(pod) && pod.Finished, !isCurrent(pod) && pod.Trouble() != "":
 			plan.add(withdraw(pod, outOfDate))
 		case pod.Finished:
@@ -61,7 +66,7 @@ func (p *Planner) keepHolder(ix *state.Index, plan *Plan, number int, awaited bo
 			if plan.hasPassed(pod.Holder().Retired.Add(longestRetirement)) {
 				plan.add(withdraw(pod, outOfDate))
 			}
-		case chosen >= 0:
+		case isUp(kept), isCurrent(pod):
 			plan.add(Action{Verb: Retire, Why: outOfDate, Target: Target{Pod: pod}, Ours: true})
 		}
 	}
