@@ -108,7 +108,8 @@ func (h Held) counts(pod *state.Pod) bool {
 	switch w := h.ix.WorkloadOf(pod); {
 	case pod.Placeholder, pod.Terminating, pod.Finished:
 		return false
-	case w == nil || len(h.servers) == 0:
+	case w == nil || len(h.servers) == 0 || !w.Provides(h.Service.Selector):
+		// A change to a workload that the Service does not select brings no new plan.
 		return true
 	case slices.Contains(h.servers, w):
 		return w.WantsPods
