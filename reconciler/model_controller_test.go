@@ -169,7 +169,9 @@ func (c *controller) see(e event) {
 		setOrDelete(c.view.slices, name, e.slice)
 	case state.KindNetworkPolicy:
 		setOrDelete(c.view.policies, name, e.policy)
-	case state.KindTemplate, state.KindBudget:
+	case state.KindBudget:
+		setOrDelete(c.view.budgets, name, e.budget)
+	case state.KindTemplate:
 	default:
 		old, k := c.view.workloads[kind], e.workload
 		c.sawZeroing[kind] = old.mayBeScaled() && k.mayBeScaled() && old.uid == k.uid && k.replicas == 0 && (old.replicas > 0 || c.sawZeroing[kind])
@@ -187,7 +189,7 @@ func setOrDelete[T any](objects map[string]*T, name string, object *T) {
 func (c *controller) cached() world {
 	w := c.view
 	w.services, w.pods, w.slices = maps.Clone(w.services), maps.Clone(w.pods), maps.Clone(w.slices)
-	w.workloads, w.policies = maps.Clone(w.workloads), maps.Clone(w.policies)
+	w.workloads, w.policies, w.budgets = maps.Clone(w.workloads), maps.Clone(w.policies), maps.Clone(w.budgets)
 	return w
 }
 

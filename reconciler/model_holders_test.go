@@ -78,7 +78,7 @@ func (w *world) numberFor(s *service) (number int) {
 	return number
 }
 
-// yields reports whether the namespace does without a holder, to make room for a workload.
+// yields reports whether the namespace does without a holder, to make room for a workload or to stay out of a budget.
 func (w *world) yields() bool {
 	for _, k := range w.workloads {
 		if k.overQuota && k.stage == refusedPods && k.reportsRefusals() {
@@ -90,7 +90,7 @@ func (w *world) yields() bool {
 			return true
 		}
 	}
-	return false
+	return len(w.budgets) > 0 && w.budgeted(w.holderLabels())
 }
 
 func (w *world) holdersNeeded() (needed int) {

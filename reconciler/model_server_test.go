@@ -28,6 +28,7 @@ type event struct {
 	namespace namespace
 	service   *service
 	policy    *networkPolicy
+	budget    *budget
 	pod       *pod
 	workload  *workload
 	slice     *slice
@@ -52,7 +53,8 @@ func (s *server) publish(object runtime.Object) {
 	key := record.Key()
 	s.exists[key] = true
 	s.events[key.Kind] = append(s.events[key.Kind], event{
-		key, record, s.namespace, s.services[key.Name], s.policies[key.Name], s.pods[key.Name], s.workloads[string(key.Kind)], s.slices[key.Name],
+		key, record, s.namespace, s.services[key.Name], s.policies[key.Name], s.budgets[key.Name],
+		s.pods[key.Name], s.workloads[string(key.Kind)], s.slices[key.Name],
 	})
 }
 
