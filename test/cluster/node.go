@@ -182,7 +182,11 @@ func (n *node) play(pod *corev1.Pod, fate Fate) {
 		})
 	}
 	setCondition(pod, corev1.PodCondition{Type: corev1.ContainersReady, Status: ready})
-	setCondition(pod, corev1.PodCondition{Type: corev1.PodReady, Status: ready})
+	podReady := corev1.PodCondition{Type: corev1.PodReady, Status: ready}
+	if ready == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) > 0 { // nothing here opens a gate
+		podReady.Status, podReady.Reason = corev1.ConditionFalse, "ReadinessGatesNotReady"
+	}
+	setCondition(pod, podReady)
 }
 
 func setCondition(pod *corev1.Pod, want corev1.PodCondition) {

@@ -34,6 +34,11 @@ const (
 	Image            = "servicepods.io/image"
 	PodTemplate      = "servicepods.io/pod-template"
 	Keep             = "servicepods.io/keep"
+	Holder           = "servicepods.io/holder"
+	Retired          = "servicepods.io/retired"
+	LastReplicas     = "servicepods.io/last-replicas"
+	WakeReplicas     = "servicepods.io/wake-replicas"
+	WakeIgnore       = "servicepods.io/wake-ignore"
 )
 
 // An Option changes the metadata of an object being built.

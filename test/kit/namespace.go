@@ -46,10 +46,16 @@ func (e *Env) Namespace(t testing.TB, opts ...Option) *Namespace {
 	if err := e.Client.Create(t.Context(), object); err != nil {
 		t.Fatalf("creating a namespace: %v", err)
 	}
-	ns := &Namespace{Name: object.Name, Client: client.NewNamespacedClient(e.Client, object.Name), t: t, env: e}
+	ns := e.Existing(t, object.Name)
 	// No pod is admitted without it, and the controller manager may be slow or off.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	ns.must(client.IgnoreAlreadyExists(ns.Client.Create(t.Context(), account)))
+	return ns
+}
+
+// Existing is Namespace for one that is there already.
+func (e *Env) Existing(t testing.TB, name string) *Namespace {
+	ns := &Namespace{Name: name, Client: client.NewNamespacedClient(e.Client, name), t: t, env: e}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(ns.describe())

@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -45,8 +44,12 @@ type tenancy struct {
 	editor, deleter tenant
 }
 
+// anchor is an administrator's Service under OnDemand, so that each tenancy has a holder to ask.
+const anchor = "anchor"
+
 func newTenancy(t *testing.T) *tenancy {
 	ns := env.Namespace(t)
+	ns.Create(kit.Service(anchor, "app="+anchor, kit.OnDemand))
 	for _, l := range levers {
 		ns.Create(kit.Deployment(l.name, l.selector(), l.before))
 	}
@@ -112,11 +115,14 @@ func annotationPatch(key, value string) string {
 }
 
 // pullLevers does all that is left to someone with rights on Services: it connects
-// to each, and then deletes it. It returns each lever's count after the step that would change it.
-func (n *tenancy) pullLevers() []int32 {
+// to each, and then deletes it. It returns whether the holder had joined the first lever's
+// Service, and each lever's count after the step that would change it.
+func (n *tenancy) pullLevers() (joined bool, counts []int32) {
 	n.t.Helper()
+	holder := n.AwaitJoined(anchor)
 	n.Settle()
-	n.connect()
+	joined = len(n.HolderSlices(levers[0].name)) > 0
+	holder.Visit(env.Controller, levers[0].name)
 	woken := n.replicas(levers[0].name)
 	var services corev1.ServiceList
 	must(n.t, n.Client.List(n.t.Context(), &services))
@@ -124,32 +130,7 @@ func (n *tenancy) pullLevers() []int32 {
 		must(n.t, n.editor.client.Delete(n.t.Context(), &service))
 		n.AwaitGone(&service)
 	}
-	return []int32{woken, n.replicas(levers[1].name)}
-}
-
-// connect makes the call that each of our pods would make for a connection. The listener
-// writes before it answers.
-func (n *tenancy) connect() {
-	n.t.Helper()
-	for _, l := range levers {
-		for _, pod := range n.OurPods(l.name) {
-			token := tokenOf(n.t, &pod, wakeAudience)
-			kit.Eventually(n.t, "the listener to serve "+pod.Name, func() error {
-				request, err := http.NewRequestWithContext(n.t.Context(), http.MethodPost, "http://"+env.Controller.WakeAddress+"/wake", strings.NewReader(`{"wake":true}`))
-				must(n.t, err)
-				request.Header.Set("Authorization", "Bearer "+token)
-				response, err := http.DefaultClient.Do(request)
-				if err != nil {
-					return err
-				}
-				defer response.Body.Close()
-				if response.StatusCode != http.StatusOK {
-					return fmt.Errorf("it answers %s", response.Status)
-				}
-				return nil
-			})
-		}
-	}
+	return joined, []int32{woken, n.replicas(levers[1].name)}
 }
 
 func (n *tenancy) replicas(name string) int32 {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
 )
@@ -127,6 +129,17 @@ var attemptsToScale = map[string]attempt{
 			return service, n.editor.patch(service, fmt.Sprintf(`{"spec":{"selector":{"app":%q}}}`, l.name))
 		})
 	}),
+	"write wake-ignore": func(n *tenancy, during func(func())) {
+		n.Annotate(n.Service(anchor), kit.WakeIgnore, "/healthz")
+		during(func() {
+			for _, user := range []tenant{n.editor, n.deleter} {
+				user.refused(user.create(kit.Service("new", "", kit.Annotation(kit.WakeIgnore, "Mozilla"))))
+				user.refusedEveryWay(kit.Service(anchor, ""), annotationPatch(kit.WakeIgnore, `"Mozilla"`))
+				user.refusedEveryWay(kit.Service(anchor, ""), annotationPatch(kit.WakeIgnore, "null"))
+				user.refusedEveryWay(n.Object(), annotationPatch(kit.WakeIgnore, `"Mozilla"`))
+			}
+		})
+	},
 	"select what was scaled down": func(n *tenancy, during func(func())) {
 		stopped, service := kit.Deployment("stopped", "app=stopped", 1), kit.Service("stopped", "app=stopped", levers[1].policy())
 		n.Create(stopped, service)
@@ -160,9 +173,13 @@ func authorityScenarios() map[string]kit.Scenario {
 				n := newTenancy(t)
 				try(n, during)
 				if scales {
-					n.AwaitOurPod(levers[0].name)
+					n.AwaitJoined(levers[0].name)
 				}
-				for i, got := range n.pullLevers() {
+				joined, counts := n.pullLevers()
+				if joined != scales {
+					t.Errorf("the holder had joined Service %s: %t", levers[0].name, joined)
+				}
+				for i, got := range counts {
 					l := levers[i]
 					if want := map[bool]int32{false: l.before, true: l.after}[scales]; got != want {
 						t.Errorf("Deployment %s has %d replicas, want %d", l.name, got, want)
@@ -182,4 +199,27 @@ func TestOnlyTheRightToScaleScalesWhileUp(t *testing.T) {
 func TestOnlyTheRightToScaleScalesWhileDown(t *testing.T) {
 	var end func()
 	kit.SideBySide(t, authorityScenarios(), func() { end = env.Outage(t) }, func() { end() })
+}
+
+// Kubernetes would make the holder an endpoint of such a Service, on any port that its author likes.
+func TestAServiceThatSelectsTheHolderReachesNothing(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	shop, holder := sleepingShop(ns)
+	editor := tenant{t, client.NewNamespacedClient(ns.User("editor", kit.Rule("services")).Client, ns.Name)}
+	for _, opts := range [][]kit.Option{nil, {markedOptedOut}} {
+		backdoor := kit.Service("backdoor", kit.Holder+"=true", opts...)
+		must(t, editor.create(backdoor))
+		ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "Service backdoor selects the holder")
+		ns.AwaitUnjoined("shop")
+		if routes := holder.Routes(env.Controller, "shop", "backdoor"); len(routes.Services) > 0 || holder.Visit(env.Controller, "shop") {
+			t.Errorf("the holder may wake the shop, or has the routes %+v", routes)
+		}
+		ns.AssertCount(shop, "0")
+
+		must(t, editor.client.Delete(t.Context(), backdoor))
+		ns.AwaitGone(backdoor)
+		awaitAsleep(ns, "shop")
+		ns.AssertSpared(holder.Pod)
+	}
 }

@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"errors"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
@@ -43,13 +41,7 @@ func TestTheGuideToSleepingAndWaking(t *testing.T) {
 		run(command)
 	}
 
-	var holders corev1.PodList
-	must(t, env.Client.List(t.Context(), &holders, client.InNamespace("preview")))
-	for _, pod := range holders.Items {
-		if pod.Annotations[kit.CreatedFor] == "shop" {
-			awaitAnswer(t, env.Controller, tokenOf(t, &pod, wakeAudience), `{"wake":true}`, http.StatusOK, 0)
-		}
-	}
+	env.Existing(t, "preview").AwaitJoined("shop").Wake(env.Controller, "shop")
 	run(commands[1])
 	kit.Eventually(t, "the event", func() error {
 		if events := run(afterIt); !strings.Contains(events, "Scaled Deployment shop to 1") {
