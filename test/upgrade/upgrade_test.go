@@ -32,7 +32,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 
 func TestUpgradeFromTheSecondRelease(t *testing.T) {
 	t.Parallel()
-	upgradeFrom(t, secondRelease, cluster.Options{ShippedDelay: true, Workloads: true}, pendingWork, runningPods(true), storedState)
+	upgradeFrom(t, secondRelease, cluster.Options{ShippedDelay: true, Workloads: true}, pendingWork, runningPods(true), storedState, asleep)
 }
 
 func upgradeFrom(t *testing.T, commit string, opts cluster.Options, groups ...map[string]scenario) {
@@ -60,7 +60,7 @@ func upgradeToCheckout(t *testing.T, env *kit.Env) {
 	installation, err := env.Install(t.Context())
 	must(t, err)
 	env.Installation = installation
-	env.StartController(t, cluster.ControllerOptions{Args: []string{
+	env.Controller = env.StartController(t, cluster.ControllerOptions{Args: []string{
 		// A release has an image of its own, although the checkout may not have its tag yet.
 		"--placeholder-image=servicepods:upgraded",
 		// Under a rate limit, Settle's sentinel would overtake the replacement of a pod.
