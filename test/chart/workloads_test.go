@@ -17,7 +17,7 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// exposure is what an installation may do to workloads and tokens, and where it can be reached.
+// exposure is what an installation may do to workloads, slices, NetworkPolicies and tokens, and where it can be reached.
 type exposure struct {
 	Rights, Services []string
 	Ports, Ingress   []int32
@@ -32,8 +32,9 @@ func exposureOf(t *testing.T, all manifests) exposure {
 			e.Services = append(e.Services, all[key].GetName())
 		case "ClusterRole":
 			for _, rule := range typed[rbacv1.ClusterRole](t, all, key).Rules {
-				verbs := slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == "list" || verb == "watch" })
-				if group := strings.Join(rule.APIGroups, ","); len(verbs) > 0 && (group == "apps" || group == "authentication.k8s.io") {
+				group := strings.Join(rule.APIGroups, ",")
+				verbs := slices.DeleteFunc(rule.Verbs, func(verb string) bool { return group != networkingv1.GroupName && (verb == "list" || verb == "watch") })
+				if len(verbs) > 0 && slices.Contains([]string{"apps", "discovery.k8s.io", networkingv1.GroupName, "authentication.k8s.io"}, group) {
 					e.Rights = append(e.Rights, all[key].GetName()+": "+strings.Join(append(verbs, rule.Resources...), " "))
 				}
 			}
@@ -51,13 +52,17 @@ func exposureOf(t *testing.T, all manifests) exposure {
 func TestOnlyWorkloadsEnabledGrantsAndOpens(t *testing.T) {
 	t.Parallel()
 	closed := exposure{Services: []string{"servicepods-webhook"}, Ports: []int32{9443, 8081}, Ingress: []int32{9443}}
+	reading := closed
+	reading.Rights = []string{"servicepods: list watch networkpolicies"}
 	for values, want := range map[string]exposure{
 		"creationPolicy=OnDemand,deletionPolicy=ScaleDown": closed,
-		"workloads.enabled=true,dryRun=true":               closed,
+		"workloads.enabled=true,dryRun=true":               reading,
+		"dryRun=true":                                      closed,
 		"workloads.enabled=true": {
 			Rights: []string{
 				"servicepods-uninstall: patch deployments statefulsets",
-				"servicepods-workloads: get patch deployments statefulsets", "servicepods-workloads: create tokenreviews",
+				"servicepods-workloads: get patch deployments statefulsets", "servicepods-workloads: create update delete endpointslices",
+				"servicepods-workloads: list watch networkpolicies", "servicepods-workloads: create tokenreviews",
 			},
 			Services: []string{"servicepods-wake", "servicepods-webhook"}, Ports: []int32{9443, 8081, 8082}, Ingress: []int32{9443, 8082},
 		},
@@ -131,12 +136,12 @@ func TestADryRunMayWriteNothingAndNoSecretIsRead(t *testing.T) {
 				}
 				changes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
 				writes = writes || changes && slices.ContainsFunc(rule.Resources, func(resource string) bool {
-					return slices.Contains([]string{"services", "services/status", "pods", "deployments", "statefulsets"}, resource)
+					return slices.Contains([]string{"services", "services/status", "pods", "deployments", "statefulsets", "endpointslices"}, resource)
 				})
 			}
 		}
 		if writes != (dryRun == "false") {
-			t.Errorf("with dryRun=%s, it may write Services, pods or workloads: %t", dryRun, writes)
+			t.Errorf("with dryRun=%s, it may write Services, pods, slices or workloads: %t", dryRun, writes)
 		}
 	}
 }

@@ -170,9 +170,9 @@ func (f forecast) comesTrue(t *testing.T, ns *kit.Namespace, change func()) {
 func viewer(more ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
 	return append(more, rbacv1.PolicyRule{
 		Verbs:     []string{"get", "list", "watch"},
-		APIGroups: []string{"", "apps", "batch", "policy", "discovery.k8s.io"},
+		APIGroups: []string{"", "apps", "batch", "policy", "discovery.k8s.io", "networking.k8s.io"},
 		Resources: []string{
-			"services", "pods", "namespaces", "poddisruptionbudgets", "endpointslices",
+			"services", "pods", "namespaces", "poddisruptionbudgets", "endpointslices", "networkpolicies",
 			"deployments", "replicasets", "replicationcontrollers", "statefulsets", "daemonsets", "jobs", "cronjobs",
 		},
 	})

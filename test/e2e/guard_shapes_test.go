@@ -40,6 +40,7 @@ var aspects = map[string][]string{
 	kit.Image:            {unset, "nginx:1.29", " [::1]:5000/a@sha256:0\n", "two words", "", strings.Repeat("a", 513)},
 	kit.PodTemplate:      {unset, "page", " Other.Page", "a/b", "a-.b", "\u212a", "", strings.Repeat("a", 253), strings.Repeat("a", 254)},
 	kit.Restricted:       {unset, "true", "false", " False", ""},
+	kit.WakeIgnore:       {unset, "/healthz", "/healthz,Pingdom", "/", ""},
 	kit.OriginalSelector: {unset, "", "a=1", "a=2", "a=1,a.b=1", ",a.b=1,,a=1", "a=1, a.b=1", "a=1,a=1"},
 	shapeSelector:        {unset, "a=1", "a=2", "a=1,a.b=1"},
 	shapeExternalName:    {unset, "yes"},
@@ -49,7 +50,7 @@ var aspects = map[string][]string{
 
 var (
 	serviceAspects   = slices.Sorted(maps.Keys(aspects))
-	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy, kit.DeletionDelay}
+	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy, kit.DeletionDelay, kit.WakeIgnore}
 )
 
 var enrolledShape = shape{shapeSelector: "a=1,a.b=1", kit.OriginalSelector: "a=1,a.b=1", shapeFinalizer: "yes"}
@@ -99,6 +100,8 @@ var interplays = []struct {
 	{restrictedShape.with(kit.CreationPolicy, "OnDemand"), []string{kit.Restricted, kit.Enabled}},
 	{shape{kit.DeletionPolicy: "scaledown\n", kit.Restricted: "true", kit.OriginalSelector: "a=1"}, []string{kit.Restricted, kit.OriginalSelector}},
 	{enrolledShape.with(kit.DeletionPolicy, "ScaleDown").with(kit.Enabled, "false"), []string{kit.Restricted, kit.Enabled}},
+	{enrolledShape.with(kit.WakeIgnore, "/healthz"), []string{kit.WakeIgnore, kit.Enabled}},
+	{enrolledShape.with(kit.WakeIgnore, ""), []string{kit.WakeIgnore}},
 	{restrictedShape, []string{kit.Restricted, kit.OriginalSelector}},
 	{restrictedShape, []string{shapeOrphan, kit.Enabled}},
 	{restrictedShape.with(shapeOrphan, "yes"), []string{shapeSelector, shapeOrphan}},

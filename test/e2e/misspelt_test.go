@@ -23,6 +23,7 @@ func TestAMistakenKeyOnAServiceGetsAWarning(t *testing.T) {
 
 	user.patch("web", label(kit.DeletionPolicy, "Created")).warned("write the annotation " + kit.DeletionPolicy)
 	user.patch("web", annotate("service-pods.io/deletion-delay", "1h")).warned("write the annotation " + kit.DeletionDelay)
+	user.patch("web", annotate("servicepods.io/wakeIgnore", "/healthz")).warned("write the annotation " + kit.WakeIgnore)
 	user.patch("web", annotate(kit.Keep, "true")).warned(kit.Keep, "on a pod")
 	a := editor(t, ns).patch("web", label("servicepod.io/enabled", "false")).marked(enrolled("app=web"))
 	a.warned("write the label " + kit.Enabled)
@@ -37,7 +38,7 @@ func TestOnlyANewMistakenKeyCallsTheWebhook(t *testing.T) {
 	before := webhookCalls(t, env.Controller)
 	for _, patch := range []client.Patch{
 		unrelatedWrite, annotate(kit.Enabled, "true"), annotate(kit.CreationPolicy, "IfNoPods"), annotate(kit.DeletionDelay, "1h"),
-		annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb"), label("servicemesh.io/enabled", "true"),
+		annotate(kit.WakeIgnore, "/healthz"), annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb"), label("servicemesh.io/enabled", "true"),
 	} {
 		user.patch("web", patch).silent()
 	}
@@ -56,7 +57,9 @@ func TestAMistakenKeyOnANamespaceGetsAWarning(t *testing.T) {
 	write(label(kit.DeletionPolicy, "Created")).warned("label " + kit.DeletionPolicy + " has no effect")
 	write(annotate("servicepods.io/creationPolicy", "Never")).warned("creationPolicy has no effect", kit.CreationPolicy)
 	write(annotate(kit.Image, "nginx")).warned(kit.Image+" has no effect", "annotate a Service")
+	write(label(kit.WakeIgnore, "Pingdom")).warned("label "+kit.WakeIgnore+" has no effect", "and "+kit.WakeIgnore)
 	write(unrelatedWrite).silent()
+	write(annotate(kit.WakeIgnore, "/healthz")).silent()
 	write(annotate(kit.DeletionDelay, "1h")).silent()
 	write(label("servicemesh.io/enabled", "true")).silent()
 

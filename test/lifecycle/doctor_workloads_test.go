@@ -34,7 +34,8 @@ func TestDoctorChecksWhatScalingNeeds(t *testing.T) {
 
 	r.home.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named(fullname + "-workloads")})
 	awaitFinding(t, r.User, "rights", "Failed",
-		"get, patch deployments.apps in namespace "+r.apps.Name, "get, patch statefulsets.apps", "create tokenreviews", "ClusterRole "+fullname+"-workloads")
+		"get, patch deployments.apps in namespace "+r.apps.Name, "get, patch statefulsets.apps", "create tokenreviews",
+		"create, update, delete endpointslices.discovery.k8s.io", "list, watch networkpolicies.networking.k8s.io", "ClusterRole "+fullname+"-workloads")
 
 	wake := &corev1.Service{ObjectMeta: named(fullname + "-wake")}
 	r.home.Patch(wake, `{"spec":{"ports":[{"name":"http","port":8082,"targetPort":"other"}]}}`)

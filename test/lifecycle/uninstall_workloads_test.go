@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
@@ -16,7 +19,22 @@ func TestUninstallLeavesWorkloadsAtZero(t *testing.T) {
 	ns.Create(down, scheduled, kit.Service("down", "app=down", kit.ScalesDown), kit.Service("slow", "app=slow", kit.ScalesDown, kit.Annotation(kit.DeletionDelay, "1h")))
 	ns.DeleteAndAwait("down")
 	ns.DeleteAndAwait("slow")
+	asleep := kit.Deployment("asleep", "app=asleep", 2)
+	ns.Create(asleep, kit.Service("asleep", "app=asleep", kit.OnDemand))
+	ns.AwaitServing("asleep", metav1.ConditionTrue, "ExistingPods")
+	ns.Patch(asleep, `{"spec":{"replicas":0}}`)
+	ns.Kubectl("", "wait", "deployment/asleep", `--for=jsonpath={.metadata.annotations.servicepods\.io/last-replicas}=2`, "--timeout=2m")
+	holder := ns.AwaitJoined("asleep")
 	must(t, replica.Stop())
+
+	out, err := servicepods(t.Context(), r.User, "uninstall", "--dry-run")
+	must(t, err)
+	for _, line := range []string{holder.Name + ", a holder, and with it its EndpointSlices", kit.LastReplicas + " from Deployment " + ns.Name + "/asleep"} {
+		if !strings.Contains(out.Stdout, line) {
+			t.Errorf("%q is missing from:\n%s", line, out.Stdout)
+		}
+	}
+	ns.AssertKept(holder.Pod, &ns.HolderSlices("asleep")[0])
 
 	atZero := "at zero: Deployment " + ns.Name + "/down. To bring it back: kubectl -n " + ns.Name + " scale deployment/down --replicas=2\n"
 	for _, step := range []struct{ flag, cancels, count string }{
@@ -30,6 +48,12 @@ func TestUninstallLeavesWorkloadsAtZero(t *testing.T) {
 		}
 		ns.AssertCount(down, "0, was 2")
 		ns.AssertCount(scheduled, step.count)
+	}
+	ns.AwaitGone(holder.Pod)
+	ns.AwaitUnjoined("")
+	must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(asleep), asleep))
+	if _, left := asleep.Annotations[kit.LastReplicas]; left || kit.Count(asleep) != "0" {
+		t.Errorf("Deployment asleep has %s replicas, and the annotations %v", kit.Count(asleep), asleep.Annotations)
 	}
 	// Other tests expect an uninstall to find nothing.
 	ns.Delete(down)
