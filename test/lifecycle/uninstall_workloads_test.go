@@ -43,7 +43,7 @@ func TestUninstallLeavesWorkloadsAtZero(t *testing.T) {
 	} {
 		out, err := servicepods(t.Context(), r.User, "uninstall", step.flag)
 		must(t, err)
-		if !strings.Contains(out.Stdout, atZero) || !strings.Contains(out.Stdout, step.cancels) {
+		if !strings.Contains(out.Stdout, atZero) || !strings.Contains(out.Stdout, "scale deployment/asleep --replicas=2\n") || !strings.Contains(out.Stdout, step.cancels) {
 			t.Errorf("uninstall %s printed:\n%s", step.flag, out.Stdout)
 		}
 		ns.AssertCount(down, "0, was 2")

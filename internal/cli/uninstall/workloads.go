@@ -1,6 +1,7 @@
 package uninstall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -25,7 +26,7 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 	var found markedWorkloads
 	note := func(object metav1.Object, record state.Record) {
 		w, _ := record.(*state.Workload)
-		if w.IsScaledDown() {
+		if formerCount(w) > 0 {
 			found.atZero = append(found.atZero, w)
 		}
 		if _, annotated := object.GetAnnotations()[marks.DeleteAfter]; annotated {
@@ -120,5 +121,13 @@ func (l *listing) workloads(found markedWorkloads) {
 func fullName(w *state.Workload) string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
 
 func describeAtZero(w *state.Workload) string {
-	return fmt.Sprintf("%s. To bring it back: kubectl -n %s scale %s --replicas=%d", fullName(w), w.Namespace, w.ForKubectl(), w.Scale.Former)
+	return fmt.Sprintf("%s. To bring it back: kubectl -n %s scale %s --replicas=%d", fullName(w), w.Namespace, w.ForKubectl(), formerCount(w))
+}
+
+// formerCount is 0 unless the workload is at zero, and has the count from before in an annotation of ours.
+func formerCount(w *state.Workload) int32 {
+	if w.Scale == nil || w.Scale.Replicas > 0 {
+		return 0
+	}
+	return cmp.Or(w.Scale.Former, w.Scale.LastReplicas)
 }
