@@ -55,9 +55,12 @@ func TestDoctorNamesMissingRights(t *testing.T) {
 }
 
 func TestADryRunNeedsNoRightToWrite(t *testing.T) {
-	r := newRelease(t).install(t, "dryRun=true", "metrics.enabled=false")
+	r := newRelease(t).install(t, "dryRun=true", "workloads.enabled=true", "metrics.enabled=false")
 	r.home.Delete(&rbacv1.RoleBinding{ObjectMeta: named(fullname)})
 	awaitFinding(t, r.User, "rights", "OK")
+
+	r.revoke(t, "watch", "networkpolicies")
+	awaitFinding(t, r.User, "rights", "Failed", "watch networkpolicies")
 
 	r.home.Kubectl("", "patch", "deployment", fullname, "--type=json", "--patch",
 		`[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--dry-run=false"}]`)

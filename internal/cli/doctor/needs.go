@@ -27,13 +27,15 @@ const (
 	toWatchGuard
 	// toScale is like toWrite, and needed only with --scale-workloads.
 	toScale
-	// toWake is needed across the cluster for the holders, with --scale-workloads.
+	// toWake is needed to tell a holder from other callers, with --scale-workloads.
 	toWake
+	// toPlanHolders is like toRead, and needed only with --scale-workloads.
+	toPlanHolders
 )
 
 // essential reports whether Services, pods or workloads go untended without the right.
 func (p purpose) essential() bool {
-	return slices.Contains([]purpose{toRead, toWrite, toLead, toScale, toWake}, p)
+	return slices.Contains([]purpose{toRead, toWrite, toLead, toScale, toWake, toPlanHolders}, p)
 }
 
 // need is the verbs that the controller uses on one resource.
@@ -83,7 +85,7 @@ var commonNeeds = []need{
 	{toScale, "get patch", "apps", "deployments", ""},
 	{toScale, "get patch", "apps", "statefulsets", ""},
 	{toScale, "create update delete", "discovery.k8s.io", "endpointslices", ""},
-	{toWake, "list watch", "networking.k8s.io", "networkpolicies", ""},
+	{toPlanHolders, "list watch", "networking.k8s.io", "networkpolicies", ""},
 	{toWake, "create", "authentication.k8s.io", "tokenreviews", ""},
 }
 

@@ -60,7 +60,7 @@ func TestNeedsAreTheShippedRights(t *testing.T) {
 func compareNeeds(t *testing.T, manifest string, forWorkloads bool) {
 	checked := sets.New[string]()
 	for _, n := range needsOf("servicepods") {
-		if (n.purpose == toScale || n.purpose == toWake) != forWorkloads {
+		if (n.purpose == toScale || n.purpose == toWake || n.purpose == toPlanHolders) != forWorkloads {
 			continue
 		}
 		kind := "ClusterRole"

@@ -62,6 +62,8 @@ func (e *checker) requires(p purpose) bool {
 		return !e.settings.DryRun && e.installed.ElectsLeader()
 	case toScale, toWake:
 		return !e.settings.DryRun && e.settings.Workloads.Scale
+	case toPlanHolders:
+		return e.settings.Workloads.Scale
 	case toServeMetrics:
 		return e.installed.SecuresMetrics()
 	case toWatchGuard:
