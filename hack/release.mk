@@ -32,5 +32,5 @@ test-dist: ## Test the image, the release files and go install
 test-node: ## Test the image and the chart on a real node (Linux, root)
 	go -C test test -tags=node -count=1 -timeout=30m -v ./node
 
-bench-node: ## Measure the placeholder and waking on a real node (Linux, root); ONLY=OnDemand
-	go -C test test -tags=node -timeout=40m -run='^$$' -bench='$(or $(ONLY),.)' -benchtime=20x ./node
+bench-node: ## Measure the placeholder and waking on a real node (Linux, root); ONLY=OnDemand/Cold ROUNDS=20 SESSION=10m
+	go -C test test -tags=node -timeout=40m -run='^$$' -bench='$(or $(ONLY),.)' -benchtime=$(or $(ROUNDS),20)x ./node -session=$(or $(SESSION),10m)

@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
 
@@ -54,19 +53,15 @@ func BenchmarkPlaceholder(b *testing.B) {
 	}
 }
 
-// firstAnswer polls at a fixed, short interval, unlike Eventually.
 func firstAnswer(b *testing.B, ns *kit.Namespace, service *corev1.Service) time.Duration {
 	start := time.Now()
 	ns.Create(service)
-	for tick := time.Tick(20 * time.Millisecond); ; <-tick {
+	answered, err := pollUntil(func() error {
 		_, err := get(b.Context(), clusterAddress(service, 80))
-		if err == nil {
-			return time.Since(start)
-		}
-		if time.Since(start) > cluster.Patience {
-			b.Fatalf("%s never answered: %v", service.Name, err)
-		}
-	}
+		return err
+	})
+	must(b, err)
+	return answered.Sub(start)
 }
 
 // readMemory returns bytes by name. RSS counts the binary's pages, which all
@@ -107,5 +102,9 @@ func memoryCgroup(pod *corev1.Pod) string {
 	if _, err := os.Stat(hierarchy); err != nil {
 		hierarchy = "/sys/fs/cgroup"
 	}
-	return filepath.Join(hierarchy, "k8s.io", strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"))
+	return filepath.Join(hierarchy, "k8s.io", containerOf(pod))
+}
+
+func containerOf(pod *corev1.Pod) string {
+	return strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
 }

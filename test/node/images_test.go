@@ -66,26 +66,25 @@ func writeAppImages(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-			OS:           "linux",
-			Architecture: runtime.GOARCH,
-			RootFS:       v1.RootFS{Type: "layers"},
-			Config:       v1.Config{Entrypoint: append([]string{"/app"}, flags...), User: "1000"},
-		})
-		if err != nil {
-			return err
-		}
-		if images[tag], err = mutate.AppendLayers(base, layer); err != nil {
+		if images[tag], err = imageOf(layer, v1.Config{Entrypoint: append([]string{"/app"}, flags...), User: "1000"}); err != nil {
 			return err
 		}
 	}
 	return tarball.MultiWriteToFile(appArchive(), images)
 }
 
+func imageOf(layer v1.Layer, config v1.Config) (v1.Image, error) {
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: config})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(base, layer)
+}
+
 func productArchive() string { return filepath.Join(root, "bin", "image", runtime.GOARCH+".tar") }
 
 func loadImages(ctx context.Context) error {
-	for _, archive := range []string{appArchive(), productArchive()} {
+	for _, archive := range []string{appArchive(), postgresArchive(), productArchive()} {
 		if err := ctr(ctx, "images", "import", archive); err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func writeNodeConfig() error {
 	if err != nil {
 		return err
 	}
-	values := struct{ Dir, CNIPlugins, Pause, DNS string }{filepath.Join(env.Dir, "node"), plugins, pauseImage, sandbox.Address}
+	values := struct{ Dir, CNIPlugins, Pause, DNS, Kubeconfig string }{filepath.Join(env.Dir, "node"), plugins, pauseImage, sandbox.Address, env.Kubeconfig}
 	if err := os.Mkdir(values.Dir, 0o755); err != nil {
 		return err
 	}

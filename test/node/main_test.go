@@ -1,7 +1,7 @@
 //go:build node
 
 // Package node tests the built image and the chart on a real node: containerd,
-// kubelet, scheduler and kube-proxy, in a sandbox with no way out. The API
+// kubelet, scheduler, kube-proxy and CoreDNS, in a sandbox with no way out. The API
 // server calls the webhook through its Service, and requests go to ClusterIPs.
 package node
 
@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 
 // prepare does all that may need the network.
 func prepare(ctx context.Context) error {
-	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip", "ss", "nsenter"} {
+	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ipset", "ip", "ss", "nsenter"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; on Debian, .ci/install-node installs it", err)
 		}
@@ -58,7 +58,7 @@ func prepare(ctx context.Context) error {
 	if err := runMake(ctx, "image"); err != nil {
 		return err
 	}
-	return writeAppImages(ctx)
+	return errors.Join(writeAppImages(ctx), writePostgresImage(ctx))
 }
 
 func findPrograms(ctx context.Context) (err error) {
@@ -68,6 +68,7 @@ func findPrograms(ctx context.Context) (err error) {
 	for _, p := range []toolchain.Program{
 		toolchain.Etcd, toolchain.APIServer, toolchain.ControllerManager, toolchain.CertManager, toolchain.Kubectl,
 		toolchain.Scheduler, toolchain.Kubelet, toolchain.KubeProxy, toolchain.Helm,
+		toolchain.CoreDNS, toolchain.Traefik, toolchain.KubeRouter,
 	} {
 		if programs[p], err = toolchain.Path(ctx, p); err != nil {
 			return err
@@ -85,12 +86,15 @@ func run(ctx context.Context, m *testing.M) (err error) {
 	if env.Cluster, err = cluster.Start(ctx, options); err != nil {
 		return fmt.Errorf("starting the control plane: %w", err)
 	}
-	if err := errors.Join(startRegistry(), startDNS(ctx)); err != nil {
+	if err := startRegistry(); err != nil {
 		return err
 	}
 	containerd, err := startNode(ctx)
 	if err != nil {
 		return fmt.Errorf("starting the node: %w", err)
+	}
+	if err := startCoreDNS(ctx); err != nil {
+		return err
 	}
 	if m.Run() != 0 {
 		// Pod logs are on a tmpfs, which is about to go.

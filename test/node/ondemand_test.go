@@ -3,112 +3,206 @@
 package node
 
 import (
-	"context"
 	"errors"
-	"io"
-	"net"
+	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/node/sandbox"
 )
 
-// One at a time: some of these block a port for the whole node.
 func TestOnDemand(t *testing.T) {
-	helmInstall(t, "--set=workloads.enabled=true")
-	t.Run("sleep and wake", sleepAndWake)
-	t.Run("a database with two Services", databaseWakes)
-	t.Run("a client that tries again", databaseWakesForARetry)
-	t.Run("a blocked call", blockedCall)
-	t.Run("a blocked relay", blockedRelay)
+	installOnDemand(t)
+	t.Run("drain", drain) // alone, since it looks at every holder on the node
+	t.Run("charts", charts)
+	t.Run("NetworkPolicy", networkPolicies)
+	t.Run("faults", faults)
 }
 
-func sleepAndWake(t *testing.T) {
-	s := newSleeper(t, appImage, 1)
-	t.Logf("%+v", s.sleep())
-	t.Logf("%+v", s.wake())
+func charts(t *testing.T) {
+	together(t, map[string]func(*testing.T){
+		"a budget":                      budget,
+		"a StatefulSet that is woken":   func(t *testing.T) { slowStatefulSet(t, func(*sleeper) {}) },
+		"a StatefulSet scaled by hand":  func(t *testing.T) { slowStatefulSet(t, scaleByHand) },
+		"PostgreSQL by a member's name": postgresByMemberName,
+		"a quota of one pod":            quotaOfOnePod,
+		"logs and exec":                 logsAndExec,
+		"what is not a visit":           notVisits,
+		"the namespace is deleted":      namespaceDeletedWhileHolding,
+	})
 }
 
-// sleepingDatabase has a headless Service too, which has the holder deleted as soon
-// as a member exists, and so before that member is ready.
-func sleepingDatabase(t *testing.T, image string) (ns *kit.Namespace, ordinary *corev1.Service, holder *corev1.Pod) {
-	ns = newNamespace(t)
-	like := appDeployment("db", "app=db,"+realPods, 0, image).Spec
-	set := &appsv1.StatefulSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "db"},
-		Spec:       appsv1.StatefulSetSpec{ServiceName: "members", Replicas: like.Replicas, Selector: like.Selector, Template: like.Template},
+// together runs all the tests at once. t.Parallel would run one a core, and these mostly wait.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
 	}
-	headless, ordinary := kit.Service("members", "app=db"), kit.Service("db", "app=db", onDemand)
-	headless.Spec.ClusterIP = corev1.ClusterIPNone
-	headless.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
-	ordinary.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
-	ns.Create(set, headless, ordinary)
-	kit.Eventually(t, "the holder to accept", func() error { return probeTCP(clusterAddress(ordinary, databasePort)) })
-	return ns, ordinary, ns.AwaitOurPod("db")
+	running.Wait()
 }
 
-func databaseWakes(t *testing.T) {
-	ns, ordinary, holder := sleepingDatabase(t, slowImage)
-	stop := arrive(t, func() error { return queryOnce(ordinary) })
-	ns.AwaitReadyPods(realPods, 1)
-	ns.AwaitGone(holder)
+// drain passes none of the flags that kubectl wants for a pod with no controller, or with local data.
+func drain(t *testing.T) {
+	s := newSleeper(t, shopDeployment(appImage), kit.Budget("shop", "app=shop"))
+	holder := s.awaitAsleep()
+	out := s.ns.Kubectl("", "drain", holder.Spec.NodeName, "--dry-run=server", "--pod-selector="+holderPods, "--timeout=1m")
+	if want := "evicting pod " + s.ns.Name + "/" + holder.Name; !strings.Contains(out.Stdout, want) {
+		t.Errorf("want %q in:\n%s%s", want, out.Stdout, out.Stderr)
+	}
+}
+
+// budget goes round twice, so that one holder joins, leaves and joins again.
+func budget(t *testing.T) {
+	pdb := kit.Budget("shop", "app=shop")
+	s := newSleeper(t, shopDeployment(appImage), pdb).behindTraefik()
+	holder := s.awaitAsleep()
+	for _, r := range s.routes {
+		s.scale(0)
+		s.awaitAsleep()
+		s.ns.AwaitServing("shop", metav1.ConditionFalse, "ScaledToZero", "a connection wakes it")
+		if first := r.postLater(t)(); first.body != holder.Status.PodIP {
+			t.Errorf("the request that woke it by %s came from %s, and not from the holder", r.name, first.body)
+		}
+		stop := s.underTraffic(visitOnce)
+		s.awaitAwake()
+		stop()
+		kit.Eventually(t, "the budget to allow a disruption", func() error {
+			var now policyv1.PodDisruptionBudget
+			must(t, s.ns.Client.Get(t.Context(), client.ObjectKeyFromObject(pdb), &now))
+			if got := now.Status; got.ExpectedPods != 1 || got.CurrentHealthy != 1 || got.DisruptionsAllowed != 1 {
+				return fmt.Errorf("%+v", got)
+			}
+			return nil
+		})
+	}
+	s.ns.AssertKept(holder)
+}
+
+// slowStatefulSet has clients come all through a start of over 5 s, in which the
+// headless Service has a member and the ordinary one has no ready endpoint.
+func slowStatefulSet(t *testing.T, beforeClients func(*sleeper)) {
+	s := newStatefulSleeper(t, slowImage).behindTraefik()
+	s.awaitAsleep()
+	beforeClients(s)
+	stop := s.underTraffic(visitOnce)
+	s.awaitAwake()
 	clients, lost := stop()
 	t.Logf("%d connections, %d lost", clients, lost)
 }
 
-func databaseWakesForARetry(t *testing.T) {
-	ns, ordinary, holder := sleepingDatabase(t, unreadyImage)
-	impatient, err := net.Dial("tcp", clusterAddress(ordinary, databasePort))
-	must(t, err)
-	_, err = io.WriteString(impatient, "\x16\x03") // It gives up on a TLS handshake.
-	must(t, errors.Join(err, impatient.Close()))
+func scaleByHand(s *sleeper) {
+	s.scale(1)
+	s.awaitScaled()
+}
 
-	// Probes wake nothing and keep no holder. These outlast the longest hand-over of one that holds nothing.
-	ns.AwaitEvent("db", "Deleted pod "+holder.Name)
-	for began, tick := time.Now(), time.Tick(time.Second); time.Since(began) < 10*time.Second; <-tick {
-		conn, err := dial(clusterAddress(ordinary, databasePort))
-		must(t, err)
-		must(t, conn.Close())
+// postgresByMemberName keeps a transaction open from the wake until the holder has left.
+func postgresByMemberName(t *testing.T) {
+	s, member := sleepingPostgres(t)
+	holder := s.awaitJoined()
+	waker := startPsql(t, member)
+	must(t, waker.expect("begin; create table orders as select 42 as id; "+selectClient, holder.Status.PodIP))
+
+	awaitResolved(t, member, s.ns.AwaitReadyPods(realPods, 1)[0].Status.PodIP)
+	s.awaitLeft()
+	must(t, waker.expect("commit; "+selectClient, holder.Status.PodIP))
+	next := startPsql(t, member)
+	must(t, next.expect(fmt.Sprintf("select id from orders where inet_client_addr() <> '%s';", holder.Status.PodIP), "42"))
+	must(t, errors.Join(waker.close(), next.close()))
+}
+
+func quotaOfOnePod(t *testing.T) {
+	s := newSleeper(t, shopDeployment(appImage), &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Name: "one"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}},
+	})
+	holder := s.awaitAsleep()
+	began := time.Now()
+	held := later(func() (visit, error) { return s.clusterIP().post(0) })
+	s.ns.AwaitGone(holder)
+	if v, err := held(); v.status != http.StatusServiceUnavailable {
+		t.Errorf("the request that was held got no 503: %v", err)
 	}
-	setReady(t, ns, http.MethodPut)
-	must(t, queryOnce(ordinary))
-	ns.AwaitGone(holder)
+	s.awaitAwake()
+	t.Logf("awake after %s", time.Since(began).Round(100*time.Millisecond))
+
+	s.scale(0)
+	s.awaitAsleep()
 }
 
-func blockedCall(t *testing.T) {
-	allow := block(t, "--dport", "8082")
-	s := newSleeper(t, appImage, 0)
-	s.ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "cannot reach the controller", "NetworkPolicy")
-	allow()
-	s.ns.AwaitServing("shop", metav1.ConditionFalse, "ScaledToZero", "a connection wakes it")
-	s.awaitHolder()
-	s.postLater()()
-}
+// logsAndExec asks while the application is unready, since kubectl prefers a pod that is ready, as the holder is.
+func logsAndExec(t *testing.T) {
+	s := newSleeper(t, shopDeployment(unreadyImage))
+	s.awaitAsleep()
+	if out, err := env.Kubectl(t.Context(), "logs", "--namespace="+s.ns.Name, "deployment/shop", "--pod-running-timeout=1s"); err == nil || !strings.Contains(out.Stderr, "timed out") {
+		t.Errorf("kubectl found a pod of a Deployment at zero: %q, %v", out.Stdout, err)
+	}
 
-func blockedRelay(t *testing.T) {
-	s := newSleeper(t, appImage, 0)
-	allow := block(t, "--source", s.awaitHolder().Status.PodIP, "--dport", "8080")
-	awaitAnswer := s.postLater()
-	s.ns.AwaitEvent("shop", "WakeBlocked", "cannot reach the Service's ready pods")
-	allow()
+	awaitAnswer := s.clusterIP().postLater(t)
+	setReady(t, s.ns, http.MethodDelete) // returns once it runs
+	for _, target := range []string{"deployment/shop", "service/shop"} {
+		if got := s.ns.Kubectl("", "logs", target).Stdout; !strings.Contains(got, "app has started") {
+			t.Errorf("the log of %s is not the application's:\n%s", target, got)
+		}
+		s.ns.Kubectl("", "exec", target, "--", "/app", "-help") // The holder's image has no such file.
+	}
+	s.makeReady()
 	awaitAnswer()
 }
 
-// block drops packets between pods, as a NetworkPolicy would. The rule is in the sandbox's own network.
-func block(t *testing.T, match ...string) (allow func()) {
-	iptables := func(verb string) {
-		args := append([]string{"--wait", verb, "FORWARD", "--jump", "DROP", "--protocol", "tcp"}, match...)
-		_, err := env.Exec(context.WithoutCancel(t.Context()), "", "iptables", args...)
-		must(t, err)
+func notVisits(t *testing.T) {
+	s := newSleeper(t, shopDeployment(appImage)).behindTraefik()
+	s.ns.Annotate(s.service, "servicepods.io/wake-ignore", "/healthz")
+	s.awaitAsleep()
+	for _, r := range s.routes {
+		for _, c := range []struct {
+			path, agent string
+			status      int
+		}{
+			{"/", "GoogleHC/1.0", http.StatusOK},
+			{"/", "ELB-HealthChecker/2.0", http.StatusOK},
+			{"/healthz", "Go-http-client/1.1", http.StatusOK},
+			{"/", "Slackbot-LinkExpanding 1.0", http.StatusServiceUnavailable},
+			{"/metrics", "Prometheus/3.5.0", http.StatusServiceUnavailable},
+		} {
+			if _, err := r.expect(dial, r.request(http.MethodGet, c.path, c.agent, 0), c.status); err != nil {
+				t.Errorf("%s from %s: %v", c.path, c.agent, err)
+			}
+		}
 	}
-	iptables("--insert")
-	allow = sync.OnceFunc(func() { iptables("--delete") })
-	t.Cleanup(allow)
-	return allow
+	silent, err := dial(s.clusterIP().address)
+	must(t, err)
+	must(t, silent.SetDeadline(time.Now().Add(5*time.Second)))
+	if _, err := silent.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a silent connection was not left to wait: %v", err)
+	}
+	must(t, silent.Close())
+	s.assertAtZero()
+
+	must(t, visitOnce(s.clusterIP()))
+	s.ns.AwaitEvent("shop", "ScaledUp", visitorAgent, sandbox.Address)
+}
+
+func namespaceDeletedWhileHolding(t *testing.T) {
+	s := newSleeper(t, shopDeployment(unreadyImage))
+	s.awaitAsleep()
+	held := later(func() (visit, error) { return s.clusterIP().post(0) })
+	s.awaitScaled()
+	began := time.Now()
+	s.ns.Delete(s.ns.Object())
+	s.ns.AwaitGone(s.ns.Object())
+	t.Logf("gone after %s", time.Since(began).Round(100*time.Millisecond))
+	if v, err := held(); v.status != http.StatusServiceUnavailable {
+		t.Errorf("the request that was held got no 503: %v", err)
+	}
 }

@@ -8,104 +8,272 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/node/sandbox"
 )
 
 const (
 	databasePort = 5432
-	// realPods leaves out the holder, which has only the Service's selector as its labels.
-	realPods = "real=yes"
+	realPods     = "real=yes"
+	holderPods   = "servicepods.io/holder=true"
+	// holdTimeout is longer than any wait of a test, so that none passes because a hold ran out.
+	holdTimeout = 5 * time.Minute
 )
 
 var onDemand = kit.Annotation(kit.CreationPolicy, "OnDemand")
 
-// sleeper is a Deployment under OnDemand, with a named target for HTTP and a numbered one for a database.
-type sleeper struct {
-	t          testing.TB
-	ns         *kit.Namespace
-	deployment *appsv1.Deployment
-	service    *corev1.Service
+func installOnDemand(t testing.TB) {
+	helmInstall(t, "--set=workloads.enabled=true,workloads.holdTimeout=5m")
+	startTraefik(t)
 }
 
-func newSleeper(t testing.TB, image string, replicas int32) *sleeper {
-	s := &sleeper{t: t, ns: newNamespace(t), deployment: appDeployment("shop", "app=shop,"+realPods, replicas, image), service: kit.Service("shop", "app=shop", onDemand)}
-	s.service.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromString("web")}, {Name: "postgres", Port: databasePort}}
-	s.ns.Create(s.deployment, s.service)
+// sleeper is a workload and its Service, in a namespace of their own. The workload starts at zero.
+type sleeper struct {
+	t        testing.TB
+	ns       *kit.Namespace
+	workload client.Object
+	service  *corev1.Service
+	// routes begins with the ClusterIP.
+	routes []route
+}
+
+// shopService has a named target for HTTP, and a numbered one for a database.
+func shopService(name string, opts ...kit.Option) *corev1.Service {
+	service := kit.Service(name, "app=shop", opts...)
+	service.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromString("web")}, {Name: "postgres", Port: databasePort}}
+	return service
+}
+
+func shopDeployment(image string) client.Object {
+	return appDeployment("shop", "app=shop,"+realPods, 0, image)
+}
+
+// newSleeper creates the other objects first.
+func newSleeper(t testing.TB, workload client.Object, others ...client.Object) *sleeper {
+	ns := newNamespace(t)
+	ns.Create(others...)
+	return newShop(t, ns, onDemand, workload)
+}
+
+func newShop(t testing.TB, ns *kit.Namespace, policy kit.Option, workload client.Object) *sleeper {
+	s := &sleeper{t: t, ns: ns, workload: workload, service: shopService("shop", policy)}
+	ns.Create(workload, s.service)
+	s.routes = []route{{name: "cluster-ip", address: clusterAddress(s.service, 80), host: "shop"}}
 	return s
 }
 
-// sleepFigures count from the write that scales to zero, until the holder was created, was ready, and answered.
-type sleepFigures struct{ created, ready, gap time.Duration }
-
-func (s *sleeper) sleep() sleepFigures {
-	kit.Eventually(s.t, "the ClusterIP to lead somewhere", func() error { return probeTCP(clusterAddress(s.service, 80)) })
-	awaitAnswer(s.t, s.service, 80, http.StatusOK, "")
-	created, ready := s.whenPod("!real", func(*corev1.Pod) bool { return true }), s.whenPod("!real", isReady)
-	began := time.Now()
-	s.ns.Patch(s.deployment, `{"spec":{"replicas":0}}`)
-	s.awaitProbeAnswer()
-	gap := time.Since(began)
-	return sleepFigures{created().Sub(began), ready().Sub(began), gap}
+// newStatefulSleeper has a headless Service beside the ordinary one, as charts do.
+func newStatefulSleeper(t testing.TB, image string) *sleeper {
+	set, headless := appStatefulSet("shop", image), shopService("members", onDemand)
+	set.Spec.ServiceName, headless.Spec.ClusterIP = headless.Name, corev1.ClusterIPNone
+	return newSleeper(t, set, headless)
 }
 
-// awaitHolder returns the holder once it answers, and the last real pod has gone.
-func (s *sleeper) awaitHolder() *corev1.Pod {
-	s.awaitProbeAnswer()
-	s.ns.AwaitReadyPods(realPods, 0)
-	return &s.ns.AwaitReadyPods("app=shop", 1)[0]
+func (s *sleeper) behindTraefik() *sleeper {
+	s.routes = append(s.routes, expose(s.ns, s.service.Name))
+	return s
 }
 
-// awaitProbeAnswer polls at a fixed, short interval, and wakes nothing.
-func (s *sleeper) awaitProbeAnswer() {
+func (s *sleeper) clusterIP() route { return s.routes[0] }
+
+func (s *sleeper) scale(replicas int) {
+	s.ns.Patch(s.workload, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
+}
+
+// replicas reads the workload's count.
+func (s *sleeper) replicas() int32 {
+	var scale autoscalingv1.Scale
+	must(s.t, s.ns.Client.SubResource("scale").Get(s.t.Context(), s.workload, &scale))
+	return scale.Spec.Replicas
+}
+
+func (s *sleeper) assertAtZero() {
 	s.t.Helper()
-	for began, tick := time.Now(), time.Tick(20*time.Millisecond); ; <-tick {
-		got, err := exchange(dialAsProbe, clusterAddress(s.service, 80), "GET / HTTP/1.1\r\nHost: shop\r\nUser-Agent: kube-probe/1.34\r\n\r\n")
-		if err == nil && strings.Contains(got.body, fromPlaceholder) {
-			return
-		}
-		if time.Since(began) > cluster.Patience {
-			s.t.Fatalf("the holder never answered: %q, %v", got.body, err)
-		}
+	if n := s.replicas(); n != 0 {
+		s.t.Fatalf("%s was scaled to %d", s.workload.GetName(), n)
 	}
 }
 
-// post fails unless the application answers. The body of the answer is the address that it saw.
-func (s *sleeper) post(bodyBytes int) (visit, error) {
-	v, err := exchange(dial, clusterAddress(s.service, 80),
-		fmt.Sprintf("POST /peer HTTP/1.1\r\nHost: shop\r\nContent-Length: %d\r\n\r\n%s", bodyBytes, strings.Repeat("x", bodyBytes)))
-	if err == nil && v.status != http.StatusOK {
-		err = fmt.Errorf("%d %q", v.status, v.body)
-	}
-	return v, err
+// awaitScaled returns once the workload has a pod, ready or not.
+func (s *sleeper) awaitScaled() {
+	s.t.Helper()
+	kit.Eventually(s.t, "a pod of "+s.workload.GetName(), func() error {
+		if len(s.ns.Pods(realPods)) == 0 {
+			return fmt.Errorf("none, and %d replicas", s.replicas())
+		}
+		return nil
+	})
 }
 
-// postLater returns a function that waits for the answer.
-func (s *sleeper) postLater() func() visit {
-	post := sync.OnceValues(func() (visit, error) { return s.post(0) })
-	go func() {
-		if _, err := post(); err != nil && s.t.Context().Err() == nil {
-			s.t.Logf("a request failed: %v", err) // The test may never come to wait for it.
+func (s *sleeper) makeReady() { setReady(s.t, s.ns, http.MethodPut) }
+
+// ourSlices returns those by which a holder has joined the Service.
+func (s *sleeper) ourSlices() []discoveryv1.EndpointSlice {
+	var list discoveryv1.EndpointSliceList
+	must(s.t, s.ns.Client.List(s.t.Context(), &list, client.MatchingLabels{
+		discoveryv1.LabelManagedBy: "servicepods.io", discoveryv1.LabelServiceName: s.service.Name,
+	}))
+	return list.Items
+}
+
+func addressesOf(endpointSlices []discoveryv1.EndpointSlice) (addresses []string) {
+	for _, slice := range endpointSlices {
+		for _, endpoint := range slice.Endpoints {
+			addresses = append(addresses, endpoint.Addresses...)
 		}
-	}()
-	return func() visit {
-		s.t.Helper()
+	}
+	return addresses
+}
+
+// awaitJoined waits until our slices lead to one holder, which is ready and neither
+// terminating nor retired, and returns it.
+func (s *sleeper) awaitJoined() (holder *corev1.Pod) {
+	s.t.Helper()
+	kit.Eventually(s.t, "a holder to join "+s.service.Name, func() error {
+		addresses := addressesOf(s.ourSlices())
+		for _, pod := range s.ns.Pods(holderPods) {
+			if isReady(&pod) && !isRetired(&pod) && slices.Equal(addresses, []string{pod.Status.PodIP}) {
+				holder = &pod
+				return nil
+			}
+		}
+		return fmt.Errorf("our slices lead to %v", addresses)
+	})
+	return holder
+}
+
+func isRetired(holder *corev1.Pod) bool {
+	return metav1.HasAnnotation(holder.ObjectMeta, "servicepods.io/retired")
+}
+
+// awaitAsleep waits until the application's pods have gone and the holder answers by every route.
+func (s *sleeper) awaitAsleep() (holder *corev1.Pod) {
+	s.t.Helper()
+	s.awaitNoPods()
+	holder = s.awaitJoined()
+	for _, r := range s.routes {
+		kit.Eventually(s.t, "the holder to answer", r.reachesHolder)
+	}
+	return holder
+}
+
+func (s *sleeper) awaitNoPods() {
+	s.t.Helper()
+	kit.Eventually(s.t, "the application's pods to go", func() error {
+		var pods corev1.PodList
+		must(s.t, s.ns.Client.List(s.t.Context(), &pods, client.MatchingLabels(kit.Labels(realPods))))
+		if len(pods.Items) > 0 {
+			return fmt.Errorf("%v are there", kit.Names(pods.Items))
+		}
+		return nil
+	})
+}
+
+// awaitAwake waits until the holder has left the Service, and no route leads through it.
+func (s *sleeper) awaitAwake() {
+	s.t.Helper()
+	s.ns.AwaitReadyPods(realPods, 1)
+	s.awaitLeft()
+	for _, r := range s.routes {
+		kit.Eventually(s.t, "requests to go straight to the application", func() error {
+			// With the holder still among the endpoints, twenty in a row are one chance in a million.
+			if relayed, err := countRelayed(r.poll, 20); err != nil || relayed > 0 {
+				return errors.Join(fmt.Errorf("by %s, %d were relayed", r.name, relayed), err)
+			}
+			return nil
+		})
+	}
+}
+
+func (s *sleeper) awaitLeft() {
+	s.t.Helper()
+	kit.Eventually(s.t, "our slices to go", func() error {
+		if left := s.ourSlices(); len(left) > 0 {
+			return fmt.Errorf("%s leads to %v", left[0].Name, addressesOf(left))
+		}
+		return nil
+	})
+}
+
+// countRelayed counts the requests that the application saw come from a pod, and not from the node.
+func countRelayed(post func() (visit, error), requests int) (relayed int, err error) {
+	for range requests {
 		v, err := post()
-		must(s.t, err)
-		return v
+		if err != nil {
+			return relayed, err
+		}
+		if !slices.Contains(nodeAddresses, v.body) {
+			relayed++
+		}
 	}
+	return relayed, nil
+}
+
+// nodeAddresses are the node's own, and the one that it has on each pod's link.
+var nodeAddresses = []string{sandbox.Address, sandbox.SecondAddress, "10.244.0.1"}
+
+// openSession connects to the database's port and sends a query. The function that it
+// returns waits for the answer.
+func (s *sleeper) openSession() (awaitAnswer func() net.Conn) {
+	conn, err := dial(clusterAddress(s.service, databasePort))
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	answer := later(func() (net.Conn, error) { return conn, query(conn) })
+	return func() net.Conn {
+		s.t.Helper()
+		_, err := answer()
+		must(s.t, err)
+		return conn
+	}
+}
+
+// underTraffic starts a client every 50 ms by each route. stop fails the test if one was lost.
+func (s *sleeper) underTraffic(client func(route) error) (stop func() (clients, lost int)) {
+	var stops []func() (int, int)
+	for _, r := range s.routes {
+		stops = append(stops, arrive(s.t, func() error { return client(r) }))
+	}
+	return func() (clients, lost int) {
+		s.t.Helper()
+		for _, stop := range stops {
+			c, l := stop()
+			clients, lost = clients+c, lost+l
+		}
+		return clients, lost
+	}
+}
+
+func visitOnce(r route) error {
+	_, err := r.post(0)
+	return err
+}
+
+// whenReady returns a function that waits for the time at which a watch first showed a pod of the application ready.
+func (s *sleeper) whenReady() func() time.Time {
+	watcher, err := env.Clientset.CoreV1().Pods(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{LabelSelector: realPods})
+	must(s.t, err)
+	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && isReady(pod) })
+}
+
+// whenJoined is whenReady for a slice of ours.
+func (s *sleeper) whenJoined() func() time.Time {
+	watcher, err := env.Clientset.DiscoveryV1().EndpointSlices(s.ns.Name).Watch(s.t.Context(),
+		metav1.ListOptions{LabelSelector: discoveryv1.LabelManagedBy + "=servicepods.io"})
+	must(s.t, err)
+	return firstSeen(s.t, watcher, func(*discoveryv1.EndpointSlice) bool { return true })
 }
 
 // firstSeen returns a function that waits for the time at which a watch first showed such an object.
@@ -130,78 +298,31 @@ func firstSeen[T any](t testing.TB, watcher watch.Interface, matches func(*T) bo
 	})
 }
 
-func (s *sleeper) whenScaled() func() time.Time {
-	watcher, err := env.Clientset.AppsV1().Deployments(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{})
-	must(s.t, err)
-	return firstSeen(s.t, watcher, func(d *appsv1.Deployment) bool { return *d.Spec.Replicas > 0 })
-}
-
-func (s *sleeper) whenReady() func() time.Time { return s.whenPod(realPods, isReady) }
-
-func (s *sleeper) whenPod(selector string, matches func(*corev1.Pod) bool) func() time.Time {
-	watcher, err := env.Clientset.CoreV1().Pods(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{LabelSelector: selector})
-	must(s.t, err)
-	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && matches(pod) })
-}
-
 func isReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-// wakeFigures are of one wake.
-type wakeFigures struct {
-	// scaled counts from the first client's first byte, and the others from when the real pod was seen ready.
-	scaled, answered, lastRelayed time.Duration
-	clients, lost                 int
-}
-
-// wake has clients arrive from the first until the holder has gone.
-func (s *sleeper) wake() (f wakeFigures) {
-	t, holder := s.t, s.awaitHolder()
-	scaled, ready := s.whenScaled(), s.whenReady()
-	awaitFirst := s.postLater()
-	scaled()
-
-	var (
-		mutex       sync.Mutex
-		lastRelayed time.Time
-	)
-	stop := arrive(t, func() error {
-		v, err := s.post(0)
-		mutex.Lock()
-		defer mutex.Unlock()
-		if v.body == holder.Status.PodIP && v.sent.After(lastRelayed) {
-			lastRelayed = v.sent
+func awaitResolved(t testing.TB, host, address string) {
+	t.Helper()
+	kit.Eventually(t, host+" to be "+address, func() error {
+		got, err := net.DefaultResolver.LookupHost(t.Context(), host+".")
+		if err == nil && !slices.Equal(got, []string{address}) {
+			err = fmt.Errorf("it is %v", got)
 		}
 		return err
 	})
-	// This keeps the holder running, so that a request that passes it by shows something.
-	session, err := dial(clusterAddress(s.service, databasePort))
-	must(t, err)
-	defer session.Close()
-	must(t, query(session))
-	first := awaitFirst()
-	if first.body != holder.Status.PodIP {
-		t.Errorf("the first client came from %s, and not from the holder", first.body)
-	}
+}
 
-	kit.Eventually(t, "the holder to close its ports", func() error {
-		if err := probeTCP(net.JoinHostPort(holder.Status.PodIP, "80")); !errors.Is(err, syscall.ECONNREFUSED) {
-			return errors.Join(errors.New("not refused"), err)
-		}
-		return nil
-	})
-	for range 10 {
-		if v, err := s.post(0); err != nil || v.body == holder.Status.PodIP {
-			t.Errorf("a request to the application that is awake came from %q; error: %v", v.body, err)
-		}
-	}
-	must(t, errors.Join(query(session), session.Close()))
-	s.ns.AwaitGone(holder)
-
-	f.clients, f.lost = stop()
-	f.scaled, f.answered, f.lastRelayed = scaled().Sub(first.sent), first.firstByte.Sub(ready()), lastRelayed.Sub(ready())
-	return f
+// newRelay starts a pod that relays its port 8080 to an address, and returns the route through it.
+func newRelay(t testing.TB, ns *kit.Namespace, name, to string, resources corev1.ResourceRequirements) route {
+	pod := appPod(name, "role="+name)
+	container := &pod.Spec.Containers[0]
+	// A probe would be relayed too.
+	container.Args, container.ReadinessProbe, container.Resources = []string{"-relay=" + to}, nil, resources
+	ns.Create(pod)
+	r := route{name: name, address: ns.AwaitReadyPods("role="+name, 1)[0].Status.PodIP + ":8080", host: "shop"}
+	kit.Eventually(t, name+" to listen", func() error { return probeTCP(r.address) })
+	return r
 }

@@ -52,7 +52,7 @@ func allRun(pods []corev1.Pod, image string) error {
 }
 
 // replicas includes those that are terminating.
-func replicas(t *testing.T) []corev1.Pod {
+func replicas(t testing.TB) []corev1.Pod {
 	var pods corev1.PodList
 	must(t, env.Client.List(t.Context(), &pods, client.MatchingLabels{"app.kubernetes.io/component": "controller"}))
 	return pods.Items

@@ -11,12 +11,12 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
-	corev1 "k8s.io/api/core/v1"
 
 	"servicepods.io/servicepods/test/cluster"
 )
@@ -54,7 +54,7 @@ func exchange(dial func(string) (net.Conn, error), address, request string) (v v
 		return v, err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(cluster.Patience))
+	_ = conn.SetDeadline(time.Now().Add(holdTimeout))
 	v.sent = time.Now()
 	if _, err := io.WriteString(conn, request); err != nil {
 		return v, err
@@ -70,6 +70,78 @@ func exchange(dial func(string) (net.Conn, error), address, request string) (v v
 	body, err := io.ReadAll(response.Body)
 	v.status, v.body = response.StatusCode, string(body)
 	return v, err
+}
+
+// A route is a way to a Service's HTTP port.
+type route struct{ name, address, host string }
+
+func (r route) request(method, path, agent string, bodyBytes int) string {
+	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\nContent-Length: %d\r\n\r\n", method, path, r.host, agent, bodyBytes)
+}
+
+const visitorAgent = "visitor/1.0"
+
+// post fails unless the application answers. The body of the answer is the address that it saw.
+func (r route) post(bodyBytes int) (visit, error) {
+	return r.expect(dial, r.request(http.MethodPost, "/peer", visitorAgent, bodyBytes)+strings.Repeat("x", bodyBytes), http.StatusOK)
+}
+
+// checkHealth asks as a load balancer does, which wakes nothing.
+func (r route) checkHealth() error {
+	_, err := r.expect(dial, r.request(http.MethodGet, "/", "GoogleHC/1.0", 0), http.StatusOK)
+	return err
+}
+
+// poll is post where nothing may answer.
+func (r route) poll() (visit, error) {
+	return r.expect(dialAsProbe, r.request(http.MethodPost, "/peer", visitorAgent, 0), http.StatusOK)
+}
+
+// reachesHolder returns nil if the holder itself answers. It wakes nothing.
+func (r route) reachesHolder() error {
+	v, err := r.expect(dialAsProbe, r.request(http.MethodGet, "/robots.txt", visitorAgent, 0), http.StatusServiceUnavailable)
+	if err == nil && !strings.Contains(v.body, fromPlaceholder) {
+		return fmt.Errorf("by %s: another's 503: %q", r.name, v.body)
+	}
+	return err
+}
+
+func (r route) expect(dial func(string) (net.Conn, error), request string, status int) (visit, error) {
+	v, err := exchange(dial, r.address, request)
+	if err == nil && v.status != status {
+		err = fmt.Errorf("%d %q, want %d", v.status, v.body, status)
+	}
+	if err != nil {
+		return v, fmt.Errorf("by %s: %w", r.name, err)
+	}
+	return v, nil
+}
+
+// postLater returns a function that waits for the answer.
+func (r route) postLater(t testing.TB) func() visit {
+	post := later(func() (visit, error) { return r.post(0) })
+	return func() visit {
+		t.Helper()
+		v, err := post()
+		must(t, err)
+		return v
+	}
+}
+
+// later starts work, and returns a function that waits for its result.
+func later[T any](work func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(work)
+	go func() { _, _ = result() }()
+	return result
+}
+
+// pollUntil is kit.Eventually at a fixed, short interval, for measuring. It returns when check first passed.
+func pollUntil(check func() error) (time.Time, error) {
+	for began, tick := time.Now(), time.Tick(20*time.Millisecond); ; <-tick {
+		if err := check(); err == nil || time.Since(began) > cluster.Patience {
+			return time.Now(), err
+		}
+	}
 }
 
 // probeTCP connects and hangs up, which wakes nothing.
@@ -93,14 +165,6 @@ func query(conn net.Conn) error {
 		err = fmt.Errorf("got %q", got)
 	}
 	return err
-}
-
-func queryOnce(service *corev1.Service) error {
-	conn, err := dial(clusterAddress(service, databasePort))
-	if err != nil {
-		return err
-	}
-	return errors.Join(query(conn), conn.Close())
 }
 
 // arrive starts a client every 50 ms. stop waits for them all, and fails the test if one was lost.

@@ -39,12 +39,15 @@ func fromModule(ctx context.Context, p Program, src source) (string, error) {
 		return "", err
 	}
 	ldflags := "-s -w" + versionFlags(p, pins)
-	if p == CertManager { // ours, in a module whose other requirements come and go
+	if p == CertManager { // in a module whose other requirements come and go
+		pins = []byte(required(pins, certManagerModule))
+	}
+	if strings.HasPrefix(src.pkg, ".") { // its main package is ours
 		main, err := os.ReadFile(filepath.Join(module, src.pkg, "main.go"))
 		if err != nil {
 			return "", err
 		}
-		pins = slices.Concat(main, []byte(required(pins, certManagerModule)))
+		pins = slices.Concat(main, pins)
 	}
 	name := fmt.Sprintf("%s-%.6x", p, sha256.Sum256(append(pins, ldflags...)))
 	dir, err := cached(ctx, name, "Building "+string(p)+" from source (once; it can take minutes)", func(dir string) error {

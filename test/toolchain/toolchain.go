@@ -30,6 +30,9 @@ const (
 	KubeProxy         Program = "kube-proxy"
 	Kubectl           Program = "kubectl"
 	CertManager       Program = "cert-manager"
+	CoreDNS           Program = "coredns"
+	Traefik           Program = "traefik"
+	KubeRouter        Program = "kube-router"
 	Helm              Program = "helm"
 	GolangciLint      Program = "golangci-lint"
 	Promtool          Program = "promtool"
@@ -57,7 +60,7 @@ func (m Minor) String() string { return fmt.Sprintf("1.%d", int(m)) }
 // source says where a program comes from.
 type source struct {
 	conda      string // conda-forge package and version, used when micromamba is there
-	module     string // folder of the Go module that pins it, under test/
+	module     string // folder of the Go module that pins it, under test/; empty if only conda-forge has it
 	pkg        string // its main package
 	kubernetes bool   // the Kubernetes version chooses between the two, and completes conda
 }
@@ -71,6 +74,9 @@ var sources = map[Program]source{
 	KubeProxy:         kubernetesSource("node", KubeProxy),
 	Kubectl:           kubernetesSource("client", Kubectl),
 	CertManager:       {module: ".", pkg: "./cmd/cert-manager"},
+	CoreDNS:           {conda: "coredns=1.8.4"},
+	Traefik:           {conda: "traefik=3.7.1"},
+	KubeRouter:        {module: "tools/kube-router", pkg: "."},
 	Helm:              {conda: "kubernetes-helm=4.2.0", module: "tools/helm", pkg: "helm.sh/helm/v4/cmd/helm"},
 	GolangciLint:      {conda: "golangci-lint=2.12.2", module: "tools/golangci-lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 	Promtool:          {module: "tools/promtool", pkg: "github.com/prometheus/prometheus/cmd/promtool"},
@@ -109,6 +115,9 @@ func Path(ctx context.Context, p Program) (string, error) {
 	}
 	if conda {
 		return fromConda(ctx, p, src)
+	}
+	if src.module == "" {
+		return "", fmt.Errorf("%s comes from conda-forge and micromamba is not on PATH: install it", p)
 	}
 	return fromModule(ctx, p, src)
 }

@@ -76,14 +76,27 @@ func TestProductOverrideMustExist(t *testing.T) {
 	}
 }
 
+func TestAProgramOfCondaForgeAloneAsksForMicromamba(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	if _, err := Path(t.Context(), Traefik); err == nil || !strings.Contains(err.Error(), "micromamba is not on PATH") {
+		t.Errorf("got %v, want an error that names micromamba", err)
+	}
+}
+
 // What a developer gets must not depend on whether they have micromamba.
 func TestEveryProgramIsPinnedAtOneVersion(t *testing.T) {
 	for program, src := range sources {
+		_, version, pinned := strings.Cut(src.conda, "=")
+		if src.module == "" {
+			if !pinned {
+				t.Errorf("%s has no version", program)
+			}
+			continue
+		}
 		goMod, err := os.ReadFile(filepath.Join("..", src.module, "go.mod"))
 		if err != nil {
 			t.Fatalf("%s cannot be built from source: %v", program, err)
 		}
-		_, version, pinned := strings.Cut(src.conda, "=")
 		if !pinned {
 			continue
 		}

@@ -1,6 +1,7 @@
 // Command app is the program in the node tests' images, since those tests may
 // pull none. It stands in for the pause container and for a user's web server,
-// and on port 5432 for a database, by echoing what it is sent.
+// and on port 5432 for a database, by echoing what it is sent. With -relay it is
+// the plainest of TCP relays: the holder's yardstick, and a client inside a pod.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -30,30 +32,39 @@ func main() {
 	listenAfter := flag.Duration("listen-after", 0, "how long starting takes")
 	ready := flag.Bool("ready", true, "whether /ready succeeds before the first PUT or DELETE of it")
 	crashAfter := flag.Duration("crash-after", 0, "exit with code 3 after this long")
+	relayTo := flag.String("relay", "", "only relay port 8080 to this address")
 	flag.Parse()
+	log.Printf("%s has started", *name)
 
 	if *crashAfter > 0 {
 		time.AfterFunc(*crashAfter, func() { os.Exit(3) })
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
-	if !*pause {
+	switch {
+	case *relayTo != "":
+		go serve(listen(":8080"), func(conn *net.TCPConn) { relay(conn, *relayTo) })
+	case !*pause:
 		server := &http.Server{Addr: ":8080", Handler: handler(*name, *ready), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
 		server.Protocols.SetHTTP1(true)
 		server.Protocols.SetUnencryptedHTTP2(true)
 		time.AfterFunc(*listenAfter, func() {
-			database, err := net.Listen("tcp", ":5432")
-			if err != nil {
-				log.Fatal(err)
-			}
-			go echo(database)
+			go serve(listen(":5432"), echo)
 			log.Fatal(server.ListenAndServe())
 		})
 	}
 	<-stop
 }
 
-func echo(listener net.Listener) {
+func listen(address string) net.Listener {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return listener
+}
+
+func serve(listener net.Listener, handle func(*net.TCPConn)) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -61,12 +72,29 @@ func echo(listener net.Listener) {
 		}
 		go func() {
 			defer conn.Close()
-			// A thousand stalled connections must not fill the machine.
-			tcp := conn.(*net.TCPConn)
-			_, _ = tcp.SetReadBuffer(32<<10), tcp.SetWriteBuffer(32<<10)
-			_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}) // without splice and its pipes
+			handle(conn.(*net.TCPConn))
 		}()
 	}
+}
+
+func echo(conn *net.TCPConn) {
+	// A thousand stalled connections must not fill the machine.
+	_, _ = conn.SetReadBuffer(32<<10), conn.SetWriteBuffer(32<<10)
+	_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}) // without splice and its pipes
+}
+
+func relay(client *net.TCPConn, address string) {
+	server, err := net.DialTimeout("tcp", address, 3*time.Second)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer server.Close()
+	go func() {
+		_, _ = io.Copy(server, client)
+		_ = server.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(client, server)
 }
 
 func handler(name string, readyAtStart bool) http.Handler {
@@ -79,9 +107,18 @@ func handler(name string, readyAtStart bool) http.Handler {
 	mux.HandleFunc("PUT /ready", func(http.ResponseWriter, *http.Request) { ready.Store(true) })
 	mux.HandleFunc("DELETE /ready", func(http.ResponseWriter, *http.Request) { ready.Store(false) })
 	mux.HandleFunc("POST /peer", func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
+		// io.Discard alone reads 8 KiB at a time, which would be slower than any relay.
+		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, r.Body, make([]byte, min(max(r.ContentLength, 1), 1<<20)))
 		host, _, _ := net.SplitHostPort(r.RemoteAddr)
 		_, _ = io.WriteString(w, host)
+	})
+	mux.HandleFunc("GET /mebibytes/{count}", func(w http.ResponseWriter, r *http.Request) {
+		count, _ := strconv.Atoi(r.PathValue("count"))
+		w.Header().Set("Content-Length", strconv.Itoa(count<<20))
+		mebibyte := make([]byte, 1<<20)
+		for range count {
+			_, _ = w.Write(mebibyte)
+		}
 	})
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
 		if !ready.Load() {

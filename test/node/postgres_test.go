@@ -1,0 +1,147 @@
+//go:build node
+
+package node
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
+)
+
+const postgresImage = registry + "/postgres:1"
+
+func postgresArchive() string { return filepath.Join(os.TempDir(), "postgres-image.tar") }
+
+// postgresDir returns where Debian has PostgreSQL's bin and lib.
+func postgresDir() (string, error) {
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if len(found) == 0 {
+		return "", errors.New("no PostgreSQL in /usr/lib/postgresql; on Debian, .ci/install-node installs it")
+	}
+	return filepath.Dir(filepath.Dir(found[len(found)-1])), nil
+}
+
+// writePostgresImage packs this machine's PostgreSQL, with the libraries that it links.
+// Each start of the image makes a new database in /data.
+func writePostgresImage(ctx context.Context) error {
+	dir, err := postgresDir()
+	if err != nil {
+		return err
+	}
+	binaries := []string{"/bin/sh", dir + "/bin/initdb", dir + "/bin/postgres", dir + "/lib/plpgsql.so", dir + "/lib/dict_snowball.so"}
+	linked, err := exec.CommandContext(ctx, "ldd", binaries...).Output()
+	if err != nil {
+		return fmt.Errorf("ldd: %w", err)
+	}
+	files := append([]string{"/usr/share/postgresql/" + filepath.Base(dir), "/usr/share/zoneinfo/UTC"}, binaries...)
+	for _, library := range regexp.MustCompile(`(/\S+) \(0x`).FindAllSubmatch(linked, -1) {
+		files = append(files, string(library[1]))
+	}
+	slices.Sort(files)
+
+	// initdb wants a name for its user.
+	if err := os.WriteFile(filepath.Join(os.TempDir(), "passwd"), []byte("postgres:x:1000:1000::/data:/bin/sh\n"), 0o644); err != nil {
+		return err
+	}
+	pack := exec.CommandContext(ctx, "tar", slices.Concat(
+		[]string{"-cf", "postgres-layer.tar", "--dereference", "--hard-dereference", "--mode=a+rX", "--transform=s,^passwd$,etc/passwd,", "passwd"}, slices.Compact(files))...)
+	pack.Dir = os.TempDir()
+	if out, err := pack.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", pack, err, out)
+	}
+	layer, err := tarball.LayerFromFile(filepath.Join(os.TempDir(), "postgres-layer.tar"), tarball.WithCompressionLevel(gzip.NoCompression))
+	if err != nil {
+		return err
+	}
+	image, err := imageOf(layer, v1.Config{
+		Entrypoint: []string{"/bin/sh", "-ec", `initdb --no-sync --auth=trust; echo 'host all all all trust' >>$PGDATA/pg_hba.conf; exec postgres -h '*' -k ''`},
+		Env:        []string{"PATH=" + dir + "/bin", "PGDATA=/data/db", "TZ=UTC"},
+		User:       "1000",
+		StopSignal: "SIGINT", // SIGTERM waits for the clients
+	})
+	if err != nil {
+		return err
+	}
+	return tarball.WriteToFile(postgresArchive(), name.MustParseReference(postgresImage), image)
+}
+
+// sleepingPostgres is a StatefulSet at zero, with only its headless Service. It
+// returns when CoreDNS gives the holder's address for the name of the member.
+func sleepingPostgres(t testing.TB) (s *sleeper, member string) {
+	set := appStatefulSet("db", postgresImage)
+	spec := &set.Spec.Template.Spec
+	spec.Volumes = []corev1.Volume{{Name: "data"}}
+	spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+	spec.Containers[0].Ports = nil
+	spec.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(databasePort)}}
+	s = &sleeper{t: t, ns: newNamespace(t), workload: set, service: kit.Service("db", "app=db", onDemand)}
+	s.service.Spec.ClusterIP = corev1.ClusterIPNone
+	s.service.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
+	s.ns.Create(set, s.service)
+
+	member = "db-0.db." + s.ns.Name + ".svc.cluster.local"
+	awaitResolved(t, member, s.awaitJoined().Status.PodIP)
+	return s, member
+}
+
+func appStatefulSet(name, image string) *appsv1.StatefulSet {
+	set := kit.StatefulSet(name, "app="+name+","+realPods, 0)
+	set.Spec.Template.Spec = appSpec(image)
+	return set
+}
+
+// psql is one session. When it reads from a pipe, psql ends at the first error and never connects again.
+type psql struct {
+	input   io.Writer
+	answers *bufio.Reader
+	kill    context.CancelFunc
+	close   func() error
+}
+
+func startPsql(t testing.TB, host string) *psql {
+	dir, err := postgresDir()
+	must(t, err)
+	ctx, kill := context.WithCancel(t.Context())
+	cmd := env.Command(ctx, dir+"/bin/psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", "--host="+host, "--username=postgres")
+	input, err := cmd.StdinPipe()
+	must(t, err)
+	output, err := cmd.StdoutPipe()
+	must(t, err)
+	cmd.Stderr = cmd.Stdout
+	must(t, cmd.Start())
+	return &psql{input, bufio.NewReader(output), kill, func() error { return errors.Join(input.Close(), cmd.Wait()) }}
+}
+
+// expect runs statements that print one line between them.
+func (p *psql) expect(statements, want string) error {
+	defer time.AfterFunc(cluster.Patience, p.kill).Stop()
+	_, writeErr := fmt.Fprintln(p.input, statements)
+	got, readErr := p.answers.ReadString('\n')
+	if strings.TrimSpace(got) != want {
+		return errors.Join(fmt.Errorf("psql: %s gave %q, want %q", statements, got, want), writeErr, readErr)
+	}
+	return nil
+}
+
+const selectClient = "select host(inet_client_addr());"
