@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/kit"
+	"servicepods.io/servicepods/test/node/sandbox"
 	"servicepods.io/servicepods/test/toolchain"
 )
 
@@ -28,7 +29,7 @@ func startCoreDNS(ctx context.Context) error {
 	})
 }
 
-const traefikAddress = "127.0.0.1:8000"
+const traefikAddress = sandbox.Address + ":8000"
 
 // startTraefik serves every Ingress until the test ends, with Traefik's default timings.
 func startTraefik(t testing.TB) {
