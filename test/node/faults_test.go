@@ -26,7 +26,7 @@ import (
 func faults(t *testing.T) {
 	t.Run("holder", func(t *testing.T) {
 		together(t, map[string]func(*testing.T){
-			"killed while asleep":   func(t *testing.T) { holderLostWhileAsleep(t, killHolder) },
+			"killed while asleep":   func(t *testing.T) { holderLostWhileAsleep(t, killHolderTwice) },
 			"killed while holding":  holderKilledWhileHolding,
 			"killed while awake":    holderKilledWhileAwake,
 			"evicted while asleep":  func(t *testing.T) { holderLostWhileAsleep(t, evictHolder) },
@@ -109,6 +109,13 @@ func killHolder(s *sleeper, holder *corev1.Pod) {
 		}
 		return nil
 	})
+}
+
+// killHolderTwice has the kubelet wait 10 s before the next start. No slice may lead to the holder meanwhile.
+func killHolderTwice(s *sleeper, holder *corev1.Pod) {
+	killHolder(s, holder)
+	kill(s.t, s.awaitAsleep())
+	s.awaitLeft()
 }
 
 // evictHolder returns when another is ready, and no slice leads to the one evicted.

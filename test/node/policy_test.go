@@ -154,8 +154,8 @@ func blockedRelay(t *testing.T) {
 	holder := s.awaitAsleep()
 	iptables := func(verb string) {
 		// kube-router rewrites the filter table.
-		_, err := env.Exec(context.WithoutCancel(t.Context()), "", "iptables", "--wait", "--table=mangle", verb, "FORWARD",
-			"--source="+holder.Status.PodIP, "--protocol=tcp", "--dport=8080", "--jump=DROP")
+		_, err := env.Exec(context.WithoutCancel(t.Context()), "", "iptables", "--wait", "--table", "mangle", verb, "FORWARD",
+			"--source", holder.Status.PodIP, "--protocol", "tcp", "--dport", "8080", "--jump", "DROP")
 		must(t, err)
 	}
 	iptables("--insert")
