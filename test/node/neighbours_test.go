@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"testing"
+	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +30,11 @@ func startCoreDNS(ctx context.Context) error {
 	})
 }
 
-const traefikAddress = sandbox.Address + ":8000"
+const (
+	traefikAddress = sandbox.Address + ":8000"
+	// traefikThrottle is how often it applies changes, at most.
+	traefikThrottle = 2 * time.Second
+)
 
 // startTraefik serves every Ingress until the test ends, with Traefik's default timings.
 func startTraefik(t testing.TB) {

@@ -124,17 +124,20 @@ func coldRequests(b *testing.B) {
 			times.add(r.name+"-total", v.firstByte.Sub(v.sent))
 			s.scale(0)
 		}
-		s.awaitNoPods()
+		// The yardstick depends on kube-proxy and Traefik, which hold back a change that
+		// comes soon after another. It must not pay for the changes above.
+		s.awaitAsleep()
+		time.Sleep(traefikThrottle)
 		scaleAndPoll(yardstick, times)
 	}
 	times.report(b)
 	for _, r := range s.routes {
-		b.ReportMetric(times.median(r.name+"-total")/times.median(r.name+"-yardstick"), r.name+"-ratio")
+		b.ReportMetric(times.median(r.name+"-total")/times.median(r.name+"-yardstick-total"), r.name+"-ratio")
 	}
 }
 
 func scaleAndPoll(s *sleeper, times timings) {
-	began := time.Now()
+	ready, began := s.whenReady(), time.Now()
 	s.scale(1)
 	answers := map[string]func() (time.Time, error){}
 	for _, r := range s.routes {
@@ -148,7 +151,8 @@ func scaleAndPoll(s *sleeper, times timings) {
 	for name, answer := range answers {
 		at, err := answer()
 		must(s.t, err)
-		times.add(name+"-yardstick", at.Sub(began))
+		times.add(name+"-yardstick-after-ready", at.Sub(ready()))
+		times.add(name+"-yardstick-total", at.Sub(began))
 	}
 	s.scale(0)
 	s.awaitNoPods()
