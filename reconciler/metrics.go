@@ -28,7 +28,7 @@ var (
 		Name: "servicepods_pod_write_failures_total", Help: "Attempts to create, annotate or delete a pod that failed.",
 	}, []string{"verb"})
 	workloadsScaled = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "servicepods_workloads_scaled_total", Help: "Workloads scaled to zero or, for SelectedAgain, restored, by reason.",
+		Name: "servicepods_workloads_scaled_total", Help: "Workloads scaled to zero, put to sleep or, for SelectedAgain, restored, by reason.",
 	}, []string{"reason"})
 	workloadsSpared = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "servicepods_workloads_spared_total", Help: "Workloads that matched a retired selector under ScaleDown and were not scaled, by reason.",
@@ -38,6 +38,10 @@ var (
 	})
 	serviceWriteFailures = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_service_write_failures_total", Help: "Attempts to write a Service's marks, conditions or slice that failed.",
+	})
+	wakeSeconds = prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "servicepods_wake_duration_seconds", Help: "From the start of a namespace's wake until each of its workloads has a ready pod.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 10),
 	})
 	lateEnrollments = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "servicepods_late_enrollments_total", Help: "Services created while this replica led that the webhook did not mark.",
@@ -63,6 +67,7 @@ var rights = []struct{ verb, resource string }{
 	{"get", "pods"}, {"list", "pods"}, {verbCreate, "pods"}, {verbDelete, "pods"}, {verbPatch, "pods"},
 	{"get", "deployments"}, {"list", "deployments"}, {verbPatch, "deployments"},
 	{"get", "statefulsets"}, {"list", "statefulsets"}, {verbPatch, "statefulsets"},
+	{"get", "cronjobs"}, {verbPatch, "cronjobs"},
 	{verbCreate, "endpointslices"}, {"update", "endpointslices"}, {verbDelete, "endpointslices"},
 }
 
@@ -114,7 +119,7 @@ func registerMetrics(all *namespaces) error {
 	var errs []error
 	for _, c := range []prometheus.Collector{
 		podsCreated, podsDeleted, podsSpared, podWriteFailures, lateEnrollments, forbiddenRequests, watchFailing, collector{all},
-		workloadsScaled, workloadsSpared, workloadWriteFailures, serviceWriteFailures,
+		workloadsScaled, workloadsSpared, workloadWriteFailures, serviceWriteFailures, wakeSeconds,
 	} {
 		errs = append(errs, metrics.Registry.Register(c))
 	}

@@ -23,10 +23,10 @@ type namespace struct {
 	ledger   ledger
 	turns    turns
 	memories map[state.Key]*memory
-	// holders is the memory of the Namespace's own plan.
-	holders       memory
-	holderRefusal string
-	gauges        gauges
+	// own is the memory of the Namespace's own plan, and holders what that last said.
+	own     memory
+	holders plan.Holders
+	gauges  gauges
 	// dryRun holds the writes that --dry-run has logged for each object.
 	dryRun map[state.Key]sets.Set[write]
 }
@@ -44,7 +44,7 @@ type memory struct {
 // For nil it forgets the Service, and returns a memory that is not kept.
 func (ns *namespace) remember(key state.Key, service *state.Service) *memory {
 	if key.Kind == state.KindNamespace {
-		return &ns.holders
+		return &ns.own
 	}
 	if service == nil {
 		delete(ns.memories, key)
@@ -61,7 +61,7 @@ func (ns *namespace) remember(key state.Key, service *state.Service) *memory {
 }
 
 func (ns *namespace) moment(facts plan.Facts, now time.Time) plan.Moment {
-	return plan.Moment{Now: now, Facts: facts, Refusal: ns.ledger.refusal, LastCreation: ns.ledger.lastCreation, HolderRefusal: ns.holderRefusal}
+	return plan.Moment{Now: now, Facts: facts, Refusal: ns.ledger.refusal, LastCreation: ns.ledger.lastCreation, Holders: ns.holders}
 }
 
 // due returns the actions that may be carried out now, and sets a reminder for the others.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryv1client "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/scale"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -34,7 +34,7 @@ type reconciler struct {
 // apiClient is the part of a clientset that a pass uses.
 type apiClient interface {
 	CoreV1() corev1client.CoreV1Interface
-	AppsV1() appsv1client.AppsV1Interface
+	scale.Client
 	PolicyV1() policyv1client.PolicyV1Interface
 	DiscoveryV1() discoveryv1client.DiscoveryV1Interface
 }
@@ -113,9 +113,9 @@ func (r *reconciler) observe(ns *namespace, it item, now time.Time) (j job, endp
 		}
 		j.namespace, j.Plan = ix.Namespace(), r.planner.Plan(ix, it.key, ns.moment(remembered.facts, now))
 		remembered.facts = j.Facts
-		if it.key.Kind == state.KindNamespace && j.HolderRefusal != ns.holderRefusal {
-			// No event shows a refusal, and the Services' conditions must.
-			ns.holderRefusal = j.HolderRefusal
+		if it.key.Kind == state.KindNamespace && j.Holders != ns.holders {
+			// No event shows this, and the Services' plans read it.
+			ns.holders = j.Holders
 			ns.agenda.add(r.planner.HeldKeys(ix), now)
 		}
 		if service != nil {

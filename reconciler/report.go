@@ -32,6 +32,8 @@ var (
 	eventScaleDownScheduled = eventKind{corev1.EventTypeNormal, "ScaleDownScheduled", "AnnotateWorkload"}
 	eventScaleDownCancelled = eventKind{corev1.EventTypeNormal, "ScaleDownCancelled", "AnnotateWorkload"}
 	eventWorkloadsSpared    = eventKind{corev1.EventTypeNormal, "WorkloadsSpared", "SpareWorkloads"}
+	eventPutToSleep         = eventKind{corev1.EventTypeNormal, "PutToSleep", "ScaleWorkload"}
+	eventWoken              = eventKind{corev1.EventTypeNormal, "Woken", "ScaleWorkload"}
 	eventEndpointsFrozen    = eventKind{corev1.EventTypeWarning, "EndpointsFrozen", "DeletePod"}
 	eventCreateFailed       = eventKind{corev1.EventTypeWarning, "CreateFailed", "CreatePod"}
 	eventDeleteFailed       = eventKind{corev1.EventTypeWarning, "DeleteFailed", "DeletePod"}
@@ -90,6 +92,12 @@ func (r reporter) done(ctx context.Context, j job, a plan.Action) {
 		workloadsScaled.WithLabelValues(string(a.Reason)).Inc()
 		say(eventScaledDown, "Scaled from %d to 0, since Service %s gave it up (%s). The count comes back when a Service selects it again",
 			a.Workload.Scale.Replicas, a.For, a.Reason)
+	case a.Verb == plan.PutToSleep:
+		workloadsScaled.WithLabelValues(string(a.Reason)).Inc()
+		say(eventPutToSleep, "Put to sleep (%s): %s", a.Reason, a.Text)
+	case a.Verb == plan.EndSleep:
+		// Not at the WakeUp, which may have been another replica's or the command line's.
+		say(eventWoken, "Woken by %s", a.Text)
 	case a.Verb == plan.Restore:
 		workloadsScaled.WithLabelValues(string(a.Reason)).Inc()
 		say(eventRestored, "Scaled back to %d (%s): %s", a.Workload.Scale.Former, a.Reason, a.Text)
@@ -154,11 +162,6 @@ func reference(t plan.Target) runtime.Object {
 	case w == nil:
 		return nil
 	default:
-		ref := &corev1.ObjectReference{APIVersion: "apps/v1", Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}
-		if w.Scale != nil {
-			// The version keeps the recorder from merging this event with an earlier one.
-			ref.UID, ref.ResourceVersion = w.Scale.UID, w.Scale.ResourceVersion
-		}
-		return ref
+		return w.Reference()
 	}
 }

@@ -24,6 +24,9 @@ type reported struct {
 
 // reportPlan says what is new in a Service's plan.
 func (r *reconciler) reportPlan(ctx context.Context, ns *namespace, j job, endpoints []*state.Slice, now time.Time) {
+	if j.key.Kind == state.KindNamespace {
+		ns.gauges.publishSleep(j.Sleep, now)
+	}
 	if j.Service == nil {
 		return
 	}

@@ -91,6 +91,12 @@ func wayOut(a plan.Action) string {
 		return fmt.Sprintf("To go on, scale it to %d by hand", a.Workload.Scale.Former)
 	case a.Verb == plan.ForgetReplicas:
 		return "To go on, remove its annotation " + marks.Replicas
+	case a.Verb == plan.PutToSleep:
+		return fmt.Sprintf("To leave it awake, annotate it with %s=true", marks.Keep)
+	case a.Verb == plan.WakeUp:
+		return "To go on, start it by hand"
+	case a.Verb == plan.EndSleep, a.Verb == plan.CancelSleep:
+		return fmt.Sprintf("To go on, remove its annotations %s and %s", marks.Asleep, marks.SleepBy)
 	case a.Verb == plan.RememberReplicas:
 		return fmt.Sprintf("Meanwhile, a restart of servicepods would forget that it had %d replicas", a.Replicas)
 	case a.Verb == plan.DisownReplicas:

@@ -54,18 +54,20 @@ func (r *reconciler) write(ctx context.Context, j job, a plan.Action) (*state.Se
 		return nil, r.annotate(ctx, a.Target, marks.Retired, new(r.clock.Now().UTC().Format(time.RFC3339)))
 	case plan.RememberReplicas:
 		return nil, r.annotate(ctx, a.Target, marks.LastReplicas, new(strconv.Itoa(int(a.Replicas))))
+	case plan.PutToSleep, plan.WakeUp, plan.EndSleep, plan.CancelSleep:
+		return nil, scale.WriteSleep(ctx, r.client, a)
 	case plan.ForgetReplicas:
 		return nil, r.annotate(ctx, a.Target, marks.Replicas, nil)
 	case plan.DisownReplicas:
-		return nil, scale.Disown(ctx, r.client.AppsV1(), a.Workload)
+		return nil, scale.Disown(ctx, r.client, a.Workload)
 	case plan.ScaleDown:
 		// The count and its annotation change in one request, so no crash can part them.
-		return nil, scale.Write(ctx, r.client.AppsV1(), a.Workload, scale.Change{
+		return nil, scale.Write(ctx, r.client, a.Workload, scale.Change{
 			Replicas:    new(int32(0)),
 			Annotations: map[string]*string{marks.Replicas: new(strconv.Itoa(int(a.Workload.Scale.Replicas))), marks.DeleteAfter: nil},
 		})
 	case plan.Restore:
-		return nil, scale.Write(ctx, r.client.AppsV1(), a.Workload, scale.Change{
+		return nil, scale.Write(ctx, r.client, a.Workload, scale.Change{
 			Replicas: &a.Workload.Scale.Former, Annotations: map[string]*string{marks.Replicas: nil},
 		})
 	default:
@@ -146,7 +148,7 @@ func (r *reconciler) deletePod(ctx context.Context, a plan.Action) error {
 // annotate sets an annotation, or removes it for nil.
 func (r *reconciler) annotate(ctx context.Context, t plan.Target, key string, value *string) error {
 	if t.Workload != nil {
-		return scale.Write(ctx, r.client.AppsV1(), t.Workload, scale.Change{Annotations: map[string]*string{key: value}})
+		return scale.Write(ctx, r.client, t.Workload, scale.Change{Annotations: map[string]*string{key: value}})
 	}
 	var patch struct {
 		Metadata struct {

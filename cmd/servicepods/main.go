@@ -56,6 +56,7 @@ Service's pods when its selector changes or it is deleted.`,
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	addGroup(root, "Look at a cluster:", withKubectlFlags(newPlanCommand), withKubectlFlags(newStatusCommand))
+	addGroup(root, "Stop and start a namespace:", withKubectlFlags(newSleepCommand), withKubectlFlags(newWakeCommand))
 	addGroup(root, "Manage the installation:", withKubectlFlags(newDoctorCommand), withKubectlFlags(newUninstallCommand))
 	addGroup(root, "Run in a pod:", newRunCommand(), newPlaceholderCommand(), newHolderCommand())
 	root.AddCommand(newVersionCommand())

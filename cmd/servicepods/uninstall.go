@@ -32,8 +32,9 @@ take its finalizer, annotations and conditions off every Service. Its Lease and
 the certificates that cert-manager issued for it go too. Nobody else's pod is
 deleted. It works with the controller dead or gone, and can be run again.
 
-Scheduled deletions and scale-downs are called off. Workloads that were scaled to
-zero stay there, and are listed with the command that brings each back.
+Scheduled deletions and scale-downs are called off, and what sleeps is woken.
+Workloads that ScaleDown has scaled to zero stay there, and are listed with the
+command that brings each back.
 
 Run it before deleting the manifests. helm uninstall runs it for you.
 

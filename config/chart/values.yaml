@@ -27,10 +27,11 @@ createRate: 10
 # install: a dry run releases no finalizer, so Helm refuses it while a Service has ours.
 dryRun: false
 
-# The policies ScaleDown and OnDemand. While this is off, they act as Unowned and IfNoneReady.
+# Sleep, and the policies ScaleDown and OnDemand. While this is off, nothing sleeps or wakes,
+# and the policies act as Unowned and IfNoneReady.
 workloads:
-  # Lets the controller patch every Deployment and StatefulSet, write EndpointSlices and
-  # read NetworkPolicies, and opens the port below.
+  # Lets the controller patch every Deployment, StatefulSet and CronJob, write EndpointSlices
+  # and read NetworkPolicies, and opens the port below.
   enabled: false
   # How long a holder holds a connection while the application wakes: 1s to 1h.
   holdTimeout: 2m

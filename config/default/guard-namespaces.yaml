@@ -46,6 +46,10 @@ spec:
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
     - name: inherited
       expression: "dyn({})"
+    - name: sleeps
+      expression: |-
+        [dyn(variables).new[?'servicepods.io/sleep-after'].orValue('').trim()].all(period,
+          period.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') && duration(period) >= duration('10s'))
     - name: oldDelay
       expression: dyn(variables).old[?'servicepods.io/deletion-delay'].orValue(dyn(variables).defaultDelay).trim()
     - name: mayDeletePods
@@ -104,7 +108,8 @@ spec:
     - expression: |-
         dyn(variables).scaling.all(key,
           key in dyn(variables).new || !(key in dyn(variables).old) ||
-          dyn(variables).inherited[?key].orValue(dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
+          dyn(variables).inherited[?key].orValue(
+            dyn(variables).sleeps && key == 'servicepods.io/creation-policy' ? 'OnDemand' : dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
         dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden
@@ -126,6 +131,18 @@ spec:
         !(object.metadata.?labels[?'servicepods.io/enabled'].orValue('') == 'true') ||
         dyn(variables).mayDeletePods
       message: labelling an existing namespace servicepods.io/enabled=true needs the right to delete pods in it
+      reason: Forbidden
+    - expression: |-
+        !('servicepods.io/sleep-after' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/sleep-after'] == dyn(variables).old[?'servicepods.io/sleep-after'] ||
+        dyn(variables).sleeps
+      message: servicepods.io/sleep-after must be a duration of 10s or more, such as 30m or 2h
+      reason: Invalid
+    - expression: |-
+        !('servicepods.io/sleep-after' in dyn(variables).new) ||
+        dyn(variables).new[?'servicepods.io/sleep-after'] == dyn(variables).old[?'servicepods.io/sleep-after'] ||
+        dyn(variables).mayScale && authorizer.group('batch').resource('cronjobs').namespace(object.metadata.name).check('patch').allowed()
+      message: setting or changing servicepods.io/sleep-after needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale), and to patch CronJobs
       reason: Forbidden
 ---
 # Only warns. For a Service, the webhook says the same.
@@ -158,17 +175,17 @@ spec:
         object.metadata.?labels.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?labels[?key].hasValue()) &&
           !(key in ['servicepods.io/enabled']) &&
-          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$'))
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore|sleepafter)$'))
     - name: mistakenAnnotations
       expression: |-
         object.metadata.?annotations.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
-          !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/wake-ignore']) &&
-          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$'))
+          !(key in ['servicepods.io/creation-policy', 'servicepods.io/deletion-policy', 'servicepods.io/deletion-delay', 'servicepods.io/sleep-after', 'servicepods.io/wake-ignore']) &&
+          key.lowerAscii().findAll('[a-z0-9]+').join('').matches('^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore|sleepafter)$'))
     - name: advice
       expression: |-
         ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
-        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay and servicepods.io/wake-ignore. ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay, servicepods.io/sleep-after and servicepods.io/wake-ignore. ' +
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, servicepods.io/keep a pod, ' +
         'and servicepods.io/wake-replicas a workload'
   validations:

@@ -97,6 +97,10 @@ spec:
           dyn(variables).actedOn.all(key, key + '=' + dyn(variables).actedOn[key] in dyn(variables).pairs))
     - name: inherited
       expression: namespaceObject.metadata.?annotations.orValue({})
+    - name: sleeps
+      expression: |-
+        [dyn(variables).inherited[?'servicepods.io/sleep-after'].orValue('').trim()].all(period,
+          period.matches(r'^(0|([0-9]{1,9}(\.[0-9]{1,9})?(ns|us|µs|ms|s)|[0-9]{1,5}(\.[0-9]{1,9})?(m|h)){1,6})$') && duration(period) >= duration('10s'))
     - name: oldDelay
       expression: |-
         dyn(variables).old[?'servicepods.io/deletion-delay'].orValue(
@@ -165,7 +169,8 @@ spec:
     - expression: |-
         dyn(variables).scaling.all(key,
           key in dyn(variables).new || !(key in dyn(variables).old) ||
-          dyn(variables).inherited[?key].orValue(dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
+          dyn(variables).inherited[?key].orValue(
+            dyn(variables).sleeps && key == 'servicepods.io/creation-policy' ? 'OnDemand' : dyn(variables).defaults[key]).trim().lowerAscii() != dyn(variables).scaling[key]) ||
         dyn(variables).mayScale
       message: removing a policy where OnDemand or ScaleDown would be inherited needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
       reason: Forbidden

@@ -52,6 +52,8 @@ var Orphaning = Policy{
 var Namespaces = slices.Concat(policyRules, Policy{
 	{Name: "OptNamespaceIn", Kind: MissingRight, Right: RightToDeletePods, objection: optsNamespaceIn},
 	{Name: "JoinNamespace", Kind: MissingRight, Right: RightToDeletePods, objection: joinsNamespace},
+	{Name: "ValidSleepAfter", Kind: InvalidValue, objection: bringsInvalid(marks.SleepAfter, marks.ParseSleepAfter)},
+	{Name: "SetSleepAfter", Kind: MissingRight, Right: RightToPutToSleep, objection: setsSleepAfter},
 })
 
 // policyRules copy servicepods.policyValidations in _admission.tpl.
@@ -113,6 +115,7 @@ const (
 	RightToCreatePods Right = "create pods"
 	RightToDeletePods Right = "delete pods"
 	RightToScale      Right = "scale workloads"
+	RightToPutToSleep Right = "scale workloads and patch CronJobs"
 )
 
 func (r Right) String() string { return string(r) }
@@ -124,6 +127,8 @@ func (r Right) Attributes(namespace string) []authorizationv1.ResourceAttributes
 		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "create", Resource: "pods"}}
 	case RightToDeletePods:
 		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "delete", Resource: "pods"}}
+	case RightToPutToSleep:
+		return append(RightToScale.Attributes(namespace), authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "patch", Group: "batch", Resource: "cronjobs"})
 	case RightToScale:
 		return []authorizationv1.ResourceAttributes{
 			{Namespace: namespace, Verb: "patch", Group: "apps", Resource: "deployments", Subresource: "scale"},

@@ -154,6 +154,17 @@ var guardRows = func() map[string][]guardRow {
 			{"given up", g{creation: "OnDemand"}, g{creation: "Never"}, false},
 			{"under the other key, where it is invalid", nil, g{creation: "ScaleDown"}, false},
 		},
+		"ValidSleepAfter": {
+			{"half an hour", nil, g{marks.SleepAfter: " 30m"}, false},
+			{"too short", nil, g{marks.SleepAfter: "9.9s"}, true},
+			{"in days", g{}, g{marks.SleepAfter: "1d"}, true},
+			{"stored already", g{marks.SleepAfter: "1d"}, g{marks.SleepAfter: "1d"}, false},
+		},
+		"SetSleepAfter": {
+			{"set", nil, g{marks.SleepAfter: "30m"}, true},
+			{"shortened", g{marks.SleepAfter: "30m"}, g{marks.SleepAfter: "10s"}, true},
+			{"removed", g{marks.SleepAfter: "30m"}, g{}, false},
+		},
 		"ChangeWakeIgnore": {
 			{"set", nil, g{marks.WakeIgnore: "/healthz"}, true},
 			{"set to nothing, which hides the namespace's", g{}, g{marks.WakeIgnore: ""}, true},

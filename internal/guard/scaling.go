@@ -40,6 +40,14 @@ func inheritsScalingPolicy(w Write) string {
 	return ""
 }
 
+// setsSleepAfter lets anyone remove it, which only keeps the namespace awake.
+func setsSleepAfter(w Write) string {
+	if !w.brings(marks.SleepAfter) {
+		return ""
+	}
+	return "setting or changing " + marks.SleepAfter
+}
+
 // changesWakeIgnore counts a removal, after which more requests wake.
 func changesWakeIgnore(w Write) string {
 	if w.Old.has(marks.WakeIgnore) == w.New.has(marks.WakeIgnore) && w.Old.Annotations[marks.WakeIgnore] == w.New.Annotations[marks.WakeIgnore] {

@@ -73,6 +73,9 @@ func NamespaceWrite(stored, requested *corev1.Namespace, s *settings.Settings) W
 		Create: stored == nil, New: guardedNamespace(requested),
 		InheritedDelay: marks.Delay{Duration: s.DeletionDelay}, InheritedPolicies: inheritedPolicies(marks.Choices{}, s),
 	}
+	if state.NewNamespace(requested).Choices.SleepAfter > 0 {
+		write.InheritedPolicies[marks.CreationPolicyKey] = string(marks.OnDemand)
+	}
 	if stored != nil {
 		write.Old = guardedNamespace(stored)
 		write.Joins = s.OptIn && !state.NewNamespace(stored).Joined && state.NewNamespace(requested).Joined

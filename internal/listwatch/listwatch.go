@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/cache"
@@ -49,7 +50,7 @@ func Resources(client kubernetes.Interface, namespace string, in *settings.Setti
 		Deployments(client.AppsV1(), namespace),
 		resource(state.KindReplicationController, &corev1.ReplicationController{}, client.CoreV1().ReplicationControllers(namespace)),
 		resource(state.KindJob, &batchv1.Job{}, client.BatchV1().Jobs(namespace)),
-		resource(state.KindCronJob, &batchv1.CronJob{}, client.BatchV1().CronJobs(namespace)),
+		CronJobs(client.BatchV1(), namespace),
 		resource(state.KindReplicaSet, &appsv1.ReplicaSet{}, client.AppsV1().ReplicaSets(namespace)),
 		StatefulSets(client.AppsV1(), namespace),
 		resource(state.KindDaemonSet, &appsv1.DaemonSet{}, client.AppsV1().DaemonSets(namespace)),
@@ -79,6 +80,11 @@ func Deployments(client appsv1client.AppsV1Interface, namespace string) Resource
 // StatefulSets returns the StatefulSets of a namespace.
 func StatefulSets(client appsv1client.AppsV1Interface, namespace string) Resource {
 	return resource(state.KindStatefulSet, &appsv1.StatefulSet{}, client.StatefulSets(namespace))
+}
+
+// CronJobs returns the CronJobs of a namespace.
+func CronJobs(client batchv1client.BatchV1Interface, namespace string) Resource {
+	return resource(state.KindCronJob, &batchv1.CronJob{}, client.CronJobs(namespace))
 }
 
 // Budgets returns the PodDisruptionBudgets of a namespace.

@@ -20,8 +20,12 @@ var (
 	metadataFields = fields{1: nil, 3: nil, 5: nil, 6: nil, 8: nil, 9: nil, 11: nil, 12: nil, 13: nil}
 	// name, the name, number and protocol of each port, and restartPolicy.
 	containerFields = fields{1: nil, 6: {1: nil, 3: nil, 4: nil}, 24: nil}
-	// containers and initContainers.
-	podSpecFields = fields{2: containerFields, 20: containerFields}
+	// Those, and resources.
+	sizedContainerFields = fields{1: nil, 6: containerFields[6], 8: nil, 24: nil}
+	// containers, hostNetwork and initContainers.
+	podSpecFields = fields{2: containerFields, 11: nil, 20: containerFields}
+	// whether each volume is an emptyDir or a claim, containers and initContainers.
+	templateSpecFields = fields{1: {2: {2: {}, 10: {}}}, 2: sizedContainerFields, 20: sizedContainerFields}
 	// name, state, lastState, ready and image.
 	containerStatusFields = fields{1: nil, 2: nil, 3: nil, 4: nil, 6: nil}
 	// type, status, reason and message.
@@ -36,11 +40,11 @@ var (
 		podKind: {
 			1: metadataFields,
 			2: podSpecFields,
-			// phase, conditions, containerStatuses and initContainerStatuses.
-			3: {1: nil, 2: conditionFields, 8: containerStatusFields, 10: containerStatusFields},
+			// phase, conditions, containerStatuses, initContainerStatuses and podIPs.
+			3: {1: nil, 2: conditionFields, 8: containerStatusFields, 10: containerStatusFields, 12: nil},
 		},
 		// The spec has replicas, selector and template.
-		deploymentKind: {1: nil, 2: {1: nil, 2: nil, 3: {1: nil, 2: podSpecFields}}, 3: nil},
+		deploymentKind: {1: nil, 2: {1: nil, 2: nil, 3: {1: nil, 2: templateSpecFields}}, 3: nil},
 		replicaSetKind: {1: metadataFields, 2: {1: nil, 2: nil, 3: {1: nil}}, 3: nil},
 	}
 )

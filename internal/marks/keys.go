@@ -49,13 +49,21 @@ const (
 	// LastReplicas annotates a workload that someone else has scaled to zero with the count
 	// that a wake brings back. Unlike Replicas, it makes nothing happen by itself.
 	LastReplicas = "servicepods.io/last-replicas"
+	// Asleep annotates a workload that a sleep has stopped with a Sleep. Once all are up
+	// again, Woken takes its place until the next.
+	Asleep = "servicepods.io/asleep"
+	Woken  = "servicepods.io/woken"
+	// SleepBy annotates a workload that `servicepods sleep` asks to sleep with when that request ends.
+	SleepBy = "servicepods.io/sleep-by"
+	// LastVisit annotates a holder with the last Visit that it has reported.
+	LastVisit = "servicepods.io/last-visit"
 )
 
 // domain begins every key of ours.
 const domain = "servicepods.io/"
 
 // written has the annotations and the label above. They turn up wherever people copy metadata.
-var written = []string{OriginalSelector, SweepCutoff, DeleteAfter, Replicas, CreatedFor, Diagnosis, Holder, Retired, LastReplicas}
+var written = []string{OriginalSelector, SweepCutoff, DeleteAfter, Replicas, CreatedFor, Diagnosis, Holder, Retired, LastReplicas, Asleep, Woken, SleepBy, LastVisit}
 
 // FieldManager is our name in an object's managedFields.
 const FieldManager = "servicepods"
@@ -79,6 +87,8 @@ const (
 	PodTemplate = "servicepods.io/pod-template"
 	// WakeReplicas annotates a workload with the count that a connection scales it to.
 	WakeReplicas = "servicepods.io/wake-replicas"
+	// SleepAfter annotates a Namespace with how long it stays awake with no visit.
+	SleepAfter = "servicepods.io/sleep-after"
 	// WakeIgnore annotates a Service or a Namespace with the requests that wake nothing.
 	WakeIgnore = "servicepods.io/wake-ignore"
 	// Keep annotates or labels someone else's pod that must never be deleted, or a

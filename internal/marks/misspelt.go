@@ -54,6 +54,7 @@ var usages = map[string]usage{
 	Restricted:        {annotation, []Place{OnService}, isNot("false")},
 	Keep:              {annotation, []Place{onPod}, isNot("false")},
 	WakeReplicas:      {annotation, []Place{onWorkload}, nil},
+	SleepAfter:        {annotation, []Place{OnNamespace}, nil},
 	WakeIgnore:        {annotation, []Place{OnService, OnNamespace}, nil},
 }
 

@@ -1,8 +1,10 @@
 package marks
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"servicepods.io/servicepods/internal/printable"
 )
@@ -61,6 +63,8 @@ type Choices struct {
 	Creation CreationPolicy
 	Deletion DeletionPolicy
 	Delay    Delay
+	// SleepAfter is 0 but on a Namespace that sleeps by itself.
+	SleepAfter time.Duration
 	// WakeIgnore is nil where the object leaves it open.
 	WakeIgnore []string
 	// Doubtful means that a key of ours has no effect, and may have been meant to protect pods.
@@ -92,6 +96,13 @@ func ReadChoices(on Place, labels, annotations map[string]string) Choices {
 		c.Delay = Delay{Set: true, Invalid: err != nil, Duration: duration}
 		if err != nil {
 			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; using deletion policy %s", DeletionDelayKey, err, Created))
+		}
+	}
+	if value, ok := annotations[SleepAfter]; ok && on == OnNamespace {
+		if c.SleepAfter, err = ParseSleepAfter(value); err != nil {
+			c.Problems = append(c.Problems, fmt.Sprintf("%s: %v; the namespace stays awake", SleepAfter, err))
+		} else {
+			c.Creation = cmp.Or(c.Creation, OnDemand)
 		}
 	}
 	if value, ok := annotations[WakeIgnore]; ok {

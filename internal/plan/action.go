@@ -29,7 +29,7 @@ const (
 	// Restore brings a workload's stored count back, and ForgetReplicas only removes it.
 	Restore        Verb = "Restore"
 	ForgetReplicas Verb = "ForgetReplicas"
-	// DisownReplicas takes spec.replicas out of our entry in a workload's managedFields.
+	// DisownReplicas takes spec.replicas, or a CronJob's spec.suspend, out of our entry in a workload's managedFields.
 	DisownReplicas Verb = "DisownReplicas"
 	// ShowDiagnosis annotates a placeholder with the reason that its page gives.
 	ShowDiagnosis Verb = "ShowDiagnosis"
@@ -38,6 +38,13 @@ const (
 	RememberReplicas Verb = "RememberReplicas"
 	// Retire annotates a holder that another has replaced, which then ends with its last connection.
 	Retire Verb = "Retire"
+
+	// PutToSleep scales a workload to zero or suspends it, and WakeUp undoes that. EndSleep removes
+	// its mark once all are up, and CancelSleep a request for a sleep that is not to be.
+	PutToSleep  Verb = "Sleep"
+	WakeUp      Verb = "Wake"
+	EndSleep    Verb = "EndSleep"
+	CancelSleep Verb = "CancelSleep"
 
 	// Keep says why a pod or a workload is spared. It writes nothing.
 	Keep Verb = "Keep"
@@ -90,8 +97,11 @@ type Action struct {
 	Diagnosis diagnosis.Reason
 	// Conditions is for SetConditions.
 	Conditions *Conditions
-	// Replicas is for RememberReplicas.
+	// Replicas is for RememberReplicas and WakeUp.
 	Replicas int32
+	// Sleep is the mark that PutToSleep, WakeUp and EndSleep store. It is nil for the WakeUp of
+	// a workload that someone else has stopped.
+	Sleep *marks.Sleep
 	// Slice is the version that a Join or an Unjoin judged, and nil if it is yet to be created.
 	// NewSlice is for Join.
 	Slice    *state.Slice
@@ -117,10 +127,9 @@ func (a Action) Object() (key state.Key, version string) {
 	switch {
 	case a.Pod != nil:
 		return a.Pod.Key(), a.Pod.ResourceVersion
-	case a.Workload != nil && a.Workload.Scale == nil:
-		return a.Workload.Key(), ""
 	case a.Workload != nil:
-		return a.Workload.Key(), a.Workload.Scale.ResourceVersion
+		_, version = a.Workload.Version()
+		return a.Workload.Key(), version
 	case a.Verb == Create:
 		return state.Key{Kind: state.KindPod, Namespace: a.NewPod.Namespace, Name: a.NewPod.Name}, a.MissingSince.String()
 	case a.Slice != nil:

@@ -23,7 +23,7 @@ func (p *Planner) Keys(ix *state.Index, namespace string) sets.Set[state.Key] {
 	for slice := range ix.HolderSlices() {
 		keys.Insert(state.Key{Kind: state.KindService, Namespace: namespace, Name: slice.Service})
 	}
-	if p.Settings.Workloads.Scale && len(keys) > 0 || len(ix.Holders()) > 0 {
+	if p.Settings.Workloads.Scale && len(keys) > 0 || p.Sleeps(ix) || len(ix.Holders()) > 0 {
 		keys.Insert(holdersKey(namespace))
 	}
 	return keys
@@ -68,7 +68,11 @@ func (p *Planner) affected(ix *state.Index, key state.Key, change func(), old, u
 		before[i] = p.viewOf(ix, name)
 	}
 
+	slept := p.Sleeps(ix)
 	keys := p.affectedByHolders(ix, key, change, old, updated)
+	if (slept || p.Sleeps(ix)) && (bearsOnSleep(old) || bearsOnSleep(updated)) {
+		keys = append(keys, holdersKey(key.Namespace))
+	}
 
 	changed := sets.New[labelset.Set]()
 	for i, name := range names {
@@ -81,6 +85,17 @@ func (p *Planner) affected(ix *state.Index, key state.Key, change func(), old, u
 	}
 	keys = append(keys, slices.Concat(p.annotatedReadersOf(ix, old), p.annotatedReadersOf(ix, updated))...)
 	return serviceKeys(key.Namespace, append(names, diagnosed...)).Insert(keys...)
+}
+
+// bearsOnSleep is false of nil, and of most pods and slices.
+func bearsOnSleep(record state.Record) bool {
+	switch r := record.(type) {
+	case *state.Pod:
+		return r.Keep.Exists()
+	case *state.Slice:
+		return r.Join != nil
+	}
+	return record != nil
 }
 
 func holdersKey(namespace string) state.Key {

@@ -46,7 +46,7 @@ type past struct {
 }
 
 func (p past) moment() Moment {
-	return Moment{Now: deletion, HolderRefusal: p.create, Refusal: func(a Action) string {
+	return Moment{Now: deletion, Holders: Holders{Refusal: p.create}, Refusal: func(a Action) string {
 		if a.Verb == Create {
 			return p.create
 		}

@@ -43,7 +43,7 @@ type refusals struct{ create, remove string }
 
 func (p *Plan) refusals() (found refusals) {
 	if p.Holding.Wanted && !p.Holding.Joined {
-		found.create = p.at.HolderRefusal
+		found.create = p.at.Holders.Refusal
 	}
 	for _, a := range p.Actions {
 		switch {

@@ -22,6 +22,7 @@ func (p *Planner) forHolders(ix *state.Index, at Moment) Plan {
 	needed, awaited := 0, false
 	for service := range ix.Services() {
 		if p.isHeld(ix, service) {
+			plan.Sleep.State = Awake
 			needed, awaited = 1, awaited || !Stored(service.Backed).Ready
 		}
 	}
@@ -86,7 +87,7 @@ func (p *Planner) keepHolder(ix *state.Index, plan *Plan, number int, awaited bo
 		create.NotBefore = create.MissingSince.Add(nameRest)
 	}
 	plan.add(create)
-	plan.HolderRefusal = cmp.Or(plan.HolderRefusal, plan.at.refusal(create))
+	plan.Holders.Refusal = cmp.Or(plan.Holders.Refusal, plan.at.refusal(create))
 }
 
 func isRetired(holder *state.Pod) bool { return !holder.Holder().Retired.IsZero() }

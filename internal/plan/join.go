@@ -19,7 +19,7 @@ import (
 
 // Holding is how a Service stands with its namespace's holder.
 type Holding struct {
-	// Wanted means that the holder should be an endpoint now, and Joined that it is.
+	// Wanted means that the Service has no endpoint but for the holder, and Joined that the holder is one.
 	Wanted, Joined bool
 	// Obstacle says why it must keep away, even when the application sleeps.
 	Obstacle Why
@@ -45,8 +45,15 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 	holding := &plan.Holding
 	*holding = Holding{held: h, Obstacle: p.obstacle(h)}
 	lack = cmp.Or(holding.Obstacle, h.reasonToStayOut())
+	ports := h.Ports
 	if holding.Wanted = lack == (Why{}); !holding.Wanted {
+		ports = h.portsBeside(plan.at.Holders.Phase)
+	}
+	switch {
+	case holding.Obstacle != Why{} || len(ports) == 0:
 		plan.add(unjoin(ix, plan.Service.Name, nil)...)
+		return lack
+	case !holding.Wanted && plan.at.Holders.Phase == unknownPhase:
 		return lack
 	}
 
@@ -55,7 +62,7 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 	}
 	var wanted []*discoveryv1.EndpointSlice
 	if holder := holderInUse(ix, holding.number); holder != nil {
-		wanted = h.slicesTo(holder)
+		wanted = h.slicesTo(holder, ports)
 	}
 	plan.add(unjoin(ix, plan.Service.Name, wanted)...)
 	for _, slice := range wanted {
@@ -72,10 +79,10 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 			plan.add(join)
 		}
 	}
-	if holder := startingHolder(ix, holding.number); holder != nil && holder.Trouble() != "" {
+	if holder := startingHolder(ix, holding.number); holding.Wanted && holder != nil && holder.Trouble() != "" {
 		return Why{PodFailing, "pod " + holder.Name + " is not running: " + holder.Trouble()}
 	}
-	return Why{PodStarting, "the namespace's holder is on its way"}
+	return cmp.Or(lack, Why{PodStarting, "the namespace's holder is on its way"})
 }
 
 func isUp(pod *state.Pod) bool { return pod != nil && pod.Ready }
@@ -132,10 +139,10 @@ func unjoin(ix *state.Index, service string, wanted []*discoveryv1.EndpointSlice
 }
 
 // slicesTo returns a slice for each IP family that the Service and the holder both have.
-func (h Held) slicesTo(holder *state.Pod) []*discoveryv1.EndpointSlice {
-	service, ports := h.Service, h.holderPorts()
+func (h Held) slicesTo(holder *state.Pod, joined []state.Port) []*discoveryv1.EndpointSlice {
+	service, ports := h.Service, h.holderPorts(joined)
 	var all []*discoveryv1.EndpointSlice
-	for _, address := range holder.Holder().Addresses {
+	for _, address := range holder.IPs.Addresses() {
 		if address.Is4() && service.IPv4 || address.Is6() && service.IPv6 {
 			all = append(all, h.sliceTo(holder, address, ports))
 		}
@@ -193,7 +200,10 @@ const firstHolderPort, lastHolderPort = 16000, 32767
 // Service has its target. Any other keeps the number in its slice, or draws one from its UID,
 // so that one which a Service has just left is seldom another's next. Should two draw the same
 // at once, each sees the other's slice and draws again.
-func (h Held) holderPorts() []discoveryv1.EndpointPort {
+//
+// After a visit the draw comes out differently. An ingress would otherwise send a monitor's
+// requests over the connection that the visitor left open, where they would count as visits.
+func (h Held) holderPorts(joined []state.Port) []discoveryv1.EndpointPort {
 	var stored state.SlicePorts
 	if ours := holderSlices(h.ix, h.Service.Name); len(ours) > 0 {
 		stored = ours[0].Ports
@@ -203,7 +213,7 @@ func (h Held) holderPorts() []discoveryv1.EndpointPort {
 		return number >= firstHolderPort && number <= lastHolderPort && !taken.Has(number) && !SharesHolderPort(h.ix, h.Service.Name, 0, number)
 	}
 	var ports []discoveryv1.EndpointPort
-	for _, port := range h.Ports {
+	for _, port := range joined {
 		number := stored.Number(port.Name)
 		if h.Service.Headless {
 			number = h.targetNumber(port)
@@ -212,7 +222,7 @@ func (h Held) holderPorts() []discoveryv1.EndpointPort {
 		const mostDraws = 100
 		for draw := 0; !h.Service.Headless && !isFree(number) && draw < mostDraws; draw++ {
 			digest := fnv.New32a()
-			fmt.Fprint(digest, draw, h.Service.UID, port.Name)
+			fmt.Fprint(digest, draw, h.Service.UID, port.Name, lastVisit(h.ix).Time)
 			number = firstHolderPort + int32(digest.Sum32()%(lastHolderPort-firstHolderPort+1))
 		}
 		taken.Insert(number)

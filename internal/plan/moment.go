@@ -12,8 +12,15 @@ type Moment struct {
 	Refusal func(Action) string
 	// LastCreation is when we last created a pod in the namespace.
 	LastCreation time.Time
-	// HolderRefusal is that of the Namespace's last plan.
-	HolderRefusal string
+	// Holders is that of the Namespace's last plan.
+	Holders Holders
+}
+
+// Holders is what a Namespace's plan tells its Services' plans, beyond what the records show.
+type Holders struct {
+	// Refusal describes the API server's last refusal to create one.
+	Refusal string
+	Phase   Phase
 }
 
 func (m Moment) refusal(a Action) string {
@@ -44,6 +51,9 @@ const (
 	workloadHasNoPods
 	diagnosisMayWorsen
 	conditionsTransient
+	noActivity
+	watchedInVain
+	holderInPlace
 )
 
 // since notes that a fact holds, and returns when it was first seen. A fact that a

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/podspec"
@@ -180,7 +181,7 @@ func (h Held) Wakes() []Wake {
 	var all []Wake
 	for _, w := range h.servers {
 		if s := w.Scale; h.whyNotWoken(w) == "" && s.Replicas == 0 {
-			all = append(all, Wake{w, cmp.Or(s.WakeReplicas, h.ix.ZeroedFrom(w), s.Former, s.LastReplicas, 1)})
+			all = append(all, Wake{w, cmp.Or(s.WakeReplicas, ptr.Deref(w.Sleeper.Asleep, marks.Sleep{}).Replicas, h.ix.ZeroedFrom(w), s.Former, s.LastReplicas, 1)})
 		}
 	}
 	return all
@@ -202,7 +203,7 @@ func (h Held) whyNotWoken(w *state.Workload) string {
 func (h Held) rememberCounts() Actions {
 	var all Actions
 	for _, w := range h.servers {
-		if seen := h.ix.ZeroedFrom(w); seen > 0 && !w.IsScaledDown() && seen != max(w.Scale.LastReplicas, 1) {
+		if seen := h.ix.ZeroedFrom(w); seen > 0 && !w.IsScaledDown() && !w.IsAsleep() && seen != max(w.Scale.LastReplicas, 1) {
 			all = append(all, Action{Verb: RememberReplicas, Why: Why{ScaledByOthers, "scaled to zero by someone else"}, Target: Target{Workload: w}, Replicas: seen})
 		}
 	}

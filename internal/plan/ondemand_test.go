@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -64,7 +63,7 @@ func holder(number, serial int, options ...podOption) *state.Pod {
 	name := marks.HolderName(podspec.Holder(&state.Namespace{Name: "shop"}, number, &waker.Settings).Name, serial)
 	return pod(append([]podOption{func(p *state.Pod) {
 		p.Name, p.UID, p.Labels, p.Placeholder, p.Ready = name, types.UID("uid-"+name), marks.Holder+"=true", true, true
-		p.Own = &state.OwnFields{Holder: &state.Holder{Number: number, Addresses: []netip.Addr{netip.MustParseAddr("10.1.0.1"), netip.MustParseAddr("fd00::1")}}}
+		p.IPs, p.Own = "10.1.0.1 fd00::1", &state.OwnFields{Holder: &state.Holder{Number: number}}
 	}}, options...)...)
 }
 

@@ -24,15 +24,16 @@ type Planner struct {
 }
 
 // Plan is what one object needs: a Service, a pod or workload that has something of ours
-// on it, or a Namespace, whose plan is for its holders.
+// on it, or a Namespace, whose plan is for its holders and its sleep.
 type Plan struct {
 	Actions Actions
 	// Facts go into the Moment of the object's next plan.
 	Facts Facts
 	// Recheck is when the plan changes with no event, or zero.
 	Recheck time.Time
-	// HolderRefusal is for a Namespace, and goes into the Moment of its Services' plans.
-	HolderRefusal string
+	// Holders and Sleep are for a Namespace. The first goes into the Moment of its Services' plans.
+	Holders Holders
+	Sleep   SleepStatus
 
 	// The rest describes a Service, and is zero for any other object.
 
@@ -76,7 +77,11 @@ func (p *Planner) Plan(ix *state.Index, key state.Key, at Moment) Plan {
 	case *state.Workload:
 		return Plan{Actions: p.reviewWorkload(ix, record.Marked())}
 	case *state.Namespace:
-		return p.forHolders(ix, at)
+		plan := p.forHolders(ix, at)
+		if p.Sleeps(ix) {
+			p.sleep(ix, &plan)
+		}
+		return plan
 	}
 	if key.Kind == state.KindService {
 		return Plan{Actions: append(p.unjoinAll(ix, key.Name), strays(ix, key.Name)...)}
@@ -90,7 +95,11 @@ var previewTime = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
 // Preview says what a Service leads to, whenever that is due, and leaves out the writes of
 // its status. The Service may be a proposed version of one in ix.
 func (p *Planner) Preview(ix *state.Index, service *state.Service) Plan {
-	plan := p.forService(ix, service, Moment{Now: previewTime})
+	at := Moment{Now: previewTime}
+	if p.Sleeps(ix) {
+		at.Holders.Phase = unknownPhase
+	}
+	plan := p.forService(ix, service, at)
 	plan.Actions = append(plan.Actions, p.restoredBy(ix, service)...)
 	return plan
 }
@@ -191,7 +200,7 @@ func (p *Planner) maintain(ix *state.Index, plan *Plan) {
 	case p.isHeld(ix, service):
 		lack = p.hold(ix, plan)
 	}
-	if plan.Backed = backing(ix, service, lack); plan.Holding.Joined {
+	if plan.Backed = backing(ix, service, lack); plan.Holding.Wanted && plan.Holding.Joined {
 		plan.Backed = byHolder
 	}
 	plan.Diagnosis = p.diagnose(ix, *plan)

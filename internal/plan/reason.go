@@ -108,7 +108,17 @@ const (
 	WorkloadScaledDown Reason = "WorkloadScaledDown"
 )
 
+// Why a workload is put to sleep or woken.
+const (
+	Idle    Reason = "Idle"
+	Asked   Reason = "Asked"
+	Visited Reason = "Visited"
+	// Stirred means that another workload of the same sleep has been started.
+	Stirred Reason = "Stirred"
+)
+
 var (
+	replicasOwned        = Why{ReplicasOwned, "a server-side apply of its count would conflict with ours"}
 	stillSelected        = Why{StillSelected, "selected by the new selector"}
 	createdAfterDeletion = Why{CreatedLater, "created after the Service was deleted"}
 	misspeltKey          = Why{MisspeltKey, "spared while a servicepods.io key is misspelt or misplaced"}

@@ -22,7 +22,7 @@ func (p *Planner) reviewWorkload(ix *state.Index, w *state.Workload) Actions {
 	case w.Scale.HasFormer && w.Scale.Replicas > 0 && !isBeingGivenUp(ix, w):
 		actions = append(actions, Action{Verb: ForgetReplicas, Why: scaledByOthers, Target: t, Confirm: true})
 	case w.Scale.OwnsReplicas:
-		actions = append(actions, Action{Verb: DisownReplicas, Why: Why{ReplicasOwned, "a server-side apply of its count would conflict with ours"}, Target: t})
+		actions = append(actions, Action{Verb: DisownReplicas, Why: replicasOwned, Target: t})
 	}
 	return actions
 }

@@ -6,16 +6,15 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// Disown leaves spec.replicas with no field manager of ours. Whoever changes a field
+// Disown leaves spec.replicas, or a CronJob's spec.suspend, with no field manager of ours. Whoever changes a field
 // comes to own it, and a server-side apply of another count would then be refused
 // as a conflict. No request can change a field and give it up, so this is a second one.
-func Disown(ctx context.Context, client appsv1client.AppsV1Interface, workload *state.Workload) error {
+func Disown(ctx context.Context, client Client, workload *state.Workload) error {
 	live, err := get(ctx, client, workload)
 	if err != nil {
 		return err

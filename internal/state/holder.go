@@ -3,7 +3,6 @@ package state
 import (
 	"iter"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -21,7 +20,7 @@ const HolderContainer = "holder"
 type Holder struct {
 	// Number is 0 but for the further holders that headless Services may need.
 	Number    int
-	Addresses []netip.Addr
+	LastVisit marks.Visit
 	Node      string
 	// Retired is when another took over, or zero.
 	Retired time.Time
@@ -35,15 +34,10 @@ func IsHolder(pod metav1.Object) bool {
 
 // readHolder completes the record of a holder's pod.
 func (p *Pod) readHolder(pod *corev1.Pod) {
-	holder := &Holder{Node: pod.Spec.NodeName}
+	holder := &Holder{Node: pod.Spec.NodeName, LastVisit: marks.ReadVisit(pod.Annotations)}
 	holder.Number, _ = marks.HolderNumber(pod.Name)
 	// A time that cannot be read retires nothing.
 	holder.Retired, _ = time.Parse(time.RFC3339, pod.Annotations[marks.Retired])
-	for _, ip := range pod.Status.PodIPs {
-		if address, err := netip.ParseAddr(ip.IP); err == nil {
-			holder.Addresses = append(holder.Addresses, address)
-		}
-	}
 	// An injected sidecar keeps the pod running after a retired holder has exited.
 	p.Finished = p.Finished || slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == HolderContainer && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
@@ -53,7 +47,7 @@ func (p *Pod) readHolder(pod *corev1.Pod) {
 	gated := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Reason == "ReadinessGatesNotReady"
 	})
-	p.Ready = (p.Ready || gated) && !p.Terminating && !p.Finished && len(holder.Addresses) > 0
+	p.Ready = (p.Ready || gated) && !p.Terminating && !p.Finished && p.IPs != ""
 	p.Placeholder, p.Own = true, &OwnFields{Trouble: trouble(pod), Holder: holder}
 }
 

@@ -35,12 +35,12 @@ type Index struct {
 	budgets           byMatcher[*Budget]
 
 	// These are for the holder's rules.
-	holders            recordSet[*Pod]
-	holderSlices       recordSet[*Slice]
-	slicesByHolderPort buckets[*Slice]
-	headless, yielded  recordSet[*Service]
-	refused            recordSet[*Workload]
-	zeroedFrom         map[Key]int32
+	holders              recordSet[*Pod]
+	holderSlices         recordSet[*Slice]
+	slicesByHolderPort   buckets[*Slice]
+	headless, yielded    recordSet[*Service]
+	refused, sleepMarked recordSet[*Workload]
+	zeroedFrom           map[Key]int32
 
 	// These two find near misses: see ProvidersNear.
 	providers byLikeness[Provider]
@@ -141,6 +141,9 @@ func (ix *Index) link(record Record) {
 		if r.WantsPods && r.Refused {
 			ix.refused.add(r)
 		}
+		if r.hasSleepMarks() {
+			ix.sleepMarked.add(r)
+		}
 	case *Budget:
 		ix.budgets.add(&r.Selector, r)
 	}
@@ -175,6 +178,7 @@ func (ix *Index) unlink(record Record) {
 		ix.adopters.remove(&r.Selector, r)
 		delete(ix.markedWorkloads, r.Key())
 		delete(ix.refused, r.Key())
+		delete(ix.sleepMarked, r.Key())
 	case *Budget:
 		ix.budgets.remove(&r.Selector, r)
 	}

@@ -14,6 +14,7 @@ import (
 // The fields whose managers we ask about.
 var (
 	replicasField = fieldpath.MakePathOrDie("spec", "replicas")
+	suspendField  = fieldpath.MakePathOrDie("spec", "suspend")
 	selectorField = fieldpath.MakePathOrDie("spec", "selector")
 	typeField     = fieldpath.MakePathOrDie("spec", "type")
 	scheduleField = fieldpath.MakePathOrDie("metadata", "annotations", marks.DeleteAfter)

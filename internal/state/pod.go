@@ -1,7 +1,9 @@
 package state
 
 import (
+	"net/netip"
 	"slices"
+	"strings"
 	"time"
 	"unique"
 
@@ -30,6 +32,7 @@ type Pod struct {
 	ResourceVersion string
 	Labels          labelset.Set
 	Created         Second
+	IPs             PodIPs
 	// Owner is the controller, or else any other owner.
 	Owner Owner
 
@@ -67,6 +70,33 @@ type Second int64
 // Time returns it in UTC.
 func (s Second) Time() time.Time { return time.Unix(int64(s), 0).UTC() }
 
+// PodIPs is a pod's addresses with spaces between them, or empty until it has reported one.
+type PodIPs string
+
+// onHost stands for the addresses of a pod on its node's network, which are not its own.
+const onHost PodIPs = "-"
+
+func podIPs(p *corev1.Pod) PodIPs {
+	if p.Spec.HostNetwork {
+		return onHost
+	}
+	texts := make([]string, 0, 2)
+	for _, ip := range p.Status.PodIPs {
+		texts = append(texts, ip.IP)
+	}
+	return PodIPs(strings.Join(texts, " "))
+}
+
+// Addresses returns those that are the pod's alone.
+func (ips PodIPs) Addresses() (all []netip.Addr) {
+	for text := range strings.FieldsSeq(string(ips)) {
+		if address, err := netip.ParseAddr(text); err == nil {
+			all = append(all, address)
+		}
+	}
+	return all
+}
+
 // OwnFields are apart from a Pod because few pods are ours.
 type OwnFields struct {
 	Trouble, Diagnosis string
@@ -92,6 +122,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		Labels:          labelset.From(p.Labels),
 		Owner:           ownerOf(p),
 		Created:         Second(p.CreationTimestamp.Unix()),
+		IPs:             podIPs(p),
 		Keep:            marks.ReadKeep(p.Labels, p.Annotations),
 		WorkloadLabel:   slices.ContainsFunc(workloadLabels, func(key string) bool { return metav1.HasLabel(p.ObjectMeta, key) }),
 		Terminating:     p.DeletionTimestamp != nil,

@@ -153,10 +153,14 @@ func (w *Workload) PodSelector() string {
 
 // unversioned returns the workload without what each write to it changes.
 func (w *Workload) unversioned() *Workload {
-	if w.Scale == nil {
-		return w // one that is adopted keeps its version, for the moment until its Schedule goes
+	workload := *w // One that is adopted keeps its version, for the moment until its Schedule goes.
+	if w.Scale != nil {
+		scale := *w.Scale
+		scale.ResourceVersion, workload.Scale = "", &scale
 	}
-	workload, scale := *w, *w.Scale
-	scale.ResourceVersion, workload.Scale = "", &scale
+	if w.Sleeper != nil {
+		sleeper := *w.Sleeper
+		sleeper.ResourceVersion, workload.Sleeper = "", &sleeper
+	}
 	return &workload
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -38,6 +40,8 @@ type Service struct {
 	Headless     bool
 	// IPv4 and IPv6 are its IP families. A manifest may have neither.
 	IPv4, IPv6 bool
+	// Routing names a setting under which one more endpoint would change where its traffic goes, or is empty.
+	Routing string
 
 	// Selector is empty if the Service selects nothing, as an ExternalName does.
 	Selector labelset.Set
@@ -87,6 +91,7 @@ func NewService(s *corev1.Service) *Service {
 	record.Global = slices.ContainsFunc(globalAnnotations, func(key string) bool { return marks.SameValue(s.Annotations[key], "true") })
 	record.ExternalName = s.Spec.Type == corev1.ServiceTypeExternalName
 	record.Headless = s.Spec.ClusterIP == corev1.ClusterIPNone
+	record.Routing = routing(s)
 	record.IPv4, record.IPv6 = slices.Contains(s.Spec.IPFamilies, corev1.IPv4Protocol), slices.Contains(s.Spec.IPFamilies, corev1.IPv6Protocol)
 	if !record.ExternalName {
 		record.Selector = labelset.From(s.Spec.Selector)
@@ -120,6 +125,21 @@ func NewService(s *corev1.Service) *Service {
 		record.Choices.Problems = append(record.Choices.Problems, fmt.Sprintf("%v; using creation policy %s", err, marks.Never))
 	}
 	return record
+}
+
+func routing(s *corev1.Service) string {
+	// The older annotation wins, and any value but this one turns hints on in some release.
+	hints := cmp.Or(s.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints], s.Annotations[corev1.AnnotationTopologyMode])
+	switch {
+	case s.Spec.SessionAffinity == corev1.ServiceAffinityClientIP:
+		return "session affinity"
+	case s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
+		ptr.Deref(s.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
+		return "a Local traffic policy"
+	case s.Spec.TrafficDistribution != nil, hints != "" && !strings.EqualFold(hints, "disabled"):
+		return "topology hints"
+	}
+	return ""
 }
 
 // Terminating reports whether the Service has been deleted.

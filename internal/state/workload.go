@@ -38,6 +38,8 @@ type Workload struct {
 	Scale *Scale
 	// adopted takes its place in one that has gained a controller while it had a Schedule.
 	adopted *Scale
+	// Sleeper is nil for a workload that sleep never stops.
+	Sleeper *Sleeper
 }
 
 // Progress is how far a workload is from running. It holds no count, so most
@@ -82,6 +84,7 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 	}
 	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
 	w.readScale(d, d.Spec.Replicas, &d.Spec.Template)
+	w.Sleeper = newSleeper(d, &d.Spec.Template, !w.WantsPods, d.Annotations["deployment.kubernetes.io/revision"])
 	return w
 }
 
@@ -113,6 +116,9 @@ func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	maps.Copy(podLabels, s.Spec.Template.Labels)
 	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
 	w.readScale(s, s.Spec.Replicas, &s.Spec.Template)
+	if w.Sleeper = newSleeper(s, &s.Spec.Template, !w.WantsPods, s.Status.UpdateRevision); w.Sleeper != nil && len(s.Spec.VolumeClaimTemplates) > 0 {
+		w.Sleeper.LosesData = false
+	}
 	if w.Scale != nil {
 		w.Scale.Subdomain, w.Scale.FirstOrdinal = s.Spec.ServiceName, ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
 	}
@@ -146,7 +152,12 @@ func newJob(j *batchv1.Job) *Workload {
 
 // newCronJob leaves adopting and wanting pods to the CronJob's Jobs.
 func newCronJob(c *batchv1.CronJob) *Workload {
-	return newWorkload(KindCronJob, c, nil, c.Spec.JobTemplate.Spec.Template.Labels, Progress{})
+	template := &c.Spec.JobTemplate.Spec.Template
+	w := newWorkload(KindCronJob, c, nil, template.Labels, Progress{})
+	if w.Sleeper = newSleeper(c, template, ptr.Deref(c.Spec.Suspend, false), ""); w.Sleeper != nil {
+		w.Sleeper.LosesData, w.Sleeper.OwnsSuspend = false, weOwn(c, suspendField)
+	}
+	return w
 }
 
 // workloadSelector is the selector to match pod templates with. A Service for one
@@ -179,6 +190,16 @@ func (w *Workload) IsGenerated() bool { return isWorkload(w.Owner) }
 
 // IsScalable reports whether it has a number of replicas.
 func (w *Workload) IsScalable() bool { return w.ReportsRefusals || w.Kind == KindStatefulSet }
+
+// Reference is for an event. The version keeps the recorder from merging that with an earlier one.
+func (w *Workload) Reference() *corev1.ObjectReference {
+	ref := &corev1.ObjectReference{APIVersion: "apps/v1", Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}
+	if w.Kind == KindCronJob {
+		ref.APIVersion = "batch/v1"
+	}
+	ref.UID, ref.ResourceVersion = w.Version()
+	return ref
+}
 
 // Key implements Record.
 func (w *Workload) Key() Key { return Key{w.Kind, w.Namespace, w.Name} }

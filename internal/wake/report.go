@@ -44,22 +44,26 @@ const (
 // longestAgent bounds what a visitor can put into an event.
 const longestAgent = 128
 
-func (h *handler) reportWake(service *state.Service, wake plan.Wake, visit call.Visit) {
-	workloadsWoken.Inc()
-	visitor := "a connection"
+// describe names no path, which may be a secret.
+func describe(visit call.Visit) string {
+	text := "a connection to Service " + visit.Service
 	if visit.From.IsValid() {
-		visitor += " from " + visit.From.Unmap().WithZone("").String()
+		text += " from " + visit.From.Unmap().WithZone("").String()
 	}
 	if visit.Agent != "" {
-		visitor += fmt.Sprintf(" with User-Agent %q", printable.Line(visit.Agent, longestAgent))
+		text += fmt.Sprintf(" with User-Agent %q", printable.Line(visit.Agent, longestAgent))
 	}
-	h.log.Info("Woke a workload", "namespace", service.Namespace, "name", service.Name, "workload", wake.Workload.String(), "replicas", wake.Replicas)
-	// The recorder merges events that differ only in their notes.
-	workload := &corev1.ObjectReference{
-		APIVersion: "apps/v1", Kind: string(wake.Workload.Kind), Namespace: service.Namespace, Name: wake.Workload.Name,
-		UID: wake.Workload.Scale.UID, ResourceVersion: wake.Workload.Scale.ResourceVersion,
+	return text
+}
+
+func (h *handler) reportWake(service *state.Service, a plan.Action) {
+	workloadsWoken.Inc()
+	h.log.Info("Woke a workload", "namespace", service.Namespace, "name", service.Name, "workload", a.Name(), "replicas", a.Replicas)
+	did := fmt.Sprintf("Scaled %s to %d", a.Name(), a.Replicas)
+	if a.Workload.Kind == state.KindCronJob {
+		did = "Resumed " + a.Name()
 	}
-	h.recorder.Eventf(service.Reference(), workload, corev1.EventTypeNormal, string(eventScaledUp), "Wake", "Scaled %s to %d for %s", wake.Workload, wake.Replicas, visitor)
+	h.recorder.Eventf(service.Reference(), a.Workload.Reference(), corev1.EventTypeNormal, string(eventScaledUp), "Wake", "%s for %s", did, a.Text)
 }
 
 type warning struct {

@@ -25,7 +25,7 @@ func (h *handler) poll(ctx context.Context, from caller, poll call.Poll) (call.R
 		var holder *state.Pod
 		changed := h.cluster.Watch(from.pod.Namespace, func(ix *state.Index) {
 			if holder = ix.Pod(from.pod.Name); holder != nil && holder.UID == from.pod.UID {
-				routes = routesOf(h.planner, ix, holder, poll.Services)
+				routes = routesOf(h.planner, ix, holder, poll.Services, time.Now())
 			}
 		})
 		switch {
@@ -49,7 +49,7 @@ func (h *handler) poll(ctx context.Context, from caller, poll call.Poll) (call.R
 
 // routesOf lists a Service as joined for every holder of the slice's number, so that a
 // new holder listens before any slice leads to it.
-func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked []string) call.Routes {
+func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked []string, now time.Time) call.Routes {
 	routes := call.Routes{Retired: !holder.Holder().Retired.IsZero()}
 	number, names, joined := holder.Holder().Number, sets.New(asked...), map[string]*state.Slice{}
 	for slice := range ix.HolderSlices() {
@@ -81,6 +81,13 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 			service.Ports = append(service.Ports, route)
 		}
 		routes.Services = append(routes.Services, service)
+	}
+	if planner.Sleeps(ix) {
+		environment := planner.Environment(ix)
+		insiders := environment.Insiders(now)
+		if routes.Stopping = insiders.Stopping; environment.Period > 0 {
+			routes.Watch = &call.Watch{Rest: environment.Rest(), Insiders: insiders.All, Incomplete: insiders.Incomplete}
+		}
 	}
 	content, _ := json.Marshal(routes) // It always encodes.
 	digest := sha256.Sum256(content)

@@ -56,7 +56,7 @@ for three whole pieces, and the second for two, which leaves no edit for the nam
 key.lowerAscii().findAll('[a-z0-9]+').join('').matches('
 {{- "^(.{2,6}icepodsio|serv.{1,5}podsio|service.{1,5}sio|servicepod)" -}}
 {{- "|^(service(p.{3,7}|.{0,2}od.{2,4})|serv.{2,4}pod.{2,4}|serv.{4,8}sio|.{3,5}ice(pod.{2,4}|.{2,4}sio)|.{5,9}podsio)" -}}
-(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore)$')
+(enabled|creationpolicy|deletionpolicy|deletiondelay|image|podtemplate|restricted|keep|wakereplicas|wakeignore|sleepafter)$')
 {{- end -}}
 
 {{/* Whether the variable "key" is a mistake. It takes the names of the keys of ours that belong there. */}}
@@ -92,7 +92,13 @@ authorizer.group('apps').resource('deployments').subresource('scale').namespace(
 authorizer.group('apps').resource('statefulsets').subresource('scale').namespace({{ . }}).check('patch').allowed()
 {{- end -}}
 
-{{/* How a refusal names that right. */}}
+{{/* Whether a Namespace has a valid sleep-after. It takes the CEL for its annotations. */}}
+{{- define "servicepods.cel.sleeps" -}}
+[{{ . }}[?'servicepods.io/sleep-after'].orValue('').trim()].all(period,
+  period.matches(r'{{ include "servicepods.delayForm" . }}') && duration(period) >= duration('10s'))
+{{- end -}}
+
+{{/* How a refusal names the right to scale. */}}
 {{- define "servicepods.rightToScale" -}}
 needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale)
 {{- end -}}
@@ -166,7 +172,8 @@ request looks one up while any policy is compiled: kubernetes/kubernetes#135757.
 Validations of the policies and the delay, for Services and Namespaces alike. Beside
 the constants, they read the variables "new" and "old" (the annotations), "inherited"
 (those of a Service's Namespace), "oldDelay" (the one in force before the write,
-inherited or not), "mayDeletePods" and "mayScale".
+inherited or not), "sleeps" (whether the Namespace has a valid sleep-after), "mayDeletePods"
+and "mayScale".
 */}}
 {{- define "servicepods.policyValidations" -}}
 {{- range $key, $valid := dict "creation-policy" (list "Never" "IfNoWorkload" "IfNoPods" "IfNoneReady" "OnDemand") "deletion-policy" (list "Created" "Unowned" "ScaleDown" "All") -}}
@@ -214,7 +221,8 @@ inherited or not), "mayDeletePods" and "mayScale".
 - expression: |-
     variables.scaling.all(key,
       key in variables.new || !(key in variables.old) ||
-      variables.inherited[?key].orValue(variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
+      variables.inherited[?key].orValue(
+        variables.sleeps && key == 'servicepods.io/creation-policy' ? 'OnDemand' : variables.defaults[key]).trim().lowerAscii() != variables.scaling[key]) ||
     variables.mayScale
   message: removing a policy where OnDemand or ScaleDown would be inherited {{ include "servicepods.rightToScale" . }}
   reason: Forbidden

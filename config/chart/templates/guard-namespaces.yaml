@@ -36,6 +36,9 @@ spec:
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
     - name: inherited
       expression: "dyn({})"
+    - name: sleeps
+      expression: |-
+        {{- include "servicepods.cel.sleeps" "variables.new" | nindent 8 }}
     - name: oldDelay
       expression: variables.old[?'servicepods.io/deletion-delay'].orValue(variables.defaultDelay).trim()
     - name: mayDeletePods
@@ -60,6 +63,18 @@ spec:
         !{{ include "servicepods.cel.joined" "object" }} ||
         variables.mayDeletePods
       message: labelling an existing namespace servicepods.io/enabled=true needs the right to delete pods in it
+      reason: Forbidden
+    - expression: |-
+        !('servicepods.io/sleep-after' in variables.new) ||
+        variables.new[?'servicepods.io/sleep-after'] == variables.old[?'servicepods.io/sleep-after'] ||
+        variables.sleeps
+      message: servicepods.io/sleep-after must be a duration of 10s or more, such as 30m or 2h
+      reason: Invalid
+    - expression: |-
+        !('servicepods.io/sleep-after' in variables.new) ||
+        variables.new[?'servicepods.io/sleep-after'] == variables.old[?'servicepods.io/sleep-after'] ||
+        variables.mayScale && authorizer.group('batch').resource('cronjobs').namespace(object.metadata.name).check('patch').allowed()
+      message: setting or changing servicepods.io/sleep-after {{ include "servicepods.rightToScale" . }}, and to patch CronJobs
       reason: Forbidden
 ---
 {{ include "servicepods.policyBinding" (dict "root" . "name" "namespaces" "action" "Deny") }}
@@ -95,11 +110,11 @@ spec:
       expression: |-
         object.metadata.?annotations.orValue({}).filter(key,
           (oldObject == null || !oldObject.metadata.?annotations[?key].hasValue()) &&
-          {{- include "servicepods.cel.mistaken" (list "creation-policy" "deletion-policy" "deletion-delay" "wake-ignore") | nindent 10 }})
+          {{- include "servicepods.cel.mistaken" (list "creation-policy" "deletion-policy" "deletion-delay" "sleep-after" "wake-ignore") | nindent 10 }})
     - name: advice
       expression: |-
         ' has no effect on a Namespace, which takes the label servicepods.io/enabled and the annotations ' +
-        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay and servicepods.io/wake-ignore. ' +
+        'servicepods.io/creation-policy, servicepods.io/deletion-policy, servicepods.io/deletion-delay, servicepods.io/sleep-after and servicepods.io/wake-ignore. ' +
         'servicepods.io/image, servicepods.io/pod-template and servicepods.io/restricted annotate a Service, servicepods.io/keep a pod, ' +
         'and servicepods.io/wake-replicas a workload'
   validations:

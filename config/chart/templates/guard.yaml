@@ -84,6 +84,9 @@ spec:
           variables.actedOn.all(key, key + '=' + variables.actedOn[key] in variables.pairs))
     - name: inherited
       expression: namespaceObject.metadata.?annotations.orValue({})
+    - name: sleeps
+      expression: |-
+        {{- include "servicepods.cel.sleeps" "variables.inherited" | nindent 8 }}
     - name: oldDelay
       expression: |-
         variables.old[?'servicepods.io/deletion-delay'].orValue(

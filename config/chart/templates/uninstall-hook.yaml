@@ -60,9 +60,12 @@ rules:
     resources: [deployments]
     verbs: [list]
   {{- if include "servicepods.scales" . }}
-  # Name the workloads that stay at zero, and take our annotations off the others.
+  # Wake what sleeps, name the workloads that stay at zero, and take our annotations off the others.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
+    verbs: [list, patch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
     verbs: [list, patch]
   {{- end }}
 ---

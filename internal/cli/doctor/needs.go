@@ -84,6 +84,7 @@ var commonNeeds = []need{
 	{toServeMetrics, "create", "authorization.k8s.io", "subjectaccessreviews", ""},
 	{toScale, "get patch", "apps", "deployments", ""},
 	{toScale, "get patch", "apps", "statefulsets", ""},
+	{toScale, "get patch", "batch", "cronjobs", ""},
 	{toScale, "create update delete", "discovery.k8s.io", "endpointslices", ""},
 	{toPlanHolders, "list watch", "networking.k8s.io", "networkpolicies", ""},
 	{toWake, "create", "authentication.k8s.io", "tokenreviews", ""},

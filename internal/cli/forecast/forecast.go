@@ -27,6 +27,8 @@ type Forecast struct {
 	Deletable []Deletable `json:"deletable"`
 	// Scalable is the same for workloads.
 	Scalable []Scalable `json:"scalable,omitempty"`
+	// Sleepers is what a later sleep would do, and is no change either.
+	Sleepers []Sleeper `json:"sleepers,omitempty"`
 
 	// proposed means that it is about a change, not about the cluster as it is.
 	proposed       bool
@@ -36,7 +38,7 @@ type Forecast struct {
 // Action is one thing that would happen to a Service or to one of its pods or workloads.
 type Action struct {
 	Namespace string `json:"namespace"`
-	// Service is empty for an action on a holder's pod.
+	// Service is empty for an action on a holder's pod, and for those of a wake.
 	Service string `json:"service"`
 	Verb    Verb   `json:"action"`
 	Pod     string `json:"pod,omitempty"`
@@ -110,6 +112,9 @@ func Now(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (Fo
 		}
 		w := newWorld(seen, name, ix)
 		f.add(reader, w.settle(), include)
+		if include("") {
+			f.Sleepers = append(f.Sleepers, w.sleepers(reader.Warn)...)
+		}
 		deletable, scalable := w.atRisk()
 		for _, d := range deletable {
 			if slices.ContainsFunc(d.Services, include) {
@@ -159,6 +164,7 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 		f.add(reader, outcomes, func(service string) bool {
 			return w.named.Has(service) || !slices.Equal(anyway[service].changes(), outcomes[service].changes())
 		})
+		f.Sleepers = append(f.Sleepers, after.sleepers(reader.Warn)...)
 		wasDeletable, wasScalable := before.atRisk()
 		deletable, scalable := after.atRisk()
 		already := sets.New[string]()

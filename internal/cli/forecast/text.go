@@ -46,7 +46,10 @@ func (f Forecast) WriteText(w io.Writer, wide bool) error {
 	if err := f.writeDeletable(w, wide); err != nil {
 		return err
 	}
-	return f.writeScalable(w)
+	if err := f.writeScalable(w); err != nil {
+		return err
+	}
+	return f.writeSleepers(w)
 }
 
 // abridged leaves out the Services that nobody asked about and nothing happens

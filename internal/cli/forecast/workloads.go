@@ -52,6 +52,7 @@ func describeScalings(count map[Verb]int) string {
 		{ScheduleScaleDown, "schedule the scale-down of %s"},
 		{CancelScaleDown, "cancel the scale-down of %s"},
 		{Verb(plan.Restore), "restore %s"},
+		{Verb(plan.WakeUp), "wake %s"},
 		{Verb(plan.ForgetReplicas), "remove the stored count of %s"},
 	} {
 		if n := count[kind.verb]; n > 0 {

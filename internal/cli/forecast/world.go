@@ -120,6 +120,8 @@ func (w *world) carryOutOn(a plan.Action) {
 		w.scale(a, 0)
 	case plan.Restore:
 		w.scale(a, a.Workload.Scale.Former)
+	case plan.WakeUp:
+		w.recordOn(a, Action{Replicas: a.Replicas, Message: "woken by " + a.Text})
 	case plan.ForgetReplicas:
 		w.recordOn(a, Action{Message: "the stored count is removed: " + a.Text})
 	default:

@@ -74,15 +74,22 @@ func (s *Snapshot) Unattached(ix *state.Index, namespace string) plan.Actions {
 	for _, key := range slices.SortedFunc(maps.Keys(s.planner.Keys(ix, namespace)), func(a, b state.Key) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	}) {
-		switch {
-		case key.Kind == state.KindService && ix.Service(key.Name) != nil:
-		case key.Kind == state.KindNamespace && s.Settings.Source != FromController && len(ix.Holders()) > 0:
-			// Under any settings but the controller's, every holder would seem out of date.
-		default:
-			all = append(all, s.planner.Plan(ix, key, plan.Moment{Now: s.Time}).Actions...)
+		if key.Kind == state.KindService && ix.Service(key.Name) != nil {
+			continue
 		}
+		// Under any settings but the controller's, every holder would seem out of date.
+		trusted := key.Kind == state.KindNamespace && s.Settings.Source != FromController && len(ix.Holders()) > 0
+		all = append(all, s.planner.Plan(ix, key, plan.Moment{Now: s.Time}).Actions.Where(func(a plan.Action) bool { return !trusted || a.Workload != nil })...)
 	}
 	return all
+}
+
+// Environment is the planner's.
+func (s *Snapshot) Environment(ix *state.Index) plan.Environment { return s.planner.Environment(ix) }
+
+// NamespaceLeftOut is the planner's, also for a Namespace that the user may not read.
+func (s *Snapshot) NamespaceLeftOut(name string, ix *state.Index) plan.Why {
+	return s.planner.NamespaceLeftOut(name, cmp.Or(ix.Namespace(), &state.Namespace{}))
 }
 
 // trustPlaceholders is for when the controller's settings are unknown. A

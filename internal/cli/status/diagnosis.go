@@ -37,7 +37,7 @@ func (r Report) writeDiagnoses(w io.Writer) error {
 	heading := "\nNot serving:\n"
 	for _, s := range r.Services {
 		d, name := s.Diagnosis, s.Name
-		if d == nil {
+		if d == nil || s.asleep {
 			continue
 		}
 		if r.scope.Namespace == "" {

@@ -23,6 +23,7 @@ const textLimit = 1024
 // Report is the result of `servicepods status`. Its JSON form is a promise.
 type Report struct {
 	Settings   snapshot.Settings `json:"settings"`
+	Namespaces []Namespace       `json:"namespaces,omitempty"`
 	Services   []Service         `json:"services"`
 	Scheduled  []ScheduledPod    `json:"scheduled"`
 	ScaledDown []ScaledDown      `json:"scaledDown,omitempty"`
@@ -57,6 +58,8 @@ type Service struct {
 
 	source  string
 	delayed bool
+	// asleep means that it is not serving, and that this is no fault: a connection wakes it.
+	asleep bool
 }
 
 // Pending is a change that the controller has yet to act on.
@@ -135,6 +138,9 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			}
 			report.Services = append(report.Services, status)
 		}
+		if sleep := seen.Environment(ix).Status(seen.Time); sleep.State != "" {
+			report.Namespaces = append(report.Namespaces, newNamespace(namespace, sleep))
+		}
 		report.Holders = append(report.Holders, holders(ix)...)
 		unattached := seen.Unattached(ix, namespace).Where(plan.Action.IsAboutOthers)
 		for _, pending := range unattached.With(plan.Delete) {
@@ -176,7 +182,9 @@ func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 	if p.Backed != (plan.Backing{}) {
 		status.Backed = &p.Backed.Ready
 	}
-	status.diagnose(service, seen.Diagnosis(p), p.Backed)
+	p.Diagnosis = seen.Diagnosis(p)
+	status.diagnose(service, p.Diagnosis, p.Backed)
+	status.asleep = p.Asleep()
 	why := cmp.Or(p.Backed.Why, p.LeftOut, plan.Why{Reason: plan.Terminating, Text: "the Service is being deleted, and servicepods has let it go"})
 	status.Reason, status.Message = why.Reason, printable.Line(why.Text, textLimit)
 	return status

@@ -10,10 +10,14 @@ import (
 	"servicepods.io/servicepods/internal/plan"
 )
 
-// WriteText implements output.Result: a row for each Service, or a page for the
+// WriteText implements output.Result: a row for each namespace that can sleep and for each
+// Service, or a page for the
 // one that was named, and then the pods whose deletion is scheduled, the workloads
 // that are scaled down, and the holders.
 func (r Report) WriteText(w io.Writer, wide bool) error {
+	if err := r.writeNamespaces(w); err != nil {
+		return err
+	}
 	if err := r.writeServices(w, wide); err != nil {
 		return err
 	}

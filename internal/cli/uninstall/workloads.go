@@ -3,21 +3,30 @@ package uninstall
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/scale"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// markedWorkloads are the Deployments and StatefulSets that uninstalling concerns.
+// notes are the annotations that mean nothing once no workload sleeps and nothing wakes.
+var notes = []string{marks.LastReplicas, marks.Asleep, marks.Woken, marks.SleepBy}
+
+// markedWorkloads are the Deployments, StatefulSets and CronJobs that uninstalling concerns.
 type markedWorkloads struct {
-	atZero, scheduled, remembered []*state.Workload
+	atZero, scheduled, asleep []*state.Workload
+	// noted are the others that have one of the notes.
+	noted []*state.Workload
 	// unread names the kinds that the user may not list.
 	unread []string
 }
@@ -32,8 +41,10 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 		if _, annotated := object.GetAnnotations()[marks.DeleteAfter]; annotated {
 			found.scheduled = append(found.scheduled, w)
 		}
-		if _, annotated := object.GetAnnotations()[marks.LastReplicas]; annotated {
-			found.remembered = append(found.remembered, w)
+		if w.IsAsleep() {
+			found.asleep = append(found.asleep, w)
+		} else if sets.KeySet(object.GetAnnotations()).HasAny(notes...) {
+			found.noted = append(found.noted, w)
 		}
 	}
 	deployments := installation.EachPage(ctx, u.client, &appsv1.DeploymentList{}, func(page *appsv1.DeploymentList) {
@@ -46,10 +57,15 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 			note(&page.Items[i], state.NewRecord(&page.Items[i]))
 		}
 	})
+	cronJobs := installation.EachPage(ctx, u.client, &batchv1.CronJobList{}, func(page *batchv1.CronJobList) {
+		for i := range page.Items {
+			note(&page.Items[i], state.NewRecord(&page.Items[i]))
+		}
+	})
 	for _, listed := range []struct {
 		kind state.Kind
 		err  error
-	}{{state.KindDeployment, deployments}, {state.KindStatefulSet, statefulSets}} {
+	}{{state.KindDeployment, deployments}, {state.KindStatefulSet, statefulSets}, {state.KindCronJob, cronJobs}} {
 		switch {
 		case listed.err == nil:
 		case !apierrors.IsForbidden(listed.err):
@@ -70,47 +86,63 @@ func (u *Uninstaller) scalesWorkloads() bool {
 	return err == nil && settings.Workloads.Scale
 }
 
-// leaveWorkloads calls off the scheduled scale-downs, and names the workloads that stay
+// leaveWorkloads wakes what sleeps, calls off the scheduled scale-downs, and names the workloads that stay
 // at zero. With no controller a schedule does nothing, so a refusal is only reported.
 func (u *Uninstaller) leaveWorkloads(ctx context.Context) error {
 	found, err := u.findWorkloads(ctx)
 	if err != nil {
 		return err
 	}
+	stillAsleep := u.removeAll(ctx, "Workloads woken", removalsOf(found.asleep, u.wake))
 	for _, failure := range u.removeAll(ctx, "Scheduled scale-downs cancelled", removalsOf(found.scheduled, u.unannotate(marks.DeleteAfter))) {
 		u.report("Remove the annotation %s before installing again, from %s", marks.DeleteAfter, failure)
 	}
-	for _, failure := range u.removeAll(ctx, "Remembered counts removed", removalsOf(found.remembered, u.unannotate(marks.LastReplicas))) {
-		u.report("The annotation %s stays on %s", marks.LastReplicas, failure)
+	for _, failure := range u.removeAll(ctx, "Workloads tidied", removalsOf(found.noted, u.unannotate(notes...))) {
+		u.report("Our annotations stay on %s", failure)
 	}
 	for _, w := range found.atZero {
 		u.report("Left at zero: %s", describeAtZero(w))
 	}
 	for _, kind := range found.unread {
-		u.report("You may not list %ss. Those with the annotation %s stay at zero", kind, marks.Replicas)
+		u.report("You may not list %ss. Those with the annotation %s or %s stay at zero", kind, marks.Replicas, marks.Asleep)
+	}
+	if len(stillAsleep) > 0 {
+		return fmt.Errorf("could not wake everything; remove the cause and uninstall again:\n%w", errors.Join(stillAsleep[:min(len(stillAsleep), failuresShown)]...))
 	}
 	return ctx.Err()
 }
 
-// unannotate uses a merge patch, which a request for metadata alone can carry.
-func (u *Uninstaller) unannotate(key string) func(*state.Workload) removal {
-	patch := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, key))
-	return func(w *state.Workload) removal {
-		return removal{fullName(w), func(ctx context.Context) error {
-			return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: string(w.Kind)},
-				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
-			}, patch)
-		}}
+func (u *Uninstaller) unannotate(keys ...string) func(*state.Workload) removal {
+	return func(w *state.Workload) removal { return u.change(w, scale.Change{}, keys) }
+}
+
+func (u *Uninstaller) wake(w *state.Workload) removal {
+	return u.change(w, scale.Run(w, true, w.CountAfterSleep()), notes)
+}
+
+// change uses a merge patch, which a request for metadata alone can carry.
+func (u *Uninstaller) change(w *state.Workload, change scale.Change, removed []string) removal {
+	change.Annotations = map[string]*string{}
+	for _, key := range removed {
+		change.Annotations[key] = nil
 	}
+	return removal{fullName(w), func(ctx context.Context) error {
+		return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: w.Reference().APIVersion, Kind: string(w.Kind)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
+		}, client.RawPatch(client.Merge.Type(), change.MergePatch()))
+	}}
 }
 
 func (l *listing) workloads(found markedWorkloads) {
 	for _, w := range found.scheduled {
 		l.would("cancel the scheduled scale-down of %s", fullName(w))
 	}
-	for _, w := range found.remembered {
-		l.would("remove the annotation %s from %s", marks.LastReplicas, fullName(w))
+	for _, w := range found.asleep {
+		l.would("wake %s", fullName(w))
+	}
+	for _, w := range found.noted {
+		l.would("remove our annotations from %s", fullName(w))
 	}
 	for _, w := range found.atZero {
 		l.uninstaller.report("Would leave at zero: %s", describeAtZero(w))

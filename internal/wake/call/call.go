@@ -45,6 +45,20 @@ type Routes struct {
 	Services []Service `json:"services,omitempty"`
 	// Retired means that another holder has taken over. This one exits when it has no connection left.
 	Retired bool `json:"retired,omitempty"`
+	// Stopping has the addresses of the pods that sleep is stopping. Their connections wake nothing.
+	Stopping []netip.Addr `json:"stopping,omitempty"`
+	// Watch is nil unless the namespace sleeps when nobody visits.
+	Watch *Watch `json:"watch,omitempty"`
+}
+
+// Watch has the holder report its visitors, whether it holds or relays them.
+type Watch struct {
+	// Rest is how long after it has sent one report the holder need not send another.
+	Rest time.Duration `json:"rest"`
+	// Insiders has the addresses of the pods that sleep would stop, which are no visitors.
+	Insiders []netip.Addr `json:"insiders,omitempty"`
+	// Incomplete means that one of those pods has yet to report its address, and may be connecting already.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Service is one that the holder has joined, or has been asked about.
@@ -80,7 +94,11 @@ type Visit struct {
 	Agent string     `json:"agent,omitempty"`
 	// Wakes counts the recent visits to this Service that scaled something.
 	Wakes int `json:"wakes,omitempty"`
-	// RelayFailed says that the Backends cannot be reached. Such a call wakes nothing.
+	// Seen makes the call a report for the Watch. It restarts the namespace's clock, and wakes
+	// what sleep has stopped, but nothing that someone else has.
+	Seen bool `json:"seen,omitempty"`
+	// RelayFailed says that the Backends cannot be reached. Such a call wakes nothing, and
+	// takes a holder that only watches out of the path.
 	RelayFailed bool `json:"relayFailed,omitempty"`
 }
 
