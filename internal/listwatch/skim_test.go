@@ -92,7 +92,7 @@ func TestASkimmedPodGivesTheSameRecord(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("pod %d: skimmed, its record is\n%+v\nand whole\n%+v", i, got, want)
 		}
-		if got.CreatedFor == "" && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.PodIPs) > 0 {
+		if got.CreatedFor == "" && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.HostIPs) > 0 {
 			t.Fatalf("pod %d is someone else's, and was decoded whole", i)
 		}
 	}

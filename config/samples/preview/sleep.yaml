@@ -1,5 +1,4 @@
-# Puts the namespace of namespace.yaml to sleep each evening. servicepods does
-# the waking; it never sees the application's traffic, so it cannot tell when that is idle.
+# Puts the namespace of namespace.yaml to sleep each evening. The next visit wakes it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,11 +11,17 @@ metadata:
   name: sleep
   namespace: preview
 rules:
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+  # To work out what can sleep.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: ["", apps, batch, discovery.k8s.io, networking.k8s.io, policy]
+    resources: [services, pods, replicationcontrollers, deployments, replicasets, statefulsets, daemonsets,
+      jobs, cronjobs, endpointslices, networkpolicies, poddisruptionbudgets]
     verbs: [list]
-  - apiGroups: [apps]
-    resources: [deployments/scale, statefulsets/scale]
+  # To ask for it.
+  - apiGroups: [apps, batch]
+    resources: [deployments, statefulsets, cronjobs]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,17 +43,27 @@ kind: CronJob
 metadata:
   name: sleep
   namespace: preview
+  annotations:
+    # Without this, the CronJob would be suspended too, and its own Job would postpone the sleep.
+    servicepods.io/keep: "true"
 spec:
   schedule: "0 20 * * *"
   timeZone: Etc/UTC
   jobTemplate:
     spec:
+      # A visit may wake the namespace at once. Trying again would fight that visitor.
+      backoffLimit: 0
       template:
         spec:
           serviceAccountName: sleep
-          restartPolicy: OnFailure
+          restartPolicy: Never
           containers:
-            - name: kubectl
-              # Any image that has kubectl on its PATH.
-              image: registry.example.com/kubectl:1.34
-              command: [kubectl, scale, "deployments,statefulsets", --all, --replicas=0, --namespace=preview]
+            - name: sleep
+              # The image that you installed servicepods from.
+              image: servicepods:0.2.0
+              args: [sleep, --namespace=preview]
+              securityContext:
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
