@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"regexp"
+	"slices"
 	"sync"
 
 	"golang.org/x/net/http2"
@@ -57,6 +58,19 @@ func (c *conn) Close() error {
 func (c *conn) sent() []byte {
 	sent, _ := c.reader.Peek(c.reader.Buffered())
 	return sent
+}
+
+// askToClose ends the header that has been read ahead with a field which has the server close the
+// connection after its answer. It returns false if that header is incomplete, or asks for an upgrade.
+func (c *conn) askToClose() bool {
+	header, body, whole := bytes.Cut(c.sent(), []byte("\r\n\r\n"))
+	if !whole || parseRequest(header).field("Upgrade") != "" {
+		return false
+	}
+	sent := slices.Concat(header, []byte("\r\nConnection: close\r\n\r\n"), body)
+	c.reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(sent), c.socket), max(len(sent), bufferBytes))
+	_, _ = c.reader.Peek(len(sent)) // It is in memory.
+	return true
 }
 
 // readAhead waits for more bytes, or for their end. The buffer must have room. It fails

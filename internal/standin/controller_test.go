@@ -94,7 +94,7 @@ func TestPollsBackOffAndStayWithinTheRate(t *testing.T) {
 	for status, most := range map[int]int32{0: 30, http.StatusForbidden: 30, http.StatusOK: 60 * call.Rate} {
 		synctest.Test(t, func(t *testing.T) {
 			var calls atomic.Int32
-			h := &Holder{controller: newController("wake:1", os.DevNull), markApplied: func() {}, closed: true}
+			h := &Holder{lookout: newLookout(nil), controller: newController("wake:1", os.DevNull), markApplied: func() {}, closed: true}
 			h.Log, h.controller.transport = log.New(io.Discard, "", 0), canned{status: status, calls: &calls}
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(time.Minute, cancel)

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net"
@@ -30,12 +31,28 @@ func (h *Holder) serve(c *conn, s *service, t *target) {
 	switch {
 	case backend != nil:
 		h.traffic.send()
+		defer h.follow(c, s, t)()
 		relay(h.running, c, backend, h.largeTransfers)
 	case handler == nil, c.protocol != protocolHTTP1 && c.protocol != protocolHTTP2:
 	case h.slots.Acquire(h.running, 1) == nil:
 		defer h.slots.Release(1)
 		h.answer(h.running, c, handler)
 	}
+}
+
+// follow has the lookout judge a connection that is about to be relayed, until stop is called.
+func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
+	f := &followed{socket: c.socket, visit: c.visit(s)}
+	route, ignore := s.routeOf(t)
+	switch who := classify(c.protocol, c.sent(), ignore); {
+	case !h.lookout.watches(f.visit.From), who == undecided && route.http:
+	case who == healthCheck, who == bystander:
+		// An ingress reuses its connections, and would put visitors on this one.
+		f.probe = c.askToClose()
+	default:
+		h.lookout.see(h.running, f.visit)
+	}
+	return h.lookout.follow(f)
 }
 
 // hold returns a connection to a ready pod, or the answer to give. It returns neither if the client has gone.
@@ -46,12 +63,20 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
 	defer cancel()
 	timeout, _ := ctx.Deadline()
-	silenceEnds := time.Now().Add(h.silence)
+	silenceEnds, openingEnds, from := time.Now().Add(h.silence), time.Now().Add(h.opening), addressOf(c.RemoteAddr())
 
 	for nextDial := time.Now(); ctx.Err() == nil && time.Now().Before(timeout); {
 		route, ignore := s.routeOf(t)
 		lookAgain := timeout
-		if len(route.backends) > 0 {
+		if who == undecided {
+			who = classify(c.protocol, c.sent(), ignore)
+		}
+		switch {
+		case len(route.backends) == 0:
+		case who == undecided && route.http && time.Now().Before(openingEnds) && h.lookout.watches(from):
+			// Only its request tells a visitor from a probe.
+			lookAgain = earlier(lookAgain, openingEnds)
+		default:
 			if !time.Now().Before(nextDial) {
 				backend, err := dial(ctx, route.backends, addressOf(c.LocalAddr()))
 				h.noteDial(ctx, s, t, err)
@@ -63,25 +88,25 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			lookAgain = earlier(lookAgain, nextDial)
 		}
 
-		if who == undecided {
-			who = classify(c.protocol, c.sent(), ignore)
-		}
 		// On a port without HTTP, a silent client may be waiting for the server to speak
 		// first. The wait tells it from a TCP probe, which hangs up at once.
 		wakesUndecided := !route.http || c.reader.Buffered() > 0
+		wakes := who == browser || who == visitor || wakesUndecided && !time.Now().Before(silenceEnds)
 		switch {
 		case who == healthCheck:
 			return nil, http.HandlerFunc(s.handler.servePass)
-		case who == bystander:
+		case who == bystander, wakes && h.lookout.isStopping(from):
 			return nil, s.handler
 		case who == browser:
-			s.wake(h.holding, t, browser, c.visit())
+			s.wake(h.holding, t, browser, c.visit(s))
+			h.lookout.see(h.running, c.visit(s))
 			return nil, s.handler
 		case held:
-		case who == visitor, wakesUndecided && !time.Now().Before(silenceEnds):
+		case wakes:
 			held = true
 			h.traffic.send()
-			s.wake(h.holding, t, visitor, c.visit())
+			s.wake(h.holding, t, visitor, c.visit(s))
+			defer h.lookout.follow(&followed{socket: c.socket, visit: c.visit(s), held: true})()
 		case wakesUndecided:
 			lookAgain = earlier(lookAgain, silenceEnds)
 		}
@@ -97,8 +122,8 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 }
 
 // visit describes the client for the event of a wake.
-func (c *conn) visit() call.Visit {
-	visit := call.Visit{From: addressOf(c.RemoteAddr())}
+func (c *conn) visit(s *service) call.Visit {
+	visit := call.Visit{Service: s.name, From: addressOf(c.RemoteAddr())}
 	if c.protocol == protocolHTTP1 {
 		agent := parseRequest(c.sent()).field("User-Agent")
 		visit.Agent = strings.Map(func(r rune) rune {
@@ -138,15 +163,22 @@ func dialOrder(backends []netip.AddrPort, reached netip.Addr) []netip.AddrPort {
 
 // noteDial tells the controller when ready pods stay out of reach, as behind a NetworkPolicy.
 func (h *Holder) noteDial(ctx context.Context, s *service, t *target, err error) {
+	rest := h.lookout.rest()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case err == nil:
+	patience, pause := h.relayFails, reportEvery
+	if rest > 0 && s.reason == "" {
+		// The application is awake, and its clients would do better without us.
+		patience, pause = 0, min(rest, pause)
+	}
+	if err == nil {
 		t.failingSince = time.Time{}
-	case ctx.Err() != nil:
-	case t.failingSince.IsZero():
-		t.failingSince = time.Now()
-	case time.Since(t.failingSince) >= h.relayFails && time.Since(s.relayReportedAt) >= reportEvery:
+	}
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	t.failingSince = cmp.Or(t.failingSince, time.Now())
+	if time.Since(t.failingSince) >= patience && time.Since(s.relayReportedAt) >= pause {
 		s.relayReportedAt = time.Now()
 		h.Log.Printf("Cannot relay for Service %s: %v", s.name, err)
 		go func() { _, _ = s.visit(h.running, call.Visit{Service: s.name, RelayFailed: true}) }()

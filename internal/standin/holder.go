@@ -34,6 +34,7 @@ type Holder struct {
 	timing
 	responder
 	controller     *controller
+	lookout        *lookout
 	readiness      net.Listener
 	largeTransfers *semaphore.Weighted
 	visitLog       rate.Sometimes
@@ -62,6 +63,10 @@ type Holder struct {
 type timing struct {
 	// silence is how long a client may send nothing before it wakes a port without HTTP.
 	silence time.Duration
+	// opening is how long a watched connection waits for its first request, before it is relayed unseen.
+	opening time.Duration
+	// lookEvery is between two looks at the traffic of the open connections.
+	lookEvery time.Duration
 	// relayFails is how long ready pods must be out of reach before the controller is told.
 	relayFails time.Duration
 	// linger covers kube-proxy and ingress controllers, and headlessLinger the 30 s for which CoreDNS caches.
@@ -76,6 +81,7 @@ type timing struct {
 }
 
 var defaultTiming = timing{
+	opening: 200 * time.Millisecond, lookEvery: time.Second,
 	silence: 500 * time.Millisecond, relayFails: 3 * time.Second, firstRoutes: 2 * time.Second,
 	linger: 10 * time.Second, headlessLinger: 35 * time.Second, rebind: time.Second,
 	handOver:        handOver{quiet: defaultHandOver.quiet, limit: defaultHandOver.limit, finish: 3 * time.Second},
@@ -95,6 +101,7 @@ func NewHolder(config HolderConfig) (*Holder, error) {
 		applied: make(chan struct{}), replaced: make(chan struct{}), emptied: make(signal, 1),
 		services: map[string]*service{}, ports: map[uint16]*port{},
 	}
+	h.lookout = newLookout(h.visit)
 	h.markApplied = sync.OnceFunc(func() { close(h.applied) })
 	h.portTimer = time.AfterFunc(time.Hour, func() {
 		h.mu.Lock()
@@ -115,6 +122,7 @@ func (h *Holder) Serve(ctx context.Context) {
 	defer stopHolding()
 	background.Go(func() { h.followRoutes(h.running) })
 	background.Go(h.serveReadiness)
+	background.Go(func() { h.lookout.run(h.running, h.lookEvery) })
 
 	select {
 	case <-h.replaced:

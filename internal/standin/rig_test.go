@@ -88,7 +88,7 @@ func start(t testing.TB, changes ...func(*rig)) *rig {
 		HoldTimeout: time.Hour, Log: log.New(r, "", 0),
 	})
 	must(t, err)
-	r.timing = timing{silence: time.Hour, relayFails: time.Hour, linger: time.Hour, headlessLinger: time.Hour, rebind: time.Hour, firstRoutes: 10 * time.Millisecond}
+	r.timing = timing{lookEvery: time.Hour, silence: time.Hour, relayFails: time.Hour, linger: time.Hour, headlessLinger: time.Hour, rebind: time.Hour, firstRoutes: 10 * time.Millisecond}
 	for _, change := range changes {
 		change(r)
 	}

@@ -53,6 +53,7 @@ func (h *Holder) servicesInUse() (names []string) {
 func (h *Holder) apply(routes call.Routes) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.lookout.update(routes)
 	listed := map[*service]call.Service{}
 	h.claims = map[uint16]claim{}
 	for _, from := range routes.Services {

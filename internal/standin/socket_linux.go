@@ -29,19 +29,25 @@ func enlargeBuffers(from, to *net.TCPConn) {
 }
 
 // peerHasEnded reports whether the peer's FIN has come, even if it is behind unread bytes.
-func peerHasEnded(socket *net.TCPConn) bool { return tcpState(socket) == unix.BPF_TCP_CLOSE_WAIT }
+func peerHasEnded(socket *net.TCPConn) bool { return tcpInfo(socket).State == unix.BPF_TCP_CLOSE_WAIT }
 
 // isDisconnected reports whether the connection is over, so that no write to it can block.
-func isDisconnected(socket *net.TCPConn) bool { return tcpState(socket) == unix.BPF_TCP_CLOSE }
+func isDisconnected(socket *net.TCPConn) bool { return tcpInfo(socket).State == unix.BPF_TCP_CLOSE }
 
-// tcpState is zero if it cannot be read. The kernel's BPF names have the values of its TCP states.
-func tcpState(socket *net.TCPConn) (state uint8) {
+// bytesMoved counts what has come from the peer, and what it has acknowledged.
+func bytesMoved(socket *net.TCPConn) (received, sent uint64) {
+	info := tcpInfo(socket)
+	return info.Bytes_received, info.Bytes_acked
+}
+
+// tcpInfo is zero if it cannot be read. The kernel's BPF names have the values of its TCP states.
+func tcpInfo(socket *net.TCPConn) (info unix.TCPInfo) {
 	control(socket, func(fd int) {
-		if info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-			state = info.State
+		if read, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			info = *read
 		}
 	})
-	return state
+	return info
 }
 
 // control does nothing if the socket is closed.
