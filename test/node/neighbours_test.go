@@ -39,7 +39,8 @@ const (
 // startTraefik serves every Ingress until the test ends, with Traefik's default timings.
 func startTraefik(t testing.TB) {
 	traefik, err := env.Run("env", "KUBECONFIG="+env.Kubeconfig, programs[toolchain.Traefik],
-		"--providers.kubernetesingress", "--entrypoints.web.address="+traefikAddress, "--global.checknewversion=false")
+		"--providers.kubernetesingress", "--entrypoints.web.address="+traefikAddress, "--global.checknewversion=false",
+		"--accesslog", "--accesslog.filters.statuscodes=502,504") // names the endpoint that failed
 	must(t, err)
 	t.Cleanup(traefik.Kill)
 	must(t, traefik.Await(t.Context(), "Traefik", func(ctx context.Context) error {

@@ -165,7 +165,13 @@ func (s *sleeper) awaitAsleep() (holder *corev1.Pod) {
 	s.awaitNoPods()
 	holder = s.awaitJoined()
 	for _, r := range s.routes {
-		kit.Eventually(s.t, "the holder to answer", r.reachesHolder)
+		kit.Eventually(s.t, "the holder alone to answer", func() (err error) {
+			// Until its next change, Traefik may take turns between the holder and a pod that has gone.
+			for i := 0; i < 10 && err == nil; i++ {
+				err = r.reachesHolder()
+			}
+			return err
+		})
 	}
 	return holder
 }
