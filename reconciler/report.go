@@ -91,7 +91,7 @@ func (r reporter) done(ctx context.Context, j job, a plan.Action) {
 	case a.Verb == plan.ScaleDown:
 		workloadsScaled.WithLabelValues(string(a.Reason)).Inc()
 		say(eventScaledDown, "Scaled from %d to 0, since Service %s gave it up (%s). The count comes back when a Service selects it again",
-			a.Workload.Scale.Replicas, a.For, a.Reason)
+			a.Workload.Count(), a.For, a.Reason)
 	case a.Verb == plan.PutToSleep:
 		workloadsScaled.WithLabelValues(string(a.Reason)).Inc()
 		say(eventPutToSleep, "Put to sleep (%s): %s", a.Reason, a.Text)

@@ -64,7 +64,7 @@ func (r *reconciler) write(ctx context.Context, j job, a plan.Action) (*state.Se
 		// The count and its annotation change in one request, so no crash can part them.
 		return nil, scale.Write(ctx, r.client, a.Workload, scale.Change{
 			Replicas:    new(int32(0)),
-			Annotations: map[string]*string{marks.Replicas: new(strconv.Itoa(int(a.Workload.Scale.Replicas))), marks.DeleteAfter: nil},
+			Annotations: map[string]*string{marks.Replicas: new(strconv.Itoa(int(a.Workload.Count()))), marks.DeleteAfter: nil, marks.Asleep: nil},
 		})
 	case plan.Restore:
 		return nil, scale.Write(ctx, r.client, a.Workload, scale.Change{

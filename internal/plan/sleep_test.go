@@ -135,6 +135,13 @@ func TestWhatWakesANamespace(t *testing.T) {
 	}
 }
 
+func TestScaleDownGivesUpAWorkloadThatSleeps(t *testing.T) {
+	p := waker.Preview(index(wakeable, slept("web")), web(deleted, deleting(marks.ScaleDown)))
+	if down := p.Actions.With(ScaleDown); len(down) != 1 || down[0].Workload.Count() != 3 {
+		t.Errorf("got %q", spellSleep(p.Actions))
+	}
+}
+
 func TestAVisitWakesAllThatSleepsAndItsOwn(t *testing.T) {
 	ix := index(wakeable, web(), asleep("web", "app=web"), slept("worker"), asleep("old", "app=old"))
 	held, _ := waker.Held(ix, "web")

@@ -87,7 +87,7 @@ func protection(ix *state.Index, w *state.Workload, claims func(*state.Service) 
 		}
 	}
 	switch {
-	case w.Scale.Replicas == 0:
+	case w.Count() == 0:
 		return Why{AlreadyAtZero, "at zero already"}
 	case keep.Exists():
 		return keptBy(keep)

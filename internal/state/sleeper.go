@@ -73,6 +73,14 @@ func (w *Workload) IsAsleep() bool {
 	return w.Sleeper != nil && w.Sleeper.Asleep != nil && w.Sleeper.Stopped
 }
 
+// Count is the replicas that a workload with a Scale has, or had before it was put to sleep.
+func (w *Workload) Count() int32 {
+	if w.IsAsleep() {
+		return max(w.Sleeper.Asleep.Replicas, 1)
+	}
+	return w.Scale.Replicas
+}
+
 // CountAfterSleep is what a workload that IsAsleep wakes to. It is 0 for a CronJob.
 func (w *Workload) CountAfterSleep() int32 {
 	if w.Kind == KindCronJob {

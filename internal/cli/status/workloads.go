@@ -46,7 +46,7 @@ func scaledDown(ix *state.Index, pending plan.Actions, inScope func(state.Key) b
 		}
 	}
 	for _, one := range pending {
-		add(one.Workload, ScaledDown{Replicas: one.Workload.Scale.Replicas, DeleteAfter: one.Workload.Scale.Schedule.Time.UTC(), Service: one.For})
+		add(one.Workload, ScaledDown{Replicas: one.Workload.Count(), DeleteAfter: one.Workload.Scale.Schedule.Time.UTC(), Service: one.For})
 	}
 	for w := range ix.MarkedWorkloads() {
 		if w.IsScaledDown() {
