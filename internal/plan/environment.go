@@ -80,7 +80,7 @@ func reasonToStayUp(ix *state.Index, w *state.Workload, joinable map[string]bool
 	case w.Kind == state.KindCronJob:
 		return Why{}
 	}
-	if why := protection(ix, w, func(*state.Service) bool { return false }); why != (Why{}) {
+	if why := protectionFromSleep(ix, w); why != (Why{}) {
 		return why
 	}
 	// A headless Service beside one that wakes only gives the members their names.
@@ -94,6 +94,11 @@ func reasonToStayUp(ix *state.Index, w *state.Workload, joinable map[string]bool
 
 // Rest is how long the holder leaves the namespace alone after a visit.
 func (e Environment) Rest() time.Duration { return e.Period / 4 }
+
+// protectionFromSleep is protection, less the Services that select the workload: they wake it.
+func protectionFromSleep(ix *state.Index, w *state.Workload) Why {
+	return protection(ix, w, func(*state.Service) bool { return false })
+}
 
 // CanSleep reports whether the namespace has a Service that a visit could wake it through.
 func (e Environment) CanSleep() bool { return len(e.joinable) > 0 }
@@ -175,6 +180,10 @@ func (e Environment) stirredBy() Why {
 	// A visit can come between two writes of a sleep, and the wake can end before the cache shows the second.
 	if last := e.lastWake(); slices.ContainsFunc(e.asleep, func(w *state.Workload) bool { return last.Cause != "" && w.Sleeper.Asleep.Since.Equal(last.Since) }) {
 		return Why{Stirred, last.Cause}
+	}
+	// The replica that heard of a visit may not have seen the sleep's first writes yet.
+	if visit := lastVisit(e.ix); len(e.asleep) > 0 && visit.Cause != "" && visit.Time.After(e.asleep[0].Sleeper.Asleep.Since.Add(-time.Second)) {
+		return Why{Visited, visit.Cause}
 	}
 	return Why{}
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -66,16 +67,18 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 	}
 	plan.add(unjoin(ix, plan.Service.Name, wanted)...)
 	for _, slice := range wanted {
-		record := state.NewSlice(slice)
-		stored, _ := ix.Get(record.Key()).(*state.Slice)
+		stored, _ := ix.Get(state.Key{Kind: state.KindSlice, Name: slice.Name}).(*state.Slice)
+		if !holding.Wanted && !plan.holderListens(slice, stored) {
+			slice.Endpoints[0].Conditions.Ready, slice.Endpoints[0].Conditions.Serving = new(false), new(false)
+		}
 		join := Action{Verb: Join, Why: holderStandsIn, NewSlice: slice}
 		if stored != nil && stored.Join != nil {
 			// One that is being moved to another holder answers meanwhile.
-			join.Slice, holding.Joined = stored, holding.Joined || isUp(ix.Pod(stored.Join.Holder.Name()))
+			join.Slice, holding.Joined = stored, holding.Joined || leadsToHolder(ix, stored)
 		} else {
 			join.MissingSince, join.NameTaken = plan.since(sliceMissing, slice.Name), stored != nil
 		}
-		if join.Slice == nil || !stored.SameAs(record) {
+		if join.Slice == nil || !stored.SameAs(state.NewSlice(slice)) {
 			plan.add(join)
 		}
 	}
@@ -83,6 +86,27 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 		return Why{PodFailing, "pod " + holder.Name + " is not running: " + holder.Trouble()}
 	}
 	return cmp.Or(lack, Why{PodStarting, "the namespace's holder is on its way"})
+}
+
+// headStart is how long a slice names a port before the proxies may use it.
+const headStart = time.Second
+
+// holderListens reports whether the holder has had time to open a slice's ports. It learns of them
+// from the slice, as the proxies do, and beside an application that is awake it must not lose that race.
+func (p *Plan) holderListens(wanted *discoveryv1.EndpointSlice, stored *state.Slice) bool {
+	if stored == nil || stored.Join == nil || slices.ContainsFunc(wanted.Ports, func(port discoveryv1.EndpointPort) bool { return stored.Ports.Number(*port.Name) != *port.Port }) {
+		return false
+	}
+	return hasReadyEndpoint(stored) || p.hasHeld(portsAnnounced, wanted.Name+" "+stored.Ports.String(), headStart)
+}
+
+func hasReadyEndpoint(slice *state.Slice) bool {
+	return slices.ContainsFunc(slice.Endpoints, func(e state.Endpoint) bool { return e.Ready })
+}
+
+// leadsToHolder reports whether a slice of ours takes traffic to a holder that is ready.
+func leadsToHolder(ix *state.Index, slice *state.Slice) bool {
+	return hasReadyEndpoint(slice) && isUp(ix.Pod(slice.Join.Holder.Name()))
 }
 
 func isUp(pod *state.Pod) bool { return pod != nil && pod.Ready }

@@ -48,6 +48,7 @@ const (
 	podWanted
 	podMissing
 	sliceMissing
+	portsAnnounced
 	workloadHasNoPods
 	diagnosisMayWorsen
 	conditionsTransient

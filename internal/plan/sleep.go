@@ -102,7 +102,9 @@ func (e Environment) watch(plan *Plan) (idle bool) {
 		return false
 	}
 	plan.Holders.Phase = Watching
-	unwatched := func(h Held) bool { return !h.Service.Headless && !h.isJoinedOn(h.httpPorts()) }
+	// A slice that is waiting out its headStart counts, or closing would start the clock again.
+	exists := func(slice *state.Slice) bool { return isUp(e.ix.Pod(slice.Join.Holder.Name())) }
+	unwatched := func(h Held) bool { return !h.Service.Headless && !h.isJoinedOn(h.httpPorts(), exists) }
 	return holderInUse(e.ix, 0) != nil && !slices.ContainsFunc(e.joinable, unwatched) && plan.hasHeld(watchedInVain, activity, e.Period)
 }
 
@@ -136,7 +138,7 @@ func (h Held) httpPorts() []state.Port {
 
 // portsBeside returns those on which the holder is to be an endpoint beside the application's own.
 func (h Held) portsBeside(phase Phase) []state.Port {
-	goes := func(w *state.Workload) bool { return w.Scale != nil && !w.Scale.Keep.Exists() && !w.Scale.LosesClaims }
+	goes := func(w *state.Workload) bool { return w.Scale != nil && protectionFromSleep(h.ix, w) == Why{} }
 	switch {
 	case h.Service.Headless, phase == Resting:
 		return nil
@@ -148,18 +150,19 @@ func (h Held) portsBeside(phase Phase) []state.Port {
 	return h.httpPorts()
 }
 
-// isJoinedOn reports whether a ready holder is an endpoint on all these ports.
-func (h Held) isJoinedOn(ports []state.Port) bool {
+// isJoinedOn reports whether a slice of ours that passes the test has all these ports.
+func (h Held) isJoinedOn(ports []state.Port, test func(*state.Slice) bool) bool {
 	return len(ports) == 0 || slices.ContainsFunc(holderSlices(h.ix, h.Service.Name), func(slice *state.Slice) bool {
-		return isUp(h.ix.Pod(slice.Join.Holder.Name())) && !slices.ContainsFunc(ports, func(p state.Port) bool { return slice.Ports.Number(p.Name) == 0 })
+		return test(slice) && !slices.ContainsFunc(ports, func(p state.Port) bool { return slice.Ports.Number(p.Name) == 0 })
 	})
 }
 
 // isInPlace reports whether the holders are ready to answer for all that is about to go.
 func (p *Planner) isInPlace(e Environment) bool {
 	numbers := p.holderNumbers(e.ix)
+	answers := func(slice *state.Slice) bool { return leadsToHolder(e.ix, slice) }
 	return !slices.ContainsFunc(e.joinable, func(h Held) bool {
-		return holderInUse(e.ix, numbers[h.Service.Name]) == nil || !h.isJoinedOn(h.portsBeside(Closing))
+		return holderInUse(e.ix, numbers[h.Service.Name]) == nil || !h.isJoinedOn(h.portsBeside(Closing), answers)
 	})
 }
 

@@ -120,6 +120,8 @@ func TestWhatWakesANamespace(t *testing.T) {
 		{"not what someone else has stopped", records{wakeable, web(), running("web", mark), asleep("api", "app=api")}, "EndSleep web"},
 		{"in the midst of a sleep", records{wakeable, web(), running("web", mark), running("api", asked)}, "CancelSleep api, EndSleep web"},
 		{"whose last write shows late", records{wakeable, web(), running("web", noting(marks.Woken, woken.String())), slept("api")}, "Wake api=3"},
+		{"a visit as it began", records{wakeable, web(), slept("web"), holder(0, 0, visitedAt(night.Since.Add(-time.Millisecond)))}, "Wake web=3"},
+		{"but not one before", records{wakeable, web(), slept("web"), holder(0, 0, visitedAt(night.Since.Add(-proxiesLag)))}, ""},
 		{"but not the wake before", records{wakeable, web(), running("web", noting(marks.Woken, earlier.String())), slept("api")}, ""},
 		{"the policy is removed", records{namespace(marks.Choices{}), web(), slept("web")}, "Wake web=3"},
 		{"from one Service", records{wakeable, web(), other("api", "app=api", creating(marks.Never)), slept("web"), slept("api")}, "Wake api=3, Wake web=3"},
@@ -153,9 +155,9 @@ func TestAVisitWakesAllThatSleepsAndItsOwn(t *testing.T) {
 }
 
 // timeline plans for the namespace and for web each second, and carries out what they do to slices.
-// It says at which second web's slice came to have how many ports, and when the namespace slept.
+// It says at which second the holder came to be a ready endpoint on how many ports, and when the namespace slept.
 func timeline(events map[int]records, start ...state.Record) string {
-	ix, facts, ports := index(start...), Facts{}, 0
+	ix, facts, ports := index(start...), map[state.Key]Facts{}, 0
 	var story []string
 	for second := range 200 {
 		for _, record := range events[second] {
@@ -163,12 +165,17 @@ func timeline(events map[int]records, start ...state.Record) string {
 		}
 		at := Moment{Now: deletion.Add(time.Duration(second) * time.Second)}
 		for range 2 {
-			at.Facts = facts
-			p := waker.Plan(ix, holdersKey("shop"), at)
-			if facts, at.Facts, at.Holders = p.Facts, nil, p.Holders; p.Actions.Has(PutToSleep) {
+			planFor := func(key state.Key) Plan {
+				at.Facts = facts[key]
+				p := waker.Plan(ix, key, at)
+				facts[key] = p.Facts
+				return p
+			}
+			p := planFor(holdersKey("shop"))
+			if at.Holders = p.Holders; p.Actions.Has(PutToSleep) {
 				return strings.Join(append(story, fmt.Sprint(second, ":", spellSleep(p.Actions))), " ")
 			}
-			for _, a := range waker.Plan(ix, web().Key(), at).Actions.Where(Action.IsAboutSlices) {
+			for _, a := range planFor(web().Key()).Actions.Where(Action.IsAboutSlices) {
 				if a.Verb == Join {
 					ix.Put(state.NewSlice(a.NewSlice))
 				} else {
@@ -178,7 +185,9 @@ func timeline(events map[int]records, start ...state.Record) string {
 		}
 		now := 0
 		for slice := range ix.HolderSlices() {
-			now += len(slice.Ports)
+			if slice.Endpoints[0].Ready {
+				now += len(slice.Ports)
+			}
 		}
 		if now != ports {
 			story, ports = append(story, fmt.Sprint(second, ":", now)), now
@@ -199,20 +208,20 @@ func TestWhenANamespaceGoesToSleep(t *testing.T) {
 		events map[int]records
 		want   string
 	}{
-		{"nobody visits", nil, "10:1 50:2 53:Sleep web"},
-		{"a visit", map[int]records{30: {holder(0, 0, visitedAt(deletion))}}, "10:1 30:0 40:1 80:2 83:Sleep web"},
-		{"at the last moment", map[int]records{52: {holder(0, 0, visitedAt(deletion))}}, "10:1 50:2 52:0 62:1 102:2 105:Sleep web"},
-		{"a rollout", map[int]records{30: {running("web", noting("deployment.kubernetes.io/revision", "2"))}}, "10:1 30:0 40:1 80:2 83:Sleep web"},
-		{"an autoscaler's step is none", map[int]records{30: {running("web", counting(5))}}, "10:1 50:2 53:Sleep web"},
-		{"a new workload", map[int]records{5: {running("api")}}, "15:1 55:2 58:Sleep api, Sleep web"},
-		{"the holder is unready for a moment", map[int]records{30: {holder(0, 0, unready)}, 32: {holder(0, 0)}}, "10:1 30:0 32:1 72:2 75:Sleep web"},
-		{"a Job only postpones it", map[int]records{45: {job(batchv1.JobSpec{}, batchv1.JobStatus{})}, 60: {finishedJob}}, "10:1 60:2 63:Sleep web"},
-		{"but not that of a CronJob that is kept", map[int]records{0: {cron(false, map[string]string{marks.Keep: "true"}), jobOfCron()}}, "10:1 50:2 53:Sleep web"},
+		{"nobody visits", nil, "11:1 50:0 51:2 54:Sleep web"},
+		{"a visit", map[int]records{30: {holder(0, 0, visitedAt(deletion))}}, "11:1 30:0 41:1 80:0 81:2 84:Sleep web"},
+		{"at the last moment", map[int]records{52: {holder(0, 0, visitedAt(deletion))}}, "11:1 50:0 51:2 52:0 63:1 102:0 103:2 106:Sleep web"},
+		{"a rollout", map[int]records{30: {running("web", noting("deployment.kubernetes.io/revision", "2"))}}, "11:1 30:0 41:1 80:0 81:2 84:Sleep web"},
+		{"an autoscaler's step is none", map[int]records{30: {running("web", counting(5))}}, "11:1 50:0 51:2 54:Sleep web"},
+		{"a new workload", map[int]records{5: {running("api")}}, "16:1 55:0 56:2 59:Sleep api, Sleep web"},
+		{"the holder is unready for a moment", map[int]records{30: {holder(0, 0, unready)}, 32: {holder(0, 0)}}, "11:1 30:0 33:1 72:0 73:2 76:Sleep web"},
+		{"a Job only postpones it", map[int]records{45: {job(batchv1.JobSpec{}, batchv1.JobStatus{})}, 60: {finishedJob}}, "11:1 60:0 61:2 64:Sleep web"},
+		{"but not that of a CronJob that is kept", map[int]records{0: {cron(false, map[string]string{marks.Keep: "true"}), jobOfCron()}}, "11:1 50:0 51:2 54:Sleep web"},
 		{"session affinity", map[int]records{0: {web(onDemand, func(s *state.Service) { s.Routing = "session affinity" })}}, ""},
 		{"a headless Service is left alone", map[int]records{0: {web(onDemand, isHeadless)}}, "53:Sleep web"},
 		{"all must stay up", map[int]records{0: {running("web", noting(marks.Keep, "true"))}}, ""},
 		{"no sleep-after", map[int]records{0: {wakeable}}, ""},
-		{"it is asked for", map[int]records{0: {wakeable, running("api")}, 5: {asked}}, "5:2 8:Sleep web"},
+		{"it is asked for", map[int]records{0: {wakeable, running("api")}, 5: {asked}}, "6:2 9:Sleep web"},
 		{"and no holder comes", map[int]records{0: {wakeable, holder(0, 0, unready), asked}}, ""},
 	} {
 		if got := timeline(tc.events, base...); got != tc.want {

@@ -109,12 +109,11 @@ func (c *controller) post(ctx context.Context, path string, timeout time.Duratio
 	if !reached {
 		return fmt.Errorf("something other than the controller answered with %s", response.Status)
 	}
-	if response.StatusCode != http.StatusForbidden {
-		c.lastContact.Store(new(time.Now()))
-	}
 	if response.StatusCode != http.StatusOK {
 		return errors.New("the answer was " + response.Status)
 	}
+	// A refusal is no contact. A holder that stayed ready would be given ports that it never hears of.
+	c.lastContact.Store(new(time.Now()))
 	return json.NewDecoder(io.LimitReader(response.Body, call.MaxBodyBytes)).Decode(answer)
 }
 

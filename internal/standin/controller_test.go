@@ -44,8 +44,8 @@ func TestContact(t *testing.T) {
 		succeeds, isContact bool
 	}{
 		{canned{status: http.StatusOK}, true, true},
-		{canned{status: http.StatusServiceUnavailable}, false, true},
-		{canned{status: http.StatusTooManyRequests}, false, true},
+		{canned{status: http.StatusServiceUnavailable}, false, false},
+		{canned{status: http.StatusTooManyRequests}, false, false},
 		{canned{status: http.StatusForbidden}, false, false},
 		{canned{status: http.StatusBadGateway, isProxy: true}, false, false},
 		{canned{status: http.StatusOK, isProxy: true}, false, false},
@@ -160,7 +160,7 @@ func TestReadyOnlyWithRoutesAndContact(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusOK
 	}
-	r.await("contact", r.controller.inContact)
+	r.awaitPolls(1)
 	if passes() {
 		t.Error("it is ready with no routes")
 	}

@@ -46,6 +46,9 @@ func (l *lookout) update(routes call.Routes) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.watch, l.insiders, l.stopping = routes.Watch, nil, sets.New(routes.Stopping...)
+	if len(l.stopping) > 0 {
+		l.restsUntil = time.Time{} // The next visit has something to wake.
+	}
 	if l.watch != nil {
 		l.insiders = sets.New(l.watch.Insiders...)
 	}

@@ -28,8 +28,8 @@ const contestedAfter = 2
 // wakesAtOnce is how many of one visit's writes are in flight.
 const wakesAtOnce = 8
 
-// visit starts the workloads that the planner names, if any. A holder asks until the
-// application is ready, and for some seconds in any case, since the cache may be behind.
+// visit starts the workloads that the planner names, if any. The cache may be behind, so
+// a holder asks for as long as a visitor waits, and the leader follows up a visit that was only seen.
 func (h *handler) visit(ctx context.Context, from caller, visit call.Visit) (outcome call.Outcome, err error) {
 	var service *state.Service
 	var namespace *state.Namespace
