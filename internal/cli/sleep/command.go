@@ -10,7 +10,9 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"servicepods.io/servicepods/internal/cli/snapshot"
@@ -101,6 +103,10 @@ func (c *Command) result() (Report, error) {
 // namespaces returns the names of those that the command is for.
 func (c *Command) namespaces(ctx context.Context) ([]string, error) {
 	if c.Namespace != "" {
+		// Whoever may not read it is told what else they lack.
+		if _, err := c.Reader.Clientset.CoreV1().Namespaces().Get(ctx, c.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("namespace %s does not exist", c.Namespace)
+		}
 		return []string{c.Namespace}, nil
 	}
 	list, err := c.Reader.Clientset.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: c.Labels})
@@ -117,29 +123,43 @@ func (c *Command) namespaces(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// follow reads the workloads, and any further kinds, again and again until done says so or the time is up.
-// It returns the last that it read, and no error for the latter.
-func (c *Command) follow(ctx context.Context, done func(*state.Cluster) (bool, error), further ...listwatch.Resource) (last *state.Cluster, err error) {
-	client, interval := c.Reader.Clientset, 250*time.Millisecond
-	if c.Namespace == "" {
-		interval = time.Second
-	}
-	kinds := append(further, listwatch.Deployments(client.AppsV1(), c.Namespace), listwatch.StatefulSets(client.AppsV1(), c.Namespace), listwatch.CronJobs(client.BatchV1(), c.Namespace))
+// step looks at what has been read, and returns the namespaces that are still to be waited for.
+type step func(*state.Cluster) (open sets.Set[string], err error)
+
+// follow reads the workloads of some namespaces, and their pods if asked, again and again until none
+// is open or the time is up. It returns the last that it read, and no error for the latter.
+func (c *Command) follow(ctx context.Context, open sets.Set[string], withPods bool, look step) (last *state.Cluster, err error) {
+	client := c.Reader.Clientset
 	last = &state.Cluster{}
-	err = wait.PollUntilContextTimeout(ctx, interval, c.Timeout, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, c.Timeout, true, func(context.Context) (done bool, err error) {
 		next := &state.Cluster{}
-		for _, kind := range kinds {
-			if _, err := kind.List(ctx, "", next.Put); err != nil {
-				return false, err
+		for name := range open {
+			kinds := []listwatch.Resource{listwatch.Deployments(client.AppsV1(), name), listwatch.StatefulSets(client.AppsV1(), name), listwatch.CronJobs(client.BatchV1(), name)}
+			if withPods {
+				kinds = append(kinds, listwatch.Pods(client.CoreV1(), name))
+			}
+			for _, kind := range kinds {
+				if _, err := kind.List(ctx, "", next.Put); err != nil {
+					return false, err
+				}
 			}
 		}
 		last = next
-		return done(next)
+		open, err = look(next)
+		return len(open) == 0, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		err = nil
 	}
 	return last, err
+}
+
+func namespacesOf(workloads []*state.Workload) sets.Set[string] {
+	names := sets.New[string]()
+	for _, w := range workloads {
+		names.Insert(w.Namespace)
+	}
+	return names
 }
 
 // current returns the workload as it is now, or nil if it is gone or going.

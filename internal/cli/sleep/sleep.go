@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"servicepods.io/servicepods/internal/cli/snapshot"
-	"servicepods.io/servicepods/internal/listwatch"
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/scale"
@@ -22,12 +23,13 @@ func (c *Command) Sleep(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	seen, err := c.Reader.Read(ctx, c.Namespace)
+	scopes := names
+	if c.Namespace == "" && c.Labels == "" {
+		scopes = []string{""}
+	}
+	seen, err := c.Reader.Read(ctx, scopes...)
 	if err != nil {
 		return Report{}, err
-	}
-	if seen.Absent.Has(c.Namespace) {
-		return Report{}, fmt.Errorf("namespace %s does not exist", c.Namespace)
 	}
 	var going []*state.Workload
 	postponed := map[string]string{}
@@ -127,10 +129,10 @@ func (c *Command) ask(ctx context.Context, going []*state.Workload, postponed ma
 		}
 	}
 
-	last, err := c.follow(ctx, func(cluster *state.Cluster) (bool, error) {
+	last, err := c.follow(ctx, namespacesOf(going), true, func(cluster *state.Cluster) (sets.Set[string], error) {
 		going = slices.DeleteFunc(going, func(was *state.Workload) bool { return c.hasSettled(current(cluster, was)) })
-		return len(going) == 0, nil
-	}, listwatch.Pods(c.Reader.Clientset.CoreV1(), c.Namespace))
+		return namespacesOf(going), nil
+	})
 	for _, was := range going {
 		message := fmt.Sprintf("was not put to sleep within %s: is the controller running, and the holder ready?", c.Timeout)
 		if w, _ := current(last, was); w != nil && w.IsAsleep() {

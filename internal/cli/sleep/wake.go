@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/scale"
@@ -21,8 +22,8 @@ func (c *Command) Wake(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	var rising plan.Actions
-	_, err = c.follow(ctx, func(cluster *state.Cluster) (bool, error) {
-		writes := wakeWrites(cluster, names)
+	_, err = c.follow(ctx, sets.New(names...), false, func(cluster *state.Cluster) (sets.Set[string], error) {
+		writes := wakeWrites(cluster)
 		for _, a := range writes {
 			switch isNew := a.Verb == plan.WakeUp && !slices.ContainsFunc(rising, func(b plan.Action) bool { return b.Workload.Key() == a.Workload.Key() }); {
 			case isNew && c.DryRun:
@@ -32,11 +33,11 @@ func (c *Command) Wake(ctx context.Context) (Report, error) {
 			}
 		}
 		if c.DryRun {
-			return true, nil
+			return nil, nil
 		}
 		for _, a := range writes {
 			if err := scale.WriteSleep(ctx, c.Reader.Clientset, a); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-				return false, err
+				return nil, err
 			}
 		}
 		rising = rising.Where(func(a plan.Action) bool {
@@ -47,7 +48,11 @@ func (c *Command) Wake(ctx context.Context) (Report, error) {
 			}
 			return w != nil
 		})
-		return len(writes)+len(rising) == 0, nil
+		open := sets.New[string]()
+		for _, a := range slices.Concat(writes, rising) {
+			open.Insert(a.Workload.Namespace)
+		}
+		return open, nil
 	})
 	if err != nil {
 		return c.report, err
@@ -62,18 +67,16 @@ func (c *Command) Wake(ctx context.Context) (Report, error) {
 }
 
 // wakeWrites returns the next writes of a wake. They call off a sleep that has been asked for, too.
-func wakeWrites(cluster *state.Cluster, namespaces []string) (all plan.Actions) {
-	for _, name := range namespaces {
-		cluster.View(name, func(ix *state.Index) {
-			e, now := (&plan.Planner{}).Environment(ix), time.Now()
-			all = slices.Concat(all, e.WakeNow(now, plan.Why{Reason: plan.Asked, Text: "servicepods wake"}), e.EndSleep(now))
-			for _, w := range ix.Sleepers() {
-				if w.Sleeper.SleepBy != nil && w.Sleeper.Asleep == nil {
-					all = append(all, plan.Action{Verb: plan.CancelSleep, Target: plan.Target{Workload: w}})
-				}
+func wakeWrites(cluster *state.Cluster) (all plan.Actions) {
+	cluster.Each(func(_ string, ix *state.Index) {
+		e, now := (&plan.Planner{}).Environment(ix), time.Now()
+		all = append(append(all, e.WakeNow(now, plan.Why{Reason: plan.Asked, Text: "servicepods wake"})...), e.EndSleep(now)...)
+		for _, w := range ix.Sleepers() {
+			if w.Sleeper.SleepBy != nil && w.Sleeper.Asleep == nil {
+				all = append(all, plan.Action{Verb: plan.CancelSleep, Target: plan.Target{Workload: w}})
 			}
-		})
-	}
+		}
+	})
 	return all
 }
 
