@@ -44,6 +44,7 @@ func TestWhichHoldersANamespaceHas(t *testing.T) {
 		{"it is unready", records{service, holder(0, 0, unready)}, ""},
 		{"it has failed", records{service, holder(0, 0, unready, finished)}, "Delete 0-0 Finished"},
 		{"there are two", records{service, holder(0, 0), holder(0, 1)}, "Retire 0-1 OutOfDate"},
+		{"and neither is ready", records{service, holder(0, 0, unready), holder(0, 1, unready)}, "Retire 0-1 OutOfDate"},
 
 		{"an upgrade", records{service, holder(0, 0, old)}, "Create 0-0"},
 		{"until the new one is ready", records{service, holder(0, 0, old), holder(0, 0, unready)}, ""},
@@ -60,7 +61,8 @@ func TestWhichHoldersANamespaceHas(t *testing.T) {
 		{"that is too small anyway", records{service, holder(0, 0), overQuota("requested: pods=1,requests.cpu=2, used: pods=1,requests.cpu=5m, limited: pods=1,requests.cpu=1")}, ""},
 		{"of something else", records{service, holder(0, 0), overQuota("requested: requests.nvidia.com/gpu=1, used: requests.nvidia.com/gpu=1, limited: requests.nvidia.com/gpu=1")}, ""},
 		{"another refusal", records{service, holder(0, 0), refusedWith("violates PodSecurity")}, ""},
-		{"a Service has yielded", records{web(onDemand, func(s *state.Service) { s.Yielded = "db" }), holder(0, 0)}, "Delete 0-0 WorkloadBlocked"},
+		{"a Service has yielded", records{web(onDemand, func(s *state.Service) { s.Yielded = "db" }), database(1, nil), holder(0, 0)}, "Delete 0-0 WorkloadBlocked"},
+		{"under an earlier policy", records{web(onDemand, func(s *state.Service) { s.Yielded = "db" }), refusedWith("no"), holder(0, 0)}, ""},
 		{"a budget would count it", records{service, holder(0, 0), budget("")}, "Delete 0-0 DisruptionBudget"},
 	} {
 		var got []string

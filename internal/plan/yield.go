@@ -77,7 +77,8 @@ func (p *Planner) reasonToYield(ix *state.Index) Why {
 		}
 	}
 	for _, service := range ix.YieldedServices() {
-		if p.isHeld(ix, service) {
+		// The condition may be left over from another policy, under which a placeholder yielded.
+		if p.isHeld(ix, service) && silentWorkload(newHeld(ix, service).servers) != (Why{}) {
 			return Why{WorkloadBlocked, "the holder stays away for a minute, in case it takes the quota that the workload of Service " + service.Name + " needs"}
 		}
 	}
