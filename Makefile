@@ -36,9 +36,10 @@ test: test-unit test-e2e ## Run the unit and the end-to-end tests
 test-unit: ## Run the unit tests, with the race detector if there is a C compiler
 	$(RACE) ./...
 
+# The suite lifecycle is the longest, and mostly waits, so it starts first.
 test-e2e: ## Run the tests on a real control plane; KUBERNETES=1.30 to 1.34, or 1.37
 	$(call provide,$(CLUSTER) helm)
-	go -C test test -count=1 -p=2 -timeout=40m ./...
+	go -C test test -count=1 -p=3 -timeout=40m ./lifecycle ./...
 
 # What depends on the API server's release: admission and its CEL, managed fields,
 # tokens, watches, and which kinds there are to install, check and remove.
