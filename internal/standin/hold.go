@@ -34,9 +34,12 @@ func (h *Holder) serve(c *conn, s *service, t *target) {
 		defer h.follow(c, s, t)()
 		relay(h.running, c, backend, h.largeTransfers)
 	case handler == nil, c.protocol != protocolHTTP1 && c.protocol != protocolHTTP2:
-	case h.slots.Acquire(h.running, 1) == nil:
-		defer h.slots.Release(1)
-		h.answer(h.running, c, handler)
+	case s.slots.Acquire(h.running, 1) == nil:
+		defer s.slots.Release(1)
+		if h.slots.Acquire(h.running, 1) == nil {
+			defer h.slots.Release(1)
+			h.answer(h.running, c, handler)
+		}
 	}
 }
 

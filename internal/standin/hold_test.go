@@ -230,6 +230,17 @@ func TestAFloodIsRefusedAndLeavesRoomForOthers(t *testing.T) {
 	expect503(t, r.connect(pageVisit))
 }
 
+func TestSlowClientsOfOneServiceDelayNoOthersAnswer(t *testing.T) {
+	r, other := start(t, func(r *rig) { r.headerTimeout, r.connectionLifetime = time.Hour, time.Hour }), freePort()
+	r.setServices(joined("web", r.port), joined("api", other))
+	for range maxAnswering {
+		r.connect("GET /robots.txt HTTP/1.1\r\nCookie: " + strings.Repeat("x", bufferBytes))
+	}
+	r.awaitConnections(maxAnswering)
+	r.awaitWaiting(0)
+	expect503(t, r.connectTo(other, pageVisit))
+}
+
 func TestAPodOutOfReachIsReportedOnceAndAnotherIsUsed(t *testing.T) {
 	r := start(t, func(r *rig) {
 		r.relayFails = 0

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 
 	"servicepods.io/servicepods/internal/wake/call"
@@ -93,7 +94,7 @@ func (h *Holder) apply(routes call.Routes) {
 
 func (h *Holder) serviceNamed(name string) *service {
 	if h.services[name] == nil {
-		s := &service{name: name, visit: h.visit, makeRoom: make(chan struct{})}
+		s := &service{name: name, visit: h.visit, makeRoom: make(chan struct{}), slots: semaphore.NewWeighted(maxAnswering * 3 / 4)}
 		s.handler = &unavailable{service: types.NamespacedName{Namespace: h.Namespace, Name: name}, reason: s.currentReason}
 		h.services[name] = s
 	}

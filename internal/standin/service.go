@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/wake/call"
 )
@@ -20,6 +22,8 @@ type service struct {
 	visit func(context.Context, call.Visit) (call.Outcome, error)
 	// makeRoom is received by one held client that may have gone, which then gives up its place.
 	makeRoom chan struct{}
+	// slots is its share of the responder's, so that its slow clients cannot delay other Services' health checks.
+	slots *semaphore.Weighted
 	// open counts all of its connections, and is guarded by the Holder's mutex.
 	open int
 
