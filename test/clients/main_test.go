@@ -74,11 +74,11 @@ func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 
 // wake has connect reach a holder. Only once that has had the Deployment scaled does
 // serve start the application, and connect must then succeed.
-func wake(t *testing.T, serve func(address), connect func(context.Context, address) error) {
+func wake(t *testing.T, portName string, serve func(address), connect func(context.Context, address) error) {
 	t.Helper()
 	ns := env.Namespace(t)
 	service := kit.Service("app", "app=app", kit.Annotation(kit.CreationPolicy, "OnDemand"))
-	service.Spec.Ports = []corev1.ServicePort{{Port: 1, TargetPort: intstr.FromInt32(port)}}
+	service.Spec.Ports = []corev1.ServicePort{{Name: portName, Port: 1, TargetPort: intstr.FromInt32(port)}}
 	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)
 	holder, app := address{host: newHost()}, address{newHost(), strconv.Itoa(port)}
 	var slice discoveryv1.EndpointSlice

@@ -51,7 +51,7 @@ func TestPostgreSQL(t *testing.T) {
 	_, err = env.Exec(t.Context(), "", "env", slices.Concat(as, []string{initdb, "--pgdata=.", "--username=shop", "--auth=trust", "--no-sync"})...)
 	must(t, err)
 
-	wake(t, func(at address) {
+	wake(t, "postgresql", func(at address) {
 		server := run(t, "env", slices.Concat(as, []string{postgres, "-D", ".", "-h", at.host, "-p", at.port, "-k", ""})...)
 		t.Cleanup(func() { must(t, server.Stop()) }) // A kill would leave its shared memory behind.
 		must(t, server.AwaitLog(t.Context(), "ready to accept connections"))
@@ -64,7 +64,7 @@ func TestPostgreSQL(t *testing.T) {
 func TestRedis(t *testing.T) {
 	t.Parallel()
 	need(t, "redis-cli", "redis-server")
-	wake(t, func(at address) {
+	wake(t, "redis", func(at address) {
 		server := run(t, "redis-server", "--bind", at.host, "--port", at.port, "--save", "")
 		must(t, server.AwaitLog(t.Context(), "Ready to accept connections"))
 	}, func(ctx context.Context, at address) error {
@@ -73,12 +73,13 @@ func TestRedis(t *testing.T) {
 	})
 }
 
-// An SMTP client sends nothing until it has the server's greeting.
+// An SMTP client sends nothing until it has the server's greeting. Its silence wakes
+// because the port's name rules out HTTP.
 func TestAServerThatSpeaksFirst(t *testing.T) {
 	t.Parallel()
 	need(t, "curl", "aiosmtpd")
 	var log func() string
-	wake(t, func(at address) {
+	wake(t, "smtp", func(at address) {
 		server := run(t, "env", "PYTHONUNBUFFERED=1", "aiosmtpd", "--nosetuid", "--debug", "--listen", at.String())
 		must(t, server.AwaitLog(t.Context(), "Server is listening"))
 		log = server.Log

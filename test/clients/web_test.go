@@ -32,7 +32,7 @@ func listen(t *testing.T, at address) net.Listener {
 
 func TestGRPC(t *testing.T) {
 	t.Parallel()
-	wake(t, func(at address) {
+	wake(t, "grpc", func(at address) {
 		server, listener := grpc.NewServer(), listen(t, at)
 		healthv1.RegisterHealthServer(server, health.NewServer())
 		t.Cleanup(server.Stop)
@@ -64,7 +64,7 @@ func TestHTTPSWithTheApplicationsCertificate(t *testing.T) {
 	trusted := filepath.Join(t.TempDir(), "ca.pem")
 	must(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 
-	wake(t, func(at address) {
+	wake(t, "https", func(at address) {
 		server, listener := &http.Server{TLSConfig: lender.TLS.Clone()}, listen(t, at)
 		server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "hello, "+r.TLS.ServerName) })
 		go func() { _ = server.ServeTLS(listener, "", "") }()
@@ -76,7 +76,7 @@ func TestHTTPSWithTheApplicationsCertificate(t *testing.T) {
 
 func TestWebSocket(t *testing.T) {
 	t.Parallel()
-	wake(t, func(at address) {
+	wake(t, "web", func(at address) {
 		listener := listen(t, at)
 		go func() {
 			_ = http.Serve(listener, websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }))
