@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +40,10 @@ const (
 	LastReplicas     = "servicepods.io/last-replicas"
 	WakeReplicas     = "servicepods.io/wake-replicas"
 	WakeIgnore       = "servicepods.io/wake-ignore"
+	SleepAfter       = "servicepods.io/sleep-after"
+	SleepBy          = "servicepods.io/sleep-by"
+	Asleep           = "servicepods.io/asleep"
+	Woken            = "servicepods.io/woken"
 )
 
 // An Option changes the metadata of an object being built.
@@ -120,9 +125,19 @@ func Deployment(name, labels string, replicas int32, opts ...Option) *appsv1.Dep
 func StatefulSet(name, labels string, replicas int32, opts ...Option) *appsv1.StatefulSet {
 	spec := Deployment(name, labels, replicas, opts...).Spec
 	return &appsv1.StatefulSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "StatefulSet"},
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       appsv1.StatefulSetSpec{ServiceName: name, Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
 	}
+}
+
+// CronJob builds one that is due only on a leap day. The options go to the CronJob itself.
+func CronJob(name string, opts ...Option) *batchv1.CronJob {
+	pod := Pod("", "").Spec
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	cron := &batchv1.CronJob{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "CronJob"}, ObjectMeta: objectMeta(name, "", opts)}
+	cron.Spec.Schedule, cron.Spec.JobTemplate.Spec.Template.Spec = "0 0 29 2 *", pod
+	return cron
 }
 
 // Budget builds a PodDisruptionBudget that lets one pod be unavailable.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +29,17 @@ type Caller struct {
 
 // Routes is spelled out and not imported, since holders of other releases read it.
 type Routes struct {
-	Version  string  `json:"version"`
-	Retired  bool    `json:"retired"`
-	Services []Route `json:"services"`
+	Version  string   `json:"version"`
+	Retired  bool     `json:"retired"`
+	Services []Route  `json:"services"`
+	Stopping []string `json:"stopping"`
+	Watch    *Watch   `json:"watch"`
+}
+
+// Watch is in the Routes of a namespace that has sleep-after.
+type Watch struct {
+	Rest     time.Duration `json:"rest"`
+	Insiders []string      `json:"insiders"`
 }
 
 // Route is one Service of Routes.
@@ -108,26 +117,22 @@ func (c Caller) Routes(replica *cluster.Controller, asked ...string) (routes Rou
 	return routes
 }
 
-// Visit reports whether a connection to the Service scaled anything. The listener writes before it answers.
-func (c Caller) Visit(replica *cluster.Controller, service string) bool {
-	c.ns.t.Helper()
-	return c.visit(replica, fmt.Sprintf(`{"service":%q}`, service))
-}
-
-// Wake visits until that scales something. Each of fields is one more of the call, as in `"wakes":2`.
+// Wake visits until that scales something.
 func (c Caller) Wake(replica *cluster.Controller, service string, fields ...string) {
 	c.ns.t.Helper()
-	body := "{" + strings.Join(append(fields, fmt.Sprintf(`"service":%q`, service)), ",") + "}"
 	Eventually(c.ns.t, "a visit to wake "+service, func() error {
-		if !c.visit(replica, body) {
+		if !c.Visit(replica, service, fields...) {
 			return errors.New("it scales nothing")
 		}
 		return nil
 	})
 }
 
-func (c Caller) visit(replica *cluster.Controller, body string) bool {
+// Visit reports whether a connection to the Service scaled anything. The listener writes before
+// it answers. Each of fields is one more of the call, as in `"wakes":2`.
+func (c Caller) Visit(replica *cluster.Controller, service string, fields ...string) bool {
 	c.ns.t.Helper()
+	body := "{" + strings.Join(append(fields, fmt.Sprintf(`"service":%q`, service)), ",") + "}"
 	var outcome struct {
 		Scaled bool `json:"scaled"`
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -14,8 +15,8 @@ const StoredReplicas = "servicepods.io/replicas"
 // ScalesDown gives a Service or a Namespace the deletion policy ScaleDown.
 func ScalesDown(meta *metav1.ObjectMeta) { Annotation(DeletionPolicy, "ScaleDown")(meta) }
 
-// Count spells the replicas of a Deployment or a StatefulSet, and our annotations:
-// "3", "0, was 3" or "3, scheduled".
+// Count spells the replicas of a Deployment or a StatefulSet, whether a CronJob is "active" or
+// "suspended", and our annotations: "3", "0, was 3", "3, scheduled", "3, asked" or "0, asleep".
 func Count(workload client.Object) string {
 	var text string
 	switch w := workload.(type) {
@@ -23,12 +24,16 @@ func Count(workload client.Object) string {
 		text = fmt.Sprint(*w.Spec.Replicas)
 	case *appsv1.StatefulSet:
 		text = fmt.Sprint(*w.Spec.Replicas)
+	case *batchv1.CronJob:
+		text = map[bool]string{false: "active", true: "suspended"}[*w.Spec.Suspend]
 	}
 	if former, ok := workload.GetAnnotations()[StoredReplicas]; ok {
 		text += ", was " + former
 	}
-	if _, ok := workload.GetAnnotations()[DeleteAfter]; ok {
-		text += ", scheduled"
+	for _, mark := range [][2]string{{DeleteAfter, "scheduled"}, {SleepBy, "asked"}, {Asleep, "asleep"}} {
+		if _, ok := workload.GetAnnotations()[mark[0]]; ok {
+			text += ", " + mark[1]
+		}
 	}
 	return text
 }

@@ -8,26 +8,27 @@ import (
 	"strings"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"servicepods.io/servicepods/test/kit"
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// The guide's kubectl commands are run as they are written. Its first step, the
-// chart value, is how this package's cluster is installed.
+// The guide's commands are run as they are written. Its first step, the chart
+// value, is how this package's cluster is installed.
 func TestTheGuideToSleepingAndWaking(t *testing.T) {
 	t.Parallel()
 	root, err := toolchain.Root()
 	must(t, err)
 	guide, err := os.ReadFile(filepath.Join(root, "docs", "on-demand.md"))
 	must(t, err)
-	kubectl, err := toolchain.Path(t.Context(), toolchain.Kubectl)
+	programs := map[string]string{}
+	programs["kubectl"], err = toolchain.Path(t.Context(), toolchain.Kubectl)
+	must(t, err)
+	programs["servicepods"], err = env.Product()
 	must(t, err)
 	run := func(command string) string {
 		t.Helper()
-		shell := env.Command(t.Context(), "sh", "-c", kubectl+strings.TrimPrefix(command, "kubectl"))
+		program, args, _ := strings.Cut(command, " ")
+		shell := env.Command(t.Context(), "sh", "-c", programs[program]+" "+args)
 		shell.Dir = root
 		output, err := shell.CombinedOutput()
 		if err != nil {
@@ -35,25 +36,31 @@ func TestTheGuideToSleepingAndWaking(t *testing.T) {
 		}
 		return string(output)
 	}
-	commands := regexp.MustCompile(`(?m)^kubectl .*$`).FindAllString(string(guide), -1)
-	untilTheVisit, afterIt := commands[:len(commands)-1], commands[len(commands)-1]
+	commands := regexp.MustCompile(`(?m)^(kubectl|servicepods) .*$`).FindAllString(string(guide), -1)
+	untilTheVisit, events, networkPolicy := commands[:len(commands)-2], commands[len(commands)-2], commands[len(commands)-1]
 	for _, command := range untilTheVisit {
 		run(command)
 	}
 
-	env.Existing(t, "preview").AwaitJoined("shop").Wake(env.Controller, "shop")
+	ns := env.Existing(t, "preview")
+	ns.AwaitJoined("shop").Wake(env.Controller, "shop")
 	run(commands[1])
 	kit.Eventually(t, "the event", func() error {
-		if events := run(afterIt); !strings.Contains(events, "Scaled Deployment shop to 1") {
+		if events := run(events); !strings.Contains(events, "Scaled Deployment shop to 1") {
 			return errors.New(events)
 		}
 		return nil
 	})
+	run(networkPolicy)
 
-	// The CronJob's command, with its ServiceAccount's rights.
-	var sleep batchv1.CronJob
-	must(t, env.Client.Get(t.Context(), client.ObjectKey{Namespace: "preview", Name: "sleep"}, &sleep))
-	spec := sleep.Spec.JobTemplate.Spec.Template.Spec
-	run(strings.Join(spec.Containers[0].Command, " ") + " --as=system:serviceaccount:preview:" + spec.ServiceAccountName)
-	run(commands[3])
+	t.Log("The sample CronJob's arguments work with its own Role, while its own Job runs")
+	run("kubectl apply -f config/samples/preview/sleep.yaml")
+	run("kubectl -n preview create job tonight --from=cronjob/sleep")
+	pod := ns.AwaitReadyPods("job-name=tonight", 1)[0].Spec
+	output := run("servicepods " + strings.Join(pod.Containers[0].Args, " ") + " --as=system:serviceaccount:preview:" + pod.ServiceAccountName)
+	wantText(t, output, "cronjob/sleep stays up", "deployment/shop is asleep")
+	if strings.Contains(output, "Warning") {
+		t.Errorf("the Role lacks something:\n%s", output)
+	}
+	ns.AssertCount(kit.Deployment("shop", "", 0), "0, asleep")
 }

@@ -1,4 +1,4 @@
-// Package workloads tests the policies ScaleDown and OnDemand on a real API server,
+// Package workloads tests sleep and the policies ScaleDown and OnDemand on a real API server,
 // through the shipped manifests with workloads.enabled.
 //
 // Tests that stop the controller or read its counters are not parallel.

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,18 +43,20 @@ func helmUpgrade(t *testing.T, ns *kit.Namespace, objects ...client.Object) {
 }
 
 // awaitDisowned waits for the write that follows each change of a count.
-func awaitDisowned(t *testing.T, ns *kit.Namespace) {
+func awaitDisowned(t *testing.T, ns *kit.Namespace, workloads ...client.Object) {
 	t.Helper()
-	kit.Eventually(t, "servicepods to give up spec.replicas", func() error {
-		var web appsv1.Deployment
-		must(t, ns.Client.Get(t.Context(), client.ObjectKey{Name: "web"}, &web))
-		if slices.ContainsFunc(web.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == "servicepods" && strings.Contains(entry.FieldsV1.GetRawString(), `"f:replicas"`)
-		}) {
-			return errors.New("it owns the field")
-		}
-		return nil
-	})
+	for _, workload := range workloads {
+		kit.Eventually(t, "servicepods to give up the spec of "+workload.GetName(), func() error {
+			stored := workload.DeepCopyObject().(client.Object)
+			must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(workload), stored))
+			if slices.ContainsFunc(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+				return entry.Manager == "servicepods" && strings.Contains(entry.FieldsV1.GetRawString(), `"f:spec"`)
+			}) {
+				return errors.New("it owns a field")
+			}
+			return nil
+		})
+	}
 }
 
 func TestOneHelmUpgradeRelabelsTemplateAndService(t *testing.T) {
@@ -83,7 +84,7 @@ func TestBesideHelm(t *testing.T) {
 	helmUpgrade(t, ns, web)
 	ns.AwaitGone(service)
 	ns.AssertCount(web, "0, was 2")
-	awaitDisowned(t, ns)
+	awaitDisowned(t, ns, web)
 
 	// The chart names a count, so the next upgrade sets it.
 	helmUpgrade(t, ns, kit.Deployment("web", "app=web", 3))
@@ -93,7 +94,7 @@ func TestBesideHelm(t *testing.T) {
 	ns.DeleteAndAwait("other")
 	ns.Create(kit.Service("other", "app=web"))
 	ns.AwaitCount(web, "3")
-	awaitDisowned(t, ns)
+	awaitDisowned(t, ns, web)
 	helmUpgrade(t, ns, kit.Deployment("web", "app=web", 1))
 	ns.Settle()
 	ns.AssertCount(web, "1")
@@ -116,7 +117,7 @@ func TestBesideServerSideApply(t *testing.T) {
 		ns.Create(kit.Service("web", "app=web"))
 		ns.DeleteAndAwait("web")
 		ns.AssertCount(web, "0, was 2")
-		awaitDisowned(t, ns)
+		awaitDisowned(t, ns, web)
 		apply(t, ns, new(int32(2)))
 		ns.AwaitCount(web, "2")
 
@@ -124,7 +125,7 @@ func TestBesideServerSideApply(t *testing.T) {
 		ns.DeleteAndAwait("web")
 		ns.Create(kit.Service("web", "app=web"))
 		ns.AwaitCount(web, "2")
-		awaitDisowned(t, ns)
+		awaitDisowned(t, ns, web)
 		apply(t, ns, new(int32(3)))
 		ns.AssertCount(web, "3")
 	})
@@ -135,13 +136,13 @@ func TestBesideServerSideApply(t *testing.T) {
 		ns.Kubectl("", "scale", "deployment/web", "--replicas=2")
 		ns.Create(kit.Service("web", "app=web"))
 		ns.DeleteAndAwait("web")
-		awaitDisowned(t, ns)
+		awaitDisowned(t, ns, web)
 		apply(t, ns, nil)
 		ns.AssertCount(web, "0, was 2")
 
 		ns.Create(kit.Service("web", "app=web"))
 		ns.AwaitCount(web, "2")
-		awaitDisowned(t, ns)
+		awaitDisowned(t, ns, web)
 		apply(t, ns, nil)
 		ns.AssertCount(web, "2")
 	})
@@ -166,19 +167,15 @@ func TestBesideAPerson(t *testing.T) {
 }
 
 // The cluster has no metrics, so the real controller is seen by its keeping to minReplicas.
-func TestBesideAnAutoscaler(t *testing.T) {
-	t.Parallel()
-	ns := env.Namespace(t, kit.ScalesDown)
-	web := kit.Deployment("web", "app=web", 1)
-	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"},
-		MinReplicas:    new(int32(2)), MaxReplicas: 5,
+func autoscaler(deployment string, least int32) *autoscalingv2.HorizontalPodAutoscaler {
+	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: deployment}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment},
+		MinReplicas:    &least, MaxReplicas: 5,
 	}}
-	ns.Create(web, hpa, kit.Service("web", "app=web"))
-	ns.AwaitCount(web, "2")
+}
 
-	ns.DeleteAndAwait("web")
-	ns.Patch(hpa, `{"spec":{"minReplicas":3}}`)
+func awaitStandingBack(t *testing.T, ns *kit.Namespace, hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	t.Helper()
 	kit.Eventually(t, "the autoscaler to stand back", func() error {
 		must(t, ns.Client.Get(t.Context(), client.ObjectKeyFromObject(hpa), hpa))
 		if !slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Reason == "ScalingDisabled" }) {
@@ -186,6 +183,18 @@ func TestBesideAnAutoscaler(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestBesideAnAutoscaler(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t, kit.ScalesDown)
+	web, hpa := kit.Deployment("web", "app=web", 1), autoscaler("web", 2)
+	ns.Create(web, hpa, kit.Service("web", "app=web"))
+	ns.AwaitCount(web, "2")
+
+	ns.DeleteAndAwait("web")
+	ns.Patch(hpa, `{"spec":{"minReplicas":3}}`)
+	awaitStandingBack(t, ns, hpa)
 	ns.AssertCount(web, "0, was 2")
 
 	ns.Create(kit.Service("web", "app=web"))

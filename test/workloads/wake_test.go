@@ -46,7 +46,7 @@ func TestAVisitWakesTheWorkloadOnAnyReplica(t *testing.T) {
 	awaitRoutes(t, holder, follower, route)
 	awaitRoutes(t, holder, env.Controller, route)
 
-	event := ns.AwaitEvent("shop", "Normal ScaledUp", `Deployment shop to 2 for a connection from 192.0.2.7 with User-Agent "curl/8 %s`)
+	event := ns.AwaitEvent("shop", "Normal ScaledUp", `Deployment shop to 2 for a connection to Service shop from 192.0.2.7 with User-Agent "curl/8 %s`)
 	if strings.ContainsFunc(event.Note, unicode.IsControl) {
 		t.Errorf("the event has a visitor's control characters: %q", event.Note)
 	}

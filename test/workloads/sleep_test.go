@@ -1,0 +1,121 @@
+package workloads
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/kit"
+)
+
+// awaitAddresses waits until a list in the holder's routes has the addresses of exactly these pods.
+func awaitAddresses(t *testing.T, holder kit.Caller, list func(kit.Routes) []string, pods ...corev1.Pod) {
+	t.Helper()
+	var want []string
+	for _, pod := range pods {
+		want = append(want, pod.Status.PodIP)
+	}
+	slices.Sort(want)
+	kit.Eventually(t, fmt.Sprint("the addresses ", want), func() error {
+		if got := slices.Sorted(slices.Values(list(holder.Routes(env.Controller)))); !slices.Equal(got, want) {
+			return fmt.Errorf("the routes have %v", got)
+		}
+		return nil
+	})
+}
+
+func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, kit.OnDemand)
+	slow := a.Pods("app=worker")[0]
+	a.Annotate(&slow, cluster.SimulateKey, string(cluster.StuckTerminating))
+	namespace := a.Object()
+	namespace.APIVersion, namespace.Kind = "v1", "Namespace"
+	sleepsSoon(&namespace.ObjectMeta)
+	wantText(t, printed(t, a.Namespace, manifestOf(t, namespace), "plan", "-f", "-"),
+		"WHEN NOBODY VISITS", "cronjob/report sleeps", "deployment/worker sleeps, and loses what it has written: it has an emptyDir")
+
+	a.Annotate(a.Object(), kit.SleepAfter, "10s")
+	kit.Eventually(t, "sleep", a.isAsleep)
+	holder := awaitAsleep(a.Namespace, "shop")
+	stopping := func(r kit.Routes) []string { return r.Stopping }
+	awaitAddresses(t, holder, stopping, slow)
+	for _, name := range []string{"shop", "worker", "queue", "report"} {
+		a.AwaitEvent(name, "Normal PutToSleep", "nobody has visited for 10s")
+	}
+	wantText(t, printed(t, a.Namespace, "", "plan"), "No changes.")
+	never := kit.Service("shop", "app=shop", kit.Annotation(kit.CreationPolicy, "Never"))
+	wantText(t, printed(t, a.Namespace, manifestOf(t, never), "plan", "-f", "-"), "Wake deployment/worker woken by the end of OnDemand", "wake 4 workloads")
+
+	text := run(t, env.User, 0, "status", "-A").Stdout
+	namespaces, _, _ := strings.Cut(text, "\n\n")
+	wantText(t, namespaces, "NAMESPACE STATE FOR DETAIL", a.Name+" Asleep")
+	if _, faults, _ := strings.Cut(text, "Not serving:"); strings.Contains(faults, a.Name+"/shop") {
+		t.Errorf("healthy sleep is listed as a fault:\n%s", faults)
+	}
+	type row struct {
+		Name, State string
+		Since       time.Time
+	}
+	var status struct{ Namespaces []row }
+	must(t, json.Unmarshal([]byte(printed(t, a.Namespace, "", "status", "-o", "json")), &status))
+	wantEqual(t, "the namespaces", status.Namespaces, []row{{a.Name, "Asleep", a.sleptAt(t, a.shop).Truncate(time.Second)}})
+
+	// From here on it stays awake, however slow the machine is.
+	a.Annotate(a.Object(), kit.SleepAfter, "1h")
+	holder.Wake(env.Controller, "shop", `"from":"192.0.2.7"`)
+	kit.Eventually(t, "the wake", a.isAwake)
+	awaitAwake(a.Namespace, "shop")
+	awaitAddresses(t, holder, stopping)
+	const cause = "a connection to Service shop from 192.0.2.7"
+	a.AwaitEvent("report", "Normal Woken", cause)
+	wantText(t, printed(t, a.Namespace, "", "status"), "woken by "+cause)
+}
+
+func TestAVisitThatTheWatchSeesStartsTheClockAgain(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, sleepsSoon)
+	holder := a.AwaitJoined("shop")
+	watching := &a.HolderSlices("shop")[0]
+	wantEqual(t, "the rest", holder.Routes(env.Controller).Watch.Rest, 2500*time.Millisecond)
+	awaitAddresses(t, holder, func(r kit.Routes) []string { return r.Watch.Insiders },
+		slices.Concat(a.Pods("app=shop"), a.Pods("app=worker"), a.Pods("app=queue"))...)
+
+	seen := time.Now()
+	holder.Visit(env.Controller, "shop", `"seen":true`, `"from":"192.0.2.7"`)
+	a.AwaitGone(watching)
+	wantText(t, printed(t, a.Namespace, "", "status"), "kept awake: a connection to Service shop from 192.0.2.7")
+
+	// The holder rests for 2.5 s, watches for 10, and gives the proxies 3. The first watch had less than that to go.
+	kit.Eventually(t, "sleep", a.isAsleep)
+	if after := a.sleptAt(t, a.shop).Sub(seen); after < 15*time.Second {
+		t.Errorf("it slept %s after the visit", after)
+	}
+}
+
+func TestWhatNoVisitCouldWakeAnyMoreIsWoken(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(app){
+		"the namespace opts out": func(a app) { a.Patch(a.Object(), optOutPatch) },
+		"the Service opts out":   func(a app) { a.Patch(a.Service("shop"), optOutPatch) },
+		"sleep-after is removed": func(a app) { a.Patch(a.Object(), annotationPatch(kit.SleepAfter, "null")) },
+		"another policy is set":  func(a app) { a.Annotate(a.Service("shop"), kit.CreationPolicy, "Never") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newApp(t, kit.Annotation(kit.SleepAfter, "1h"))
+			run(t, env.User, 0, "sleep", "-n", a.Name)
+			holder := a.AwaitJoined("shop")
+			end(a)
+			kit.Eventually(t, "the wake", a.isAwake)
+			a.AwaitGone(holder.Pod)
+			a.AwaitEvent("worker", "Normal Woken", "the end of OnDemand")
+		})
+	}
+}
