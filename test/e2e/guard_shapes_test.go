@@ -41,6 +41,7 @@ var aspects = map[string][]string{
 	kit.PodTemplate:      {unset, "page", " Other.Page", "a/b", "a-.b", "\u212a", "", strings.Repeat("a", 253), strings.Repeat("a", 254)},
 	kit.Restricted:       {unset, "true", "false", " False", ""},
 	kit.WakeIgnore:       {unset, "/healthz", "/healthz,Pingdom", "/", ""},
+	kit.SleepAfter:       {unset, "10s", " 0.5h\n", "9s1000ms", "9.999s", "0", "1d", ""},
 	kit.OriginalSelector: {unset, "", "a=1", "a=2", "a=1,a.b=1", ",a.b=1,,a=1", "a=1, a.b=1", "a=1,a=1"},
 	shapeSelector:        {unset, "a=1", "a=2", "a=1,a.b=1"},
 	shapeExternalName:    {unset, "yes"},
@@ -49,8 +50,8 @@ var aspects = map[string][]string{
 }
 
 var (
-	serviceAspects   = slices.Sorted(maps.Keys(aspects))
-	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy, kit.DeletionDelay, kit.WakeIgnore}
+	serviceAspects   = slices.DeleteFunc(slices.Sorted(maps.Keys(aspects)), func(key string) bool { return key == kit.SleepAfter })
+	namespaceAspects = []string{kit.Enabled, kit.CreationPolicy, kit.DeletionPolicy, kit.DeletionDelay, kit.WakeIgnore, kit.SleepAfter}
 )
 
 var enrolledShape = shape{shapeSelector: "a=1,a.b=1", kit.OriginalSelector: "a=1,a.b=1", shapeFinalizer: "yes"}

@@ -19,15 +19,15 @@ import (
 // newGuardUsers returns a user for several combinations of rights, starting with
 // none, and one who has them all in one namespace only.
 func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
-	create, remove, scale := guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale
+	create, remove, scale, sleep := guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale, guard.RightToPutToSleep
 	users := []*guardUser{
 		{},
 		{rights: []guard.Right{create}},
 		{rights: []guard.Right{remove}},
 		{rights: []guard.Right{scale}},
 		{rights: []guard.Right{create, remove}},
-		{rights: []guard.Right{create, remove, scale}},
-		{rights: []guard.Right{create, remove, scale}, only: []string{home.Name}},
+		{rights: []guard.Right{create, remove, scale, sleep}},
+		{rights: []guard.Right{create, remove, scale, sleep}, only: []string{home.Name}},
 	}
 	for _, user := range users {
 		var err error
@@ -58,11 +58,15 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	delayed, invalid := env.Namespace(t, delay("0.4h")), env.Namespace(t, delay("1d"))
 	scaling := env.Namespace(t, kit.Annotation(kit.CreationPolicy, "ondemand "), deletion("ScaleDown"))
 	mild := env.Namespace(t, kit.Annotation(kit.CreationPolicy, "Never"), deletion("Created"))
-	inherited := map[*kit.Namespace]*state.Namespace{}
-	for _, ns := range []*kit.Namespace{in, out, delayed, invalid, scaling, mild} {
+	sleepy := []*kit.Namespace{env.Namespace(t, kit.Annotation(kit.SleepAfter, "1h"), kit.Annotation(kit.CreationPolicy, "Never"))}
+	for _, period := range aspects[kit.SleepAfter][1:] {
+		sleepy = append(sleepy, env.Namespace(t, kit.Annotation(kit.SleepAfter, period)))
+	}
+	all, inherited := append([]*kit.Namespace{in, out, delayed, invalid, scaling, mild}, sleepy...), map[*kit.Namespace]*state.Namespace{}
+	for _, ns := range all {
 		inherited[ns] = readNamespace(t, ns)
 	}
-	exemptFromMutatingPolicy(t, in, out, delayed, invalid, scaling, mild)
+	exemptFromMutatingPolicy(t, all...)
 	requests := &guardRequests{users: users, aspects: serviceAspects, subresources: []string{"", "", "status"}}
 	store := func(ns *kit.Namespace, s shape) *guardTarget {
 		service := s.service()
@@ -87,6 +91,9 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	for _, ns := range []*kit.Namespace{scaling, mild} {
 		requests.addCombinations(store(ns, enrolledShape.with(kit.CreationPolicy, "Never")), kit.CreationPolicy)
 		requests.addCombinations(store(ns, enrolledShape.with(kit.DeletionPolicy, "Created")), kit.DeletionPolicy)
+	}
+	for _, ns := range sleepy {
+		requests.addCombinations(store(ns, enrolledShape.with(kit.CreationPolicy, "Never")), kit.CreationPolicy)
 	}
 	for range 10 {
 		ns := pick(random, []*kit.Namespace{in, out})
@@ -135,15 +142,19 @@ func storeNamespaces(t *testing.T, users []*guardUser, home *kit.Namespace) *gua
 	requests := &guardRequests{users: users, aspects: namespaceAspects, subresources: []string{"", "status", "finalize"}}
 	own := &guardTarget{namespace: home.Name, shape: shape{}, stored: home.Object()}
 	absent := &guardTarget{namespace: home.Name + "-new", shape: shape{}}
+	store := func(s shape) *guardTarget {
+		namespace := s.namespace()
+		namespace.GenerateName = "guard-stored-"
+		must(t, env.Client.Create(t.Context(), namespace))
+		return &guardTarget{namespace: namespace.Name, shape: s, stored: namespace}
+	}
 	for _, key := range namespaceAspects {
 		for _, s := range (shape{}).combinations(key) {
-			namespace := s.namespace()
-			namespace.GenerateName = "guard-stored-"
-			must(t, env.Client.Create(t.Context(), namespace))
-			requests.addCombinations(&guardTarget{namespace: namespace.Name, shape: s, stored: namespace}, key)
+			requests.addCombinations(store(s), key)
 		}
 		requests.addCombinations(own, key)
 		requests.addCombinations(absent, key)
 	}
+	requests.addCombinations(store(shape{kit.CreationPolicy: "Never", kit.SleepAfter: "10s"}), kit.CreationPolicy, kit.SleepAfter)
 	return requests
 }
