@@ -25,7 +25,7 @@ func TestTheMatchConditionPassesEveryMisspelling(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	for _, key := range []string{
 		marks.Enabled, marks.CreationPolicyKey, marks.DeletionPolicyKey, marks.DeletionDelayKey,
-		marks.Image, marks.PodTemplate, marks.Restricted, marks.Keep, marks.WakeReplicas, marks.WakeIgnore,
+		marks.Image, marks.PodTemplate, marks.Restricted, marks.Keep, marks.WakeReplicas, marks.WakeIgnore, marks.SleepAfter,
 	} {
 		for range 10000 {
 			letters := strings.NewReplacer(".", "", "/", "", "-", "").Replace(key)

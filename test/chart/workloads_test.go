@@ -34,7 +34,7 @@ func exposureOf(t *testing.T, all manifests) exposure {
 			for _, rule := range typed[rbacv1.ClusterRole](t, all, key).Rules {
 				group := strings.Join(rule.APIGroups, ",")
 				verbs := slices.DeleteFunc(rule.Verbs, func(verb string) bool { return group != networkingv1.GroupName && (verb == "list" || verb == "watch") })
-				if len(verbs) > 0 && slices.Contains([]string{"apps", "discovery.k8s.io", networkingv1.GroupName, "authentication.k8s.io"}, group) {
+				if len(verbs) > 0 && slices.Contains([]string{"apps", "batch", "discovery.k8s.io", networkingv1.GroupName, "authentication.k8s.io"}, group) {
 					e.Rights = append(e.Rights, all[key].GetName()+": "+strings.Join(append(verbs, rule.Resources...), " "))
 				}
 			}
@@ -60,8 +60,9 @@ func TestOnlyWorkloadsEnabledGrantsAndOpens(t *testing.T) {
 		"dryRun=true":                                      closed,
 		"workloads.enabled=true": {
 			Rights: []string{
-				"servicepods-uninstall: patch deployments statefulsets",
-				"servicepods-workloads: get patch deployments statefulsets", "servicepods-workloads: create update delete endpointslices",
+				"servicepods-uninstall: patch deployments statefulsets", "servicepods-uninstall: patch cronjobs",
+				"servicepods-workloads: get patch deployments statefulsets", "servicepods-workloads: get patch cronjobs",
+				"servicepods-workloads: create update delete endpointslices",
 				"servicepods-workloads: list watch networkpolicies", "servicepods-workloads: create tokenreviews",
 			},
 			Services: []string{"servicepods-wake", "servicepods-webhook"}, Ports: []int32{9443, 8081, 8082}, Ingress: []int32{9443, 8082},
@@ -136,7 +137,7 @@ func TestADryRunMayWriteNothingAndNoSecretIsRead(t *testing.T) {
 				}
 				changes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
 				writes = writes || changes && slices.ContainsFunc(rule.Resources, func(resource string) bool {
-					return slices.Contains([]string{"services", "services/status", "pods", "deployments", "statefulsets", "endpointslices"}, resource)
+					return slices.Contains([]string{"services", "services/status", "pods", "deployments", "statefulsets", "cronjobs", "endpointslices"}, resource)
 				})
 			}
 		}

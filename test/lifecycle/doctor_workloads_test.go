@@ -34,7 +34,7 @@ func TestDoctorChecksWhatScalingNeeds(t *testing.T) {
 
 	r.home.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named(fullname + "-workloads")})
 	awaitFinding(t, r.User, "rights", "Failed",
-		"get, patch deployments.apps in namespace "+r.apps.Name, "get, patch statefulsets.apps", "create tokenreviews",
+		"get, patch deployments.apps in namespace "+r.apps.Name, "get, patch statefulsets.apps", "get, patch cronjobs.batch", "create tokenreviews",
 		"create, update, delete endpointslices.discovery.k8s.io", "list, watch networkpolicies.networking.k8s.io", "ClusterRole "+fullname+"-workloads")
 
 	wake := &corev1.Service{ObjectMeta: named(fullname + "-wake")}

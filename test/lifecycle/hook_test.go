@@ -14,17 +14,11 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-// The simulated node runs nothing, so the test plays the hook's container: the
-// real binary, with the pod's arguments and its ServiceAccount's token.
-func TestHelmUninstallLeavesNothing(t *testing.T) {
-	r := newRelease(t).install(t, "uninstall.keepPods=true")
-	replica := r.StartController(t, cluster.ControllerOptions{})
-	r.apps.Create(kit.Service("web", "app=web"), kit.Service("custom", "app=custom", kit.Annotation(kit.Image, "app.invalid/app:1")))
-	placeholder, custom := r.apps.AwaitOurPod("web"), r.apps.AwaitOurPod("custom")
-	r.apps.AwaitBacked("web", metav1.ConditionTrue, "")
-	scheduled := scheduledPod(t, r.apps)
-	must(t, replica.Stop())
-
+// uninstall runs helm uninstall. The simulated node runs nothing, so it plays the hook's container:
+// the real binary, with the pod's arguments and its ServiceAccount's token. The hook must lack
+// the rights in mayNot.
+func (r *release) uninstall(t *testing.T, mayNot ...[2]string) {
+	t.Helper()
 	done := make(chan error, 1)
 	go func() { done <- r.helm(t.Context(), "uninstall", releaseName) }()
 	pod := r.home.AwaitReadyPods("app.kubernetes.io/component=uninstall", 1)[0]
@@ -36,10 +30,7 @@ func TestHelmUninstallLeavesNothing(t *testing.T) {
 	}
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(*config, kubeconfig))
-	for _, request := range [][]string{
-		{"create", "pods"}, {"delete", "services"}, {"list", "secrets"}, {"get", "secrets/other"},
-		{"patch", "deployments/" + fullname}, {"delete", "mutatingwebhookconfigurations/other"},
-	} {
+	for _, request := range mayNot {
 		out, _ := r.Kubectl(t.Context(), "auth", "can-i", request[0], request[1], "--namespace="+r.home.Name, "--kubeconfig="+kubeconfig)
 		if out.Stdout != "no\n" {
 			t.Errorf("may the hook %v? %q %s", request, out.Stdout, out.Stderr)
@@ -49,7 +40,21 @@ func TestHelmUninstallLeavesNothing(t *testing.T) {
 	must(t, err)
 	r.home.Annotate(&pod, cluster.SimulateKey, string(cluster.Succeeded))
 	must(t, <-done)
+}
 
+func TestHelmUninstallLeavesNothing(t *testing.T) {
+	r := newRelease(t).install(t, "uninstall.keepPods=true")
+	replica := r.StartController(t, cluster.ControllerOptions{})
+	r.apps.Create(kit.Service("web", "app=web"), kit.Service("custom", "app=custom", kit.Annotation(kit.Image, "app.invalid/app:1")))
+	placeholder, custom := r.apps.AwaitOurPod("web"), r.apps.AwaitOurPod("custom")
+	r.apps.AwaitBacked("web", metav1.ConditionTrue, "")
+	scheduled := scheduledPod(t, r.apps)
+	must(t, replica.Stop())
+
+	r.uninstall(t, [][2]string{
+		{"create", "pods"}, {"delete", "services"}, {"list", "secrets"}, {"get", "secrets/other"},
+		{"patch", "deployments/" + fullname}, {"patch", "cronjobs"}, {"delete", "mutatingwebhookconfigurations/other"},
+	}...)
 	wantNoTraces(t, r.apps)
 	r.apps.AwaitGone(placeholder)
 	r.apps.AssertKept(custom)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestUninstallLeavesWorkloadsAtZero(t *testing.T) {
 
 	out, err := servicepods(t.Context(), r.User, "uninstall", "--dry-run")
 	must(t, err)
-	for _, line := range []string{holder.Name + ", a holder, and with it its EndpointSlices", kit.LastReplicas + " from Deployment " + ns.Name + "/asleep"} {
+	for _, line := range []string{holder.Name + ", a holder, and with it its EndpointSlices", "remove our annotations from Deployment " + ns.Name + "/asleep"} {
 		if !strings.Contains(out.Stdout, line) {
 			t.Errorf("%q is missing from:\n%s", line, out.Stdout)
 		}
@@ -57,4 +58,31 @@ func TestUninstallLeavesWorkloadsAtZero(t *testing.T) {
 	}
 	// Other tests expect an uninstall to find nothing.
 	ns.Delete(down)
+}
+
+func TestUninstallWakesWhatSleeps(t *testing.T) {
+	r := newRelease(t).install(t, "workloads.enabled=true")
+	replica := r.StartController(t, cluster.ControllerOptions{})
+	ns := r.apps
+	shop, queue, report := kit.Deployment("shop", "app=shop", 2), kit.StatefulSet("queue", "app=queue", 1), kit.CronJob("report")
+	ns.Create(shop, queue, report, kit.Service("shop", "app=shop", kit.OnDemand))
+	wantOutput(t, r.User, "sleep --namespace="+ns.Name, "deployment/shop is asleep")
+	must(t, replica.Stop())
+
+	out, err := servicepods(t.Context(), r.User, "uninstall", "--dry-run")
+	must(t, err)
+	for _, line := range []string{"Deployment %s/shop", "StatefulSet %s/queue", "CronJob %s/report"} {
+		if line = "Would wake " + fmt.Sprintf(line, ns.Name); !strings.Contains(out.Stdout, line) || strings.Contains(out.Stdout, "at zero") {
+			t.Errorf("want %q, and nothing left at zero, in:\n%s", line, out.Stdout)
+		}
+	}
+	ns.AssertCount(shop, "0, asleep")
+
+	r.uninstall(t)
+	for workload, count := range map[client.Object]string{shop: "2", queue: "1", report: "active"} {
+		ns.AssertCount(workload, count)
+	}
+	if left := ns.Kubectl("", "get", "deployments,statefulsets,cronjobs", "--output=jsonpath={.items[*].metadata.annotations}").Stdout; strings.Contains(left, "servicepods.io") {
+		t.Errorf("these annotations are left: %s", left)
+	}
 }
