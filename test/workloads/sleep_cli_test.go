@@ -109,18 +109,27 @@ func TestSleepNamesWhatStaysUp(t *testing.T) {
 
 func TestSleepRefusesWhatNothingCouldWakeAndSaysHowToMendIt(t *testing.T) {
 	t.Parallel()
-	for name, opts := range map[string][]kit.Option{"no policy": nil, "opted out": {kit.OnDemand, markedOptedOut}} {
+	type options = []kit.Option
+	for name, given := range map[string]struct{ namespace, service options }{
+		"no policy":                      {},
+		"the namespace has opted out":    {options{kit.OnDemand, markedOptedOut}, nil},
+		"the Service has opted out":      {options{kit.OnDemand}, options{markedOptedOut}},
+		"the Service is restricted":      {options{kit.OnDemand}, options{markedRestricted}},
+		"the Service has another policy": {nil, options{kit.Annotation(kit.CreationPolicy, "Never")}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ns, shop := env.Namespace(t, opts...), server("shop", "app=shop", 1)
-			ns.Create(shop, kit.Service("shop", "app=shop"))
+			ns, shop := env.Namespace(t, given.namespace...), server("shop", "app=shop", 1)
+			ns.Create(shop, kit.Service("shop", "app=shop", given.service...))
 			user := editor(t, ns.Name)
 			out := run(t, user, 1, "sleep", "-n", ns.Name, "-o", "json")
 			refused := reportOf(t, out).Refused[0]
 			wantText(t, out.Stderr, "nothing could wake namespace "+ns.Name+": "+refused.Message, refused.Fix)
 			ns.AssertCount(shop, "1")
 
-			ns.Kubectl("", strings.Fields(strings.TrimPrefix(refused.Fix, "Run: kubectl"))...)
+			_, args, _ := strings.Cut(refused.Fix, ": kubectl ")
+			_, err := env.Kubectl(t.Context(), strings.Fields(args)...)
+			must(t, err)
 			run(t, user, 0, "sleep", "-n", ns.Name)
 			ns.AssertCount(shop, "0, asleep")
 		})

@@ -76,25 +76,6 @@ func (c *Command) choose(seen *snapshot.Snapshot, namespace string, ix *state.In
 	return going
 }
 
-func refuse(seen *snapshot.Snapshot, namespace string, ix *state.Index, e plan.Environment) Refusal {
-	r := Refusal{namespace, e.Refusal(), "See why: servicepods status -n " + namespace}
-	switch leftOut := seen.NamespaceLeftOut(namespace, ix); {
-	case !seen.InForce().Workloads.Scale:
-		r.Message, r.Fix = "servicepods is not set up to scale workloads", "Install or upgrade its chart with: --set workloads.enabled=true"
-	case leftOut.Reason == plan.OptedOut, ix.Namespace() != nil && ix.Namespace().IsOutByLabel(seen.InForce().OptIn):
-		r.Message, r.Fix = leftOut.Text, fmt.Sprintf("Run: kubectl label namespace %s --overwrite %s=true", namespace, marks.Enabled)
-	case leftOut != plan.Why{}:
-		r.Message, r.Fix = leftOut.Text, "Change the chart's namespaces or excludeNamespaces"
-	case len(snapshot.Services(ix)) == 0:
-		r.Message, r.Fix = "it has no Service", fmt.Sprintf("Give it one: kubectl -n %s expose deployment NAME --port=PORT", namespace)
-	case !e.HasHolder():
-		r.Fix = fmt.Sprintf("Run: kubectl annotate namespace %s --overwrite %s=%s", namespace, marks.CreationPolicyKey, marks.OnDemand)
-	case e.Obstacle().Reason == plan.WakeBlocked && len(slices.Collect(ix.NetworkPolicies())) > 0:
-		r.Fix = fmt.Sprintf("For a NetworkPolicy, adjust the sample and run: kubectl -n %s apply -f config/samples/holder-network-policy.yaml", namespace)
-	}
-	return r
-}
-
 func (c *Command) recordSleep(w *state.Workload, now State, message string, replicas int32) {
 	if w.Kind != state.KindCronJob {
 		message += ", to wake with " + countOf(replicas)
