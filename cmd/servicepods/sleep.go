@@ -12,6 +12,7 @@ import (
 
 	"servicepods.io/servicepods/internal/cli/output"
 	"servicepods.io/servicepods/internal/cli/sleep"
+	"servicepods.io/servicepods/internal/printable"
 )
 
 func newSleepCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
@@ -52,7 +53,12 @@ func withSleepFlags(kube *genericclioptions.ConfigFlags, run func(*sleep.Command
 		dryRun  dryRunFlag
 		timeout time.Duration
 	)
-	cmd.Args = cobra.NoArgs
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unexpected argument %s: name a namespace with -n", printable.Quote(args[0]))
+		}
+		return nil
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		many := flags.allNamespaces || flags.selector != ""
 		switch {

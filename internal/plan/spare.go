@@ -92,7 +92,7 @@ func protection(ix *state.Index, w *state.Workload, claims func(*state.Service) 
 	case keep.Exists():
 		return keptBy(keep)
 	case w.Scale.LosesClaims:
-		return Why{WouldLoseClaims, "whose volume claims a scale-down would delete"}
+		return Why{WouldLoseClaims, "set to delete volume claims on a scale-down"}
 	}
 	return selectedBy(claimant)
 }

@@ -93,7 +93,7 @@ func TestSleepNamesWhatStaysUp(t *testing.T) {
 	pod := ns.AwaitReadyPods("app=db", 1)[0]
 
 	user := editor(t, ns.Name)
-	wantText(t, run(t, user, 0, "sleep", "-n", ns.Name).Stdout, "deployment/shop is asleep", "statefulset/db stays up: ", "claims",
+	wantText(t, run(t, user, 0, "sleep", "-n", ns.Name).Stdout, "deployment/shop is asleep", "statefulset/db stays up: set to delete volume claims",
 		"deployment/tunnel stays up: marked "+kit.Keep, "deployment/admin stays up: behind Service admin")
 	wantEqual(t, "the report", reportOf(t, run(t, user, 0, "sleep", "-n", ns.Name, "--dry-run", "-o", "json")).in(ns.Name), map[string]string{
 		"deployment/shop": "Asleep 1", "statefulset/db": "StaysUp 0 WouldLoseClaims", "deployment/tunnel": "StaysUp 0 Keep", "deployment/admin": "StaysUp 0 WakeBlocked",
@@ -142,8 +142,15 @@ func TestASleepThatTimesOutLeavesNoRequest(t *testing.T) {
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}, Spec: a.report.Spec.JobTemplate.Spec}
 	a.Create(job)
 	out := run(t, editor(t, a.Name), 1, "sleep", "-n", a.Name, "--timeout=1s")
-	wantText(t, out.Stdout, "deployment/shop was not put to sleep within 1s: Job migrate was running")
+	wantText(t, out.Stdout, "Waiting for Job migrate to finish", "deployment/shop was not put to sleep within 1s: Job migrate was running")
 	must(t, a.isAwake())
+}
+
+func TestSleepSaysSoWhenNothingRuns(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	sleepingShop(ns)
+	wantText(t, run(t, env.User, 0, "sleep", "-n", ns.Name).Stdout, "Nothing to put to sleep.")
 }
 
 func TestAWakeThatTimesOutFails(t *testing.T) {
@@ -159,6 +166,7 @@ func TestAWakeThatTimesOutFails(t *testing.T) {
 func TestSleepAndWakeRefuseBadInput(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
+		"sleep pr-42":            "name a namespace with -n",
 		"sleep -n x -A":          "cannot be combined",
 		"wake -n x -l a=b":       "cannot be combined",
 		"sleep --timeout=0":      "--timeout=0s is not positive",

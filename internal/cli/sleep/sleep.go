@@ -38,12 +38,15 @@ func (c *Command) Sleep(ctx context.Context) (Report, error) {
 			e := seen.Environment(ix)
 			going = append(going, c.choose(seen, name, ix, e)...)
 			if job := e.RunningJob(); job != nil {
-				postponed[name] = job.String() + " was running"
+				postponed[name] = job.String()
 			}
 		})
 	}
 	if err := c.ask(ctx, going, postponed); err != nil {
 		return c.report, err
+	}
+	if len(c.report.Workloads)+len(c.report.Refused) == 0 {
+		fmt.Fprintln(c.Progress, "Nothing to put to sleep.")
 	}
 	report, err := c.result()
 	for _, r := range report.Refused {
@@ -103,23 +106,31 @@ func (c *Command) ask(ctx context.Context, going []*state.Workload, postponed ma
 			_ = request(ctx, w, nil) // At worst it ends by itself, at its deadline.
 		}
 	}()
-	deadline := time.Now().Add(c.Timeout + time.Second).UTC().Format(time.RFC3339)
+	deadline := time.Now().Add(c.Timeout + time.Second).Truncate(time.Second)
 	for _, w := range going {
-		if err := request(ctx, w, &deadline); err != nil {
+		if err := request(ctx, w, new(deadline.UTC().Format(time.RFC3339))); err != nil {
 			return err
+		}
+	}
+	for _, name := range sets.List(namespacesOf(going)) {
+		if job := postponed[name]; job != "" {
+			fmt.Fprintf(c.Progress, "Waiting for %s to finish in namespace %s.\n", job, name)
 		}
 	}
 
 	last, err := c.follow(ctx, namespacesOf(going), true, func(cluster *state.Cluster) (sets.Set[string], error) {
-		going = slices.DeleteFunc(going, func(was *state.Workload) bool { return c.hasSettled(current(cluster, was)) })
+		going = slices.DeleteFunc(going, func(was *state.Workload) bool {
+			w, hasPods := current(cluster, was)
+			return c.hasSettled(w, hasPods, deadline)
+		})
 		return namespacesOf(going), nil
 	})
 	for _, was := range going {
-		message := fmt.Sprintf("was not put to sleep within %s: is the controller running, and the holder ready?", c.Timeout)
+		message := fmt.Sprintf("was not put to sleep within %s: is the controller running with workloads.enabled, and is the holder ready?", c.Timeout)
 		if w, _ := current(last, was); w != nil && w.IsAsleep() {
 			message = fmt.Sprintf("is asleep, but its pods had not ended within %s", c.Timeout)
 		} else if job := postponed[was.Namespace]; job != "" {
-			message = fmt.Sprintf("was not put to sleep within %s: %s", c.Timeout, job)
+			message = fmt.Sprintf("was not put to sleep within %s: %s was running", c.Timeout, job)
 		}
 		if err == nil {
 			c.record(was, Workload{State: Unfinished, Message: message})
@@ -129,7 +140,7 @@ func (c *Command) ask(ctx context.Context, going []*state.Workload, postponed ma
 }
 
 // hasSettled records a workload that there is no more to wait for.
-func (c *Command) hasSettled(w *state.Workload, hasPods bool) bool {
+func (c *Command) hasSettled(w *state.Workload, hasPods bool, deadline time.Time) bool {
 	if w == nil {
 		return true
 	}
@@ -140,6 +151,9 @@ func (c *Command) hasSettled(w *state.Workload, hasPods bool) bool {
 		return false
 	case s.Stopped:
 		// Someone else has stopped it meanwhile.
+	case time.Now().After(deadline):
+		// The controller has only cleared a request that ran out. That is a timeout, which has its own causes.
+		return false
 	case s.Woken != nil:
 		c.record(w, Workload{State: Unfinished, Message: "is awake; it was last woken by " + s.Woken.Cause})
 	default:
