@@ -142,7 +142,7 @@ spec:
         !('servicepods.io/sleep-after' in dyn(variables).new) ||
         dyn(variables).new[?'servicepods.io/sleep-after'] == dyn(variables).old[?'servicepods.io/sleep-after'] ||
         dyn(variables).mayScale && authorizer.group('batch').resource('cronjobs').namespace(object.metadata.name).check('patch').allowed()
-      message: setting or changing servicepods.io/sleep-after needs the right to scale workloads in the namespace (patch on deployments/scale and statefulsets/scale), and to patch CronJobs
+      message: setting or changing servicepods.io/sleep-after needs the right to scale workloads and patch CronJobs in the namespace (patch on deployments/scale, statefulsets/scale and cronjobs)
       reason: Forbidden
 ---
 # Only warns. For a Service, the webhook says the same.

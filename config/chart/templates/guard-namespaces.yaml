@@ -74,7 +74,7 @@ spec:
         !('servicepods.io/sleep-after' in variables.new) ||
         variables.new[?'servicepods.io/sleep-after'] == variables.old[?'servicepods.io/sleep-after'] ||
         variables.mayScale && authorizer.group('batch').resource('cronjobs').namespace(object.metadata.name).check('patch').allowed()
-      message: setting or changing servicepods.io/sleep-after {{ include "servicepods.rightToScale" . }}, and to patch CronJobs
+      message: setting or changing servicepods.io/sleep-after needs the right to scale workloads and patch CronJobs in the namespace (patch on deployments/scale, statefulsets/scale and cronjobs)
       reason: Forbidden
 ---
 {{ include "servicepods.policyBinding" (dict "root" . "name" "namespaces" "action" "Deny") }}
