@@ -53,8 +53,8 @@ func (h *handler) visit(ctx context.Context, from caller, visit call.Visit) (out
 		if outcome.Scaled, err = h.wake(ctx, service, namespace, wakes); err != nil {
 			return outcome, err
 		}
-		if visit.Wakes >= contestedAfter && slices.ContainsFunc(wakes, func(a plan.Action) bool { return a.Sleep == nil }) {
-			h.warn(service, eventKeepsBeingUndone, "Something keeps scaling the Service's workloads to zero after a wake, as an autoscaler or a downscaler may")
+		if i := slices.IndexFunc(wakes, func(a plan.Action) bool { return a.Sleep == nil }); i >= 0 && visit.Wakes >= contestedAfter {
+			h.warn(service, eventKeepsBeingUndone, fmt.Sprintf("Something keeps scaling %s to zero after a wake, as an autoscaler or a downscaler may", wakes[i].Workload))
 		}
 	}
 	if visit.Seen {
