@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -77,7 +78,7 @@ func (c statefulSetClient) Patch(ctx context.Context, _ string, _ types.PatchTyp
 	})
 }
 
-func listWorkloads[T appsv1.Deployment | appsv1.StatefulSet](h *history, kind string) ([]T, error) {
+func listWorkloads[T appsv1.Deployment | appsv1.StatefulSet | batchv1.CronJob](h *history, kind string) ([]T, error) {
 	if !h.running.pause() {
 		return nil, errDead
 	}
@@ -89,7 +90,7 @@ func listWorkloads[T appsv1.Deployment | appsv1.StatefulSet](h *history, kind st
 	return []T{*any(w.object()).(*T)}, nil
 }
 
-func getWorkload[T appsv1.Deployment | appsv1.StatefulSet](h *history, kind string) (*T, error) {
+func getWorkload[T appsv1.Deployment | appsv1.StatefulSet | batchv1.CronJob](h *history, kind string) (*T, error) {
 	switch items, err := listWorkloads[T](h, kind); {
 	case err != nil:
 		return nil, err
@@ -114,7 +115,7 @@ func (h *history) patchWorkload(ctx context.Context, kind string, apply func(run
 		w.annotations = meta.Annotations
 		// As in the API server, whoever changes a field comes to own it.
 		w.weOwnReplicas = replicas != stored.replicas ||
-			len(meta.ManagedFields) > 0 && strings.Contains(meta.ManagedFields[0].FieldsV1.GetRawString(), "f:replicas")
+			len(meta.ManagedFields) > 0 && strings.Contains(meta.ManagedFields[0].FieldsV1.GetRawString(), "f:spec")
 		if w.annotations[keyDeleteAfter] != stored.annotations[keyDeleteAfter] {
 			w.weOwnSchedule = w.annotations.has(keyDeleteAfter)
 		}
@@ -127,6 +128,16 @@ func (h *history) patchWorkload(ctx context.Context, kind string, apply func(run
 
 func (s *server) putWorkload(w workload) {
 	w.version = s.nextVersion()
+	switch old := s.workloads[w.kind]; {
+	case old == nil || old.uid != w.uid:
+	case old.sleeps() && w.replicas > 0:
+		w.wokenAt = w.version
+	case old.isStirred() && w.replicas == 0:
+		// With its mark still on, it cannot be told from one that has yet to wake.
+		w.wokenAt, w.sleptAt = 0, w.version
+	case w.replicas == 0:
+		w.wokenAt = 0
+	}
 	s.workloads[w.kind] = &w
 	s.publish(w.object())
 }
@@ -135,6 +146,8 @@ func (w *workload) scaledTo(replicas int32) workload {
 	scaled := *w
 	scaled.replicas = replicas
 	switch {
+	case w.kind == "CronJob":
+		scaled.replicas = min(replicas, 1)
 	case replicas == 0:
 		scaled.stage, scaled.zeroedFrom = idle, cmp.Or(w.replicas, w.zeroedFrom)
 	case w.stage == idle:
@@ -143,12 +156,16 @@ func (w *workload) scaledTo(replicas int32) workload {
 	return scaled
 }
 
-// metadata is that of a Deployment or a StatefulSet.
+// metadata is that of a Deployment, a StatefulSet or a CronJob.
 func (w *workload) metadata() metav1.ObjectMeta {
 	meta := named(w.name)
 	meta.UID, meta.ResourceVersion, meta.CreationTimestamp = types.UID(w.uid), strconv.Itoa(w.version), at(w.created)
 	meta.Annotations, meta.OwnerReferences = w.annotations, w.owner.references()
-	fields := `{"f:metadata":{"f:annotations":{` + when(w.weOwnSchedule, `"f:`+keyDeleteAfter+`":{}`) + `}}` + when(w.weOwnReplicas, `,"f:spec":{"f:replicas":{}}`) + `}`
+	count := `"f:replicas"`
+	if w.kind == "CronJob" {
+		count = `"f:suspend"`
+	}
+	fields := `{"f:metadata":{"f:annotations":{` + when(w.weOwnSchedule, `"f:`+keyDeleteAfter+`":{}`) + `}}` + when(w.weOwnReplicas, `,"f:spec":{`+count+`:{}}`) + `}`
 	meta.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "servicepods", FieldsV1: metav1.NewFieldsV1(fields)}}
 	return meta
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -185,7 +186,7 @@ func (c serviceClient) Patch(ctx context.Context, name string, _ types.PatchType
 }
 
 // applyPatch serves for a merge patch too, where that has no list.
-func applyPatch[T corev1.Service | corev1.Pod | appsv1.Deployment | appsv1.StatefulSet](object *T, patch []byte) *T {
+func applyPatch[T corev1.Service | corev1.Pod | appsv1.Deployment | appsv1.StatefulSet | batchv1.CronJob](object *T, patch []byte) *T {
 	original, err := json.Marshal(object)
 	if err != nil {
 		panic(err)

@@ -31,6 +31,10 @@ type controller struct {
 	// workload whose scaling to zero it has shown.
 	view       world
 	sawZeroing map[string]bool
+	// quietSince is when this leader started, or the last visit that its cache has shown. joinedSince is,
+	// by Service, the time from which each of its passes has seen a slice that leads to a ready holder.
+	quietSince  time.Time
+	joinedSince map[string]time.Time
 	// seen counts the events that each kind's watch has delivered.
 	seen   map[state.Kind]int
 	queued bool
@@ -42,7 +46,7 @@ type controller struct {
 	stop    func()
 }
 
-// pass is one call of Reconcile.
+// pass is one call of Reconcile, or of the wake listener.
 type pass struct {
 	// service names the one that the current write is for. It is empty for a write that
 	// belongs to a scheduled pod or to a workload alone.
@@ -54,7 +58,17 @@ type pass struct {
 	planned world
 	// read holds the truth as it was at the pass's live reads.
 	read liveReads
+	// version is the API server's when it began, and quietSince the controller's.
+	version    int
+	quietSince time.Time
+	// mayFallAsleep is true of planned, or of the last pass's: a Service can be planned before its Namespace.
+	mayFallAsleep bool
+	// visit is nil but for the wake listener.
+	visit *visit
 }
+
+// visit is waiting if the holder has its connection, and has no pod to relay it to.
+type visit struct{ waiting bool }
 
 // start makes a leader whose cache misses the last lag() events of each kind. A
 // replica that was standing by can be further behind than the one that died. One that is
@@ -62,6 +76,7 @@ type pass struct {
 func (h *history) start(lag func() int, fresh bool) {
 	h.kill()
 	h.controller = controller{cache: &state.Cluster{}, view: h.emptied(), sawZeroing: map[string]bool{}, seen: map[state.Kind]int{}}
+	h.quietSince, h.joinedSince = h.now, map[string]time.Time{}
 	h.cache.Update(namespaceName, func(ix *state.Index) {
 		for _, kind := range kinds {
 			h.seen[kind] = max(0, len(h.events[kind])-lag())
@@ -140,11 +155,14 @@ func (h *history) finish() {
 func (h *history) reconcile(pause func() bool) {
 	h.queued = false
 	h.noteReasons()
+	h.noteJoins()
 	planned := h.cached()
+	mayFallAsleep := planned.mayFallAsleep() || h.running != nil && h.running.planned.mayFallAsleep()
 	h.running = &pass{began: h.now, pause: pause, planned: planned, read: liveReads{
 		atStart: maps.Clone(h.pods), workloads: maps.Clone(h.workloads), listed: map[string]*pod{},
 		cached: world{pods: planned.pods, slices: planned.slices, workloads: maps.Clone(planned.workloads)},
 	}}
+	h.running.version, h.running.quietSince, h.running.mayFallAsleep = h.version, h.quietSince, mayFallAsleep
 	ctx := logr.NewContext(context.Background(), logr.New(attribution{}))
 	result, err := h.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: types.NamespacedName{Name: namespaceName}})
 	if err != nil {
@@ -165,6 +183,9 @@ func (c *controller) see(e event) {
 		setOrDelete(c.view.services, name, e.service)
 	case state.KindPod:
 		setOrDelete(c.view.pods, name, e.pod)
+		if e.pod != nil && e.pod.visited.After(c.quietSince) {
+			c.quietSince = e.pod.visited
+		}
 	case state.KindSlice:
 		setOrDelete(c.view.slices, name, e.slice)
 	case state.KindNetworkPolicy:
@@ -221,23 +242,31 @@ type fakeClock struct{ *history }
 func (c fakeClock) Now() time.Time                  { return c.now }
 func (c fakeClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 
+// patience is how many passes may follow one another with nobody else's doing.
+const patience = 400
+
+// catchUp runs Kubernetes' own controllers, and brings the cache up to date.
+func (h *history) catchUp() {
+	h.collectGarbage()
+	h.runHolders()
+	h.stopPods()
+	h.syncSlices()
+	for _, kind := range kinds {
+		h.deliver(kind, everything)
+	}
+}
+
 // settle lets everything run until nothing is left to do, and judges the result.
 func (h *history) settle() {
 	// A Service whose pod's name is taken retries for ever, so a calm that outlasts
 	// every back-off counts as rest too.
-	const patience, calm = 400, 6 * time.Minute
+	const calm = 6 * time.Minute
 	h.logf("everything settles")
 	h.faults = nil
 	lastChange := h.now
 	for round := 0; ; round++ {
 		before := h.version
-		h.collectGarbage()
-		h.runHolders()
-		h.stopPods()
-		h.syncSlices()
-		for _, kind := range kinds {
-			h.deliver(kind, everything)
-		}
+		h.catchUp()
 		busy := h.isBusy()
 		if busy {
 			h.finish()

@@ -51,8 +51,8 @@ type history struct {
 	// names are those of its Services.
 	names []string
 
-	// sleepy means that most of its steps are holderOperations.
-	sleepy bool
+	// favourite is the operation of most of its steps, or nil.
+	favourite func(*history)
 
 	// selectedSince is by a Service's UID and selector.
 	selectedSince map[string]time.Time
@@ -93,6 +93,7 @@ var operations = slices.Concat(
 	weigh(1, (*history).breakWrite),
 	weigh(1, (*history).crash),
 	weigh(2, (*history).disturbHolding),
+	weigh(1, (*history).disturbSleep),
 	weigh(4, (*history).rest),
 )
 
@@ -133,8 +134,8 @@ func (s script) run(c *counts, story []string) *history {
 		h.wait(pick(h, 0, 0, 300*time.Millisecond, time.Second))
 		c.operations++
 		switch {
-		case h.sleepy && !h.oneIn(3):
-			h.disturbHolding()
+		case h.favourite != nil && !h.oneIn(3):
+			h.favourite(h)
 		case s.calm:
 			pick(h, calmOperations...)(h)
 		default:

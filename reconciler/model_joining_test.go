@@ -104,13 +104,13 @@ func (w *world) isToBeJoined(s *service) bool {
 	return !slices.ContainsFunc(w.members(s), needsNoHolder) && slices.ContainsFunc(w.holders(w.numberFor(s)), (*pod).isInService)
 }
 
-// flawOfSlice says why a slice of ours must not be as it is.
-func (w *world) flawOfSlice(s *slice) string {
+// flawOfSlice says why a slice of ours must not be as it is. beside says whether a Service may have one beside its own endpoints.
+func (w *world) flawOfSlice(s *slice, beside func(*service) bool) string {
 	v, holder := w.services[s.service], w.ownerOf(s)
 	switch {
 	case !holder.isInService():
 		return "leads to a holder that is gone, unready, terminating or retired"
-	case !w.isToBeJoined(v) || !slices.Contains(v.families(), s.family):
+	case !w.isToBeJoined(v) && !beside(v) || !slices.Contains(v.families(), s.family):
 		return "is for a Service that should not have it"
 	case holder.number() != w.numberFor(v):
 		return "leads to the wrong holder"
@@ -123,7 +123,9 @@ func (w *world) flawOfSlice(s *slice) string {
 }
 
 func (h *history) judgeJoin(s *slice) {
-	if flaw := h.running.planned.flawOfSlice(s); flaw != "" {
+	w := &h.running.planned
+	beside := func(v *service) bool { return h.running.mayFallAsleep && w.admitsHolder(v) }
+	if flaw := w.flawOfSlice(s, beside); flaw != "" {
 		h.fail(wrongSlice, "%s wrote a slice that %s", h.running.service, flaw)
 	}
 }
@@ -148,7 +150,7 @@ func (h *history) judgeSlicesAtRest() {
 			continue
 		}
 		v, at := h.services[s.service], socket{s.owner.name, s.port}
-		switch flaw := h.flawOfSlice(s); {
+		switch flaw := h.flawOfSlice(s, h.isWatched); {
 		case flaw != "":
 			h.fail(wrongSlice, "slice %s %s", name, flaw)
 		case v.untrusted:
@@ -164,6 +166,8 @@ func (h *history) judgeSlicesAtRest() {
 	for _, name := range sortedKeys(h.services) {
 		if v := h.services[name]; h.isToBeJoined(v) && (joined[name] != len(v.families()) || v.backed == nil || v.backed.Reason != "Placeholder") {
 			h.fail(wrongSlice, "%s should be joined; it has %d slices of ours, and the condition %v", name, joined[name], v.backed)
+		} else if h.isWatched(v) && joined[name] != len(v.families()) {
+			h.fail(wrongSlice, "%s should be watched, and has %d slices of ours", name, joined[name])
 		}
 	}
 }

@@ -16,6 +16,8 @@ type violation string
 const (
 	wrongDeletion  violation = "wrong deletion"
 	wrongScaling   violation = "wrong scaling"
+	wrongSleep     violation = "wrong sleep"
+	halfAwake      violation = "half awake"
 	lostCount      violation = "lost count"
 	survivor       violation = "survivor"
 	duplicate      violation = "duplicate"
@@ -160,6 +162,7 @@ func (h *history) judgeCreation(request *corev1.Pod) {
 
 func (h *history) judgeRest() {
 	h.judgeWorkloadsAtRest()
+	h.judgeSleepAtRest()
 	h.judgeHoldersAtRest()
 	h.judgeSlicesAtRest()
 	for _, name := range sortedKeys(h.pods) {

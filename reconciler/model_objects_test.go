@@ -195,12 +195,15 @@ func (w *workload) object() runtime.Object {
 			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: desired, CurrentNumberScheduled: existing, NumberReady: ready},
 		}
 	case "Job":
+		meta.OwnerReferences = w.owner.references()
 		return &batchv1.Job{
 			ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &desired, Selector: selector, Template: pods},
 			Status: batchv1.JobStatus{Active: existing, Ready: &ready},
 		}
 	case "CronJob":
-		return &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: pods}}}}
+		return &batchv1.CronJob{
+			ObjectMeta: w.metadata(), Spec: batchv1.CronJobSpec{Suspend: new(w.replicas == 0), JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: pods}}},
+		}
 	}
 	return &appsv1.ReplicaSet{
 		ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: &desired, Selector: selector, Template: pods},

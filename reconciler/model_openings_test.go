@@ -8,7 +8,7 @@ import (
 
 // open may start a history from a state that chance alone would seldom reach.
 func (h *history) open() {
-	switch h.dice.IntN(14) {
+	switch h.dice.IntN(16) {
 	case 0:
 		h.openWithTwins()
 	case 1:
@@ -25,6 +25,8 @@ func (h *history) open() {
 		h.openWithASlip()
 	case 9:
 		h.openWithOldMarks()
+	case 11, 12:
+		h.openWithAnEnvironment()
 	}
 }
 

@@ -79,7 +79,8 @@ func (w *world) policy(s *service, key, flag string, valid ...string) string {
 }
 
 func (w *world) chosenCreationPolicy(s *service) string {
-	return w.policy(s, keyCreation, w.creationFlag, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", "OnDemand")
+	fallback := cmp.Or(when(w.period() > 0, "OnDemand"), w.creationFlag)
+	return w.policy(s, keyCreation, fallback, "Never", "IfNoWorkload", "IfNoPods", "IfNoneReady", "OnDemand")
 }
 
 // creationPolicy says when the Service wants a pod, in which OnDemand is IfNoneReady.

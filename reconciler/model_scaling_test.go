@@ -90,7 +90,8 @@ func (h *history) mayHaveSeen(test func(*world) bool) bool {
 // judgeWorkloadWrite judges the workload as it is now.
 func (h *history) judgeWorkloadWrite(before, after *workload) {
 	scheduled := after.annotations[keyDeleteAfter] != before.annotations[keyDeleteAfter]
-	switch {
+	switch forSleep := h.judgeSleepWrite(before, after); {
+	case forSleep:
 	case !h.scales:
 		h.fail(wrongScaling, "scaling is off, and the %s was written to", before.kind)
 	case after.replicas == 0 && before.replicas > 0:

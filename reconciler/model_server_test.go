@@ -60,6 +60,7 @@ func (s *server) publish(object runtime.Object) {
 
 func (s *server) retract(kind state.Kind, name string) {
 	if key := keyOf(kind, name); s.exists[key] {
+		s.version++
 		delete(s.exists, key)
 		s.events[kind] = append(s.events[kind], event{key: key})
 	}

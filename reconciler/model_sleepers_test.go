@@ -27,7 +27,7 @@ func (h *history) disturbHolding() { pick(h, holderOperations...)(h) }
 
 // openAsleep starts from workloads at zero, and Services that may wake them.
 func (h *history) openAsleep() {
-	h.sleepy = true
+	h.favourite = (*history).disturbHolding
 	for _, kind := range pick(h, scalableKinds[:1], scalableKinds[1:], scalableKinds) {
 		k := workload{kind: kind, name: "db", uid: h.newUID(), created: h.second(), labels: h.labels[0], port: pick[int32](h, 0, 80), subdomain: pick(h, h.names...)}
 		h.logf("there is %v", &k)
@@ -175,9 +175,10 @@ func (h *history) tamperWithSlice() {
 	h.putSlice(name, s)
 }
 
-// clashPorts gives a Service a port that a holder has already.
+// clashPorts gives a Service a port that a holder has already. It leaves out those of
+// databases, since the oracle takes every port to carry HTTP.
 func (h *history) clashPorts() {
-	if name := h.someSliceOfOurs(); name != "" {
+	if name := h.someSliceOfOurs(); name != "" && !slices.Contains([]int32{26257, 26379, 27017}, h.slices[name].port) {
 		h.update(func(r *request) { r.by, r.new.port, r.ordinary = admin, h.slices[name].port, true })
 	}
 }

@@ -121,6 +121,8 @@ func (h *history) changeWorkload() {
 	w.overQuota, w.port = w.stage == refusedPods && h.oneIn(2), pick[int32](h, 0, 0, 80, 8080)
 	if w.stage != idle {
 		w.replicas = pick[int32](h, 1, 3)
+	} else if w.kind == "CronJob" {
+		w.replicas = pick[int32](h, 0, 1, 1)
 	}
 	if h.workloads[w.kind] != nil && h.oneIn(3) {
 		h.logf("the %s is deleted", w.kind)

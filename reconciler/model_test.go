@@ -35,6 +35,7 @@ type counts struct {
 	scaleDowns, scheduledScaleDowns, restores, wakes int
 	holders, furtherHolders, retirements, expiries   int
 	joins, moves, rememberedCounts                   int
+	sleeps, idleSleeps, wakeUps, cutWakes            int
 	reasons                                          map[plan.Reason]bool
 }
 
@@ -61,6 +62,8 @@ func TestHistories(t *testing.T) {
 		c.scaleDowns, c.scheduledScaleDowns, c.restores, c.wakes, violations[wrongScaling], violations[lostCount])
 	t.Logf("%d holders (%d for a clash of ports), %d retired (%d deleted after a day), %d slices created, %d moved, %d counts remembered: %d wrong holders, %d wrong slices",
 		c.holders, c.furtherHolders, c.retirements, c.expiries, c.joins, c.moves, c.rememberedCounts, violations[wrongHolder], violations[wrongSlice])
+	t.Logf("%d workloads put to sleep (%d for idleness), %d woken, %d visits cut short: %d wrong, %d namespaces left half awake",
+		c.sleeps, c.idleSleeps, c.wakeUps, c.cutWakes, violations[wrongSleep], violations[halfAwake])
 	t.Logf("%d wrong deletions, %d survivors, %d duplicates, %d stuck finalizers, %d other violations",
 		violations[wrongDeletion], violations[survivor], violations[duplicate], violations[stuckFinalizer],
 		violations[restless]+violations[wrongRest]+violations[wrongAdmission])
@@ -76,6 +79,9 @@ func TestHistories(t *testing.T) {
 	}
 	if c.furtherHolders == 0 || c.expiries == 0 || c.moves == 0 || c.rememberedCounts == 0 {
 		t.Error("no history needed a further holder, or none kept an old one for a day, or none moved a slice, or none remembered a count")
+	}
+	if c.wakeUps == 0 || c.cutWakes == 0 {
+		t.Error("no history woke what it had put to sleep, or none cut a wake short")
 	}
 	for _, reason := range plannerReasons(t) {
 		if !c.reasons[reason] {

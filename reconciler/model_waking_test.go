@@ -11,8 +11,8 @@ import (
 	"servicepods.io/servicepods/internal/state"
 )
 
-// The oracle's rules for what a visit wakes. The wake listener is not in the model:
-// what it would scale is asked of the planner, at rest.
+// The oracle's rules for what a visit wakes. At each rest, the planner is asked what
+// a visit to each Service would scale.
 
 const (
 	keyWakeReplicas = "servicepods.io/wake-replicas"
@@ -60,7 +60,7 @@ func (h *history) wakesOf(s *service) map[string]int32 {
 	servers, _ := h.servers(s)
 	for _, k := range servers {
 		if k.mayBeScaled() && k.replicas == 0 && matches(s.selects(), k.labels) {
-			wakes[k.kind] = cmp.Or(k.countIn(keyWakeReplicas), h.seenCount(k), k.former(), k.countIn(keyLastReplicas), 1)
+			wakes[k.kind] = cmp.Or(k.countIn(keyWakeReplicas), k.slept, h.seenCount(k), k.former(), k.countIn(keyLastReplicas), 1)
 		}
 	}
 	return wakes
@@ -96,7 +96,7 @@ func (h *history) judgeWaking(name string) {
 	servers, _ := h.servers(v)
 	for _, kind := range scalableKinds {
 		k := h.workloads[kind]
-		if slices.Contains(servers, k) && h.seenCount(k) > 0 && k.former() == 0 && max(k.countIn(keyLastReplicas), 1) != k.zeroedFrom {
+		if slices.Contains(servers, k) && h.seenCount(k) > 0 && k.former() == 0 && !k.sleeps() && max(k.countIn(keyLastReplicas), 1) != k.zeroedFrom {
 			h.fail(lostCount, "a restart would forget that the %s had %d replicas", kind, k.zeroedFrom)
 		}
 	}

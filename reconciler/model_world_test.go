@@ -160,6 +160,8 @@ type pod struct {
 
 	// These two are for a holder: it becomes ready by itself, and it has a connection that does not end.
 	prompt, relaying bool
+	// visited is the time in its annotation last-visit.
+	visited time.Time
 }
 
 type slice struct {
@@ -188,7 +190,7 @@ type workload struct {
 	// overQuota means that its pod is refused for a quota of one pod.
 	overQuota bool
 
-	// The rest matters only to a Deployment or a StatefulSet.
+	// The rest matters only to a Deployment, a StatefulSet or a CronJob, whose count is 0 if it is suspended and otherwise 1.
 	uid              string
 	version, created int
 	replicas         int32
@@ -205,6 +207,10 @@ type workload struct {
 	owed int32
 	// zeroedFrom is its memory of the count before the last scaling to zero.
 	zeroedFrom int32
+	// slept is its memory of the count that a sleep has taken, until the wake is over. sleptAt and
+	// wokenAt are the API server's versions when that sleep was planned and when it was started again.
+	slept            int32
+	sleptAt, wokenAt int
 }
 
 func (w *workload) String() string {
