@@ -20,7 +20,7 @@ import (
 )
 
 // scaling is for a replica that has been through grantScaling.
-var scaling = []string{"--scale-workloads=true", "--wake-bind-address=127.0.0.1:0"}
+var scaling = []string{"--scale-workloads=true"}
 
 // grantScaling adds the rules of the shipped role for workloads.enabled. The other tests
 // of this package run under the default manifests.

@@ -25,6 +25,7 @@ type tally struct {
 	scheduled, cancelled                            int
 	wrong, missed, duplicates, stuck                int
 	scaleDowns, restores, wrongScalings, lostCounts int
+	sleeps, wakes                                   int
 }
 
 // auditor replays one namespace.

@@ -20,7 +20,7 @@ var (
 	soakSeed       = flag.Uint64("soak.seed", 1, "seed of the soak's choices")
 )
 
-const soakNamespaces = 16
+const soakNamespaces, sleepingNamespaces = 16, 4
 
 // TestSoak has users make bursts of random changes, each in a namespace of their
 // own, while the controller is killed at one write after another. After each
@@ -47,18 +47,31 @@ func TestSoak(t *testing.T) {
 	for i := range uint64(soakNamespaces) {
 		users = append(users, newUser(t, history, rand.New(rand.NewPCG(*soakSeed, i))))
 	}
+	var current atomic.Pointer[cluster.Controller]
+	current.Store(replica)
+	var sleepers []*sleeper
+	for i := range uint64(sleepingNamespaces) {
+		sleepers = append(sleepers, newSleeper(t, rand.New(rand.NewPCG(*soakSeed, soakNamespaces+1+i)), &current))
+	}
 	// busy ends when the users have finished, or one of them has given up.
 	busy, finish := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	for _, u := range users {
+	repeat := func(namespace string, round func() error) {
 		running.Go(func() {
 			for busy.Err() == nil && (operations.Load() < *soakOperations || kills.Load() < *soakKills) {
-				if err := u.round(t.Context(), &operations); err != nil {
-					t.Errorf("namespace %s: %v", u.Name, err)
+				if err := round(); err != nil {
+					t.Errorf("namespace %s: %v", namespace, err)
 					finish()
 				}
 			}
 		})
+	}
+	for _, u := range users {
+		repeat(u.Name, func() error { return u.round(t.Context(), &operations) })
+	}
+	for i, s := range sleepers {
+		// The first is left in peace, so that even a short run has a sleep and a wake.
+		repeat(s.Name, func() error { return s.round(t.Context(), &operations, i) })
 	}
 	go func() { running.Wait(); finish() }()
 	defer running.Wait()
@@ -73,6 +86,7 @@ func TestSoak(t *testing.T) {
 			}
 			replica, err = env.Installation.StartController(t.Context(), cluster.ControllerOptions{Args: args, Via: via, NoWait: true})
 			must(t, err)
+			current.Store(replica)
 		}
 	}
 	running.Wait()
@@ -82,12 +96,16 @@ func TestSoak(t *testing.T) {
 	for _, u := range users {
 		audit(t, u, versions[u.Name], &total)
 	}
+	for _, s := range sleepers {
+		s.audit(t, versions[s.Name], &total)
+	}
 	t.Logf("seed %d on Kubernetes %s: %d operations and %d kills in %s", *soakSeed, env.Version, operations.Load(), kills.Load(), time.Since(started).Round(time.Second))
 	t.Logf("the controller finished %d sweeps, deleted %d pods of others and created %d of its own", total.sweeps, total.deletions, total.creations)
 	t.Logf("it scheduled %d deletions and cancelled %d", total.scheduled, total.cancelled)
-	t.Logf("it scaled %d Deployments down and restored %d: %d wrongly, and %d counts were lost", total.scaleDowns, total.restores, total.wrongScalings, total.lostCounts)
+	t.Logf("it scaled %d Deployments down, restored %d, put %d to sleep and woke %d: %d wrongly, and %d counts were lost",
+		total.scaleDowns, total.restores, total.sleeps, total.wakes, total.wrongScalings, total.lostCounts)
 	t.Logf("%d wrong deletions, %d missed deletions, %d duplicates, %d stuck finalizers", total.wrong, total.missed, total.duplicates, total.stuck)
-	if total.sweeps == 0 || total.deletions == 0 || total.creations == 0 || total.scaleDowns == 0 {
+	if total.sweeps == 0 || total.deletions == 0 || total.creations == 0 || total.scaleDowns == 0 || total.wakes == 0 {
 		t.Error("the run was too small to show anything")
 	}
 }
