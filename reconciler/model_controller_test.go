@@ -31,10 +31,10 @@ type controller struct {
 	// workload whose scaling to zero it has shown.
 	view       world
 	sawZeroing map[string]bool
-	// quietSince is when this leader started, or the last visit that its cache has shown. joinedSince is,
-	// by Service, the time from which each of its passes has seen a slice that leads to a ready holder.
-	quietSince  time.Time
-	joinedSince map[string]time.Time
+	// quietSince is when this leader started, or the last visit that its cache has shown.
+	quietSince time.Time
+	// joinings is by Service, as its passes have seen them.
+	joinings map[string]joining
 	// seen counts the events that each kind's watch has delivered.
 	seen   map[state.Kind]int
 	queued bool
@@ -76,7 +76,7 @@ type visit struct{ waiting bool }
 func (h *history) start(lag func() int, fresh bool) {
 	h.kill()
 	h.controller = controller{cache: &state.Cluster{}, view: h.emptied(), sawZeroing: map[string]bool{}, seen: map[state.Kind]int{}}
-	h.quietSince, h.joinedSince = h.now, map[string]time.Time{}
+	h.quietSince = h.now
 	h.cache.Update(namespaceName, func(ix *state.Index) {
 		for _, kind := range kinds {
 			h.seen[kind] = max(0, len(h.events[kind])-lag())

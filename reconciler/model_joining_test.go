@@ -114,8 +114,10 @@ func (w *world) flawOfSlice(s *slice, beside func(*service) bool) string {
 		return "is for a Service that should not have it"
 	case holder.number() != w.numberFor(v):
 		return "leads to the wrong holder"
-	case s.address != holder.address(s.family) || s.endpoints[0] != endpoint{holder.name, true}:
+	case s.address != holder.address(s.family) || s.endpoints[0].pod != holder.name:
 		return "does not lead to its owner"
+	case !s.endpoints[0].ready && w.isToBeJoined(v) && !slices.ContainsFunc(w.members(v), func(p *pod) bool { return p.phase == ready }):
+		return "is not ready, and the Service has no ready pod"
 	case v.headless && s.port != v.port, !v.headless && (s.port < 16000 || s.port > 32767):
 		return "has the wrong port"
 	}
@@ -153,6 +155,8 @@ func (h *history) judgeSlicesAtRest() {
 		switch flaw := h.flawOfSlice(s, h.isWatched); {
 		case flaw != "":
 			h.fail(wrongSlice, "slice %s %s", name, flaw)
+		case !s.endpoints[0].ready:
+			h.fail(wrongSlice, "slice %s is still not ready", name)
 		case v.untrusted:
 			h.fail(wrongSlice, "%s is joined for someone who may not scale", v.name)
 		case users[at] != "" && users[at] != s.service:

@@ -43,7 +43,7 @@ func (w *world) protects(k *workload) bool {
 			return true
 		}
 	}
-	return k.replicas == 0 || k.owner != owner{} || k.losesClaims && k.kind == "StatefulSet" ||
+	return k.count() == 0 || k.owner != owner{} || k.losesClaims && k.kind == "StatefulSet" ||
 		isSet(k.annotations, keyKeep) || k.templateKept || slices.ContainsFunc(pods, (*pod).kept)
 }
 
@@ -94,9 +94,9 @@ func (h *history) judgeWorkloadWrite(before, after *workload) {
 	case forSleep:
 	case !h.scales:
 		h.fail(wrongScaling, "scaling is off, and the %s was written to", before.kind)
-	case after.replicas == 0 && before.replicas > 0:
+	case after.replicas == 0 && before.count() > 0 && !after.sleeps():
 		h.counts.scaleDowns++
-		after.owed = before.replicas
+		after.owed = before.count()
 		h.judgeScaleDown(before)
 	case after.replicas != before.replicas:
 		h.counts.restores++

@@ -3,7 +3,6 @@ package reconciler_test
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -36,6 +35,9 @@ func (w *world) period() time.Duration {
 func (w *workload) sleeps() bool    { return w.annotations.has(keyAsleep) && w.replicas == 0 }
 func (w *workload) isStirred() bool { return w.annotations.has(keyAsleep) && w.replicas > 0 }
 func (w *workload) isKept() bool    { return isSet(w.annotations, keyKeep) || w.templateKept }
+
+// count is the replicas that the workload has, or had before it was put to sleep.
+func (w *workload) count() int32 { return cmp.Or(w.replicas, w.slept) }
 
 // sleptFrom returns the count in the workload's mark, or 0.
 func (w *workload) sleptFrom() int32 {
@@ -116,22 +118,28 @@ func (w *world) isWatched(s *service) bool {
 		w.anyWorkload(func(k *workload) bool { return k.sleeps() || w.mayBeStopped(k) })
 }
 
-// noteJoins keeps joinedSince up to date as a pass begins.
+// joining says since when a Service has had a slice for a ready holder, and since when that has taken traffic.
+type joining struct{ announced, answering time.Time }
+
+// noteJoins runs as a pass begins.
 func (h *history) noteJoins() {
-	joined := map[string]bool{}
+	was := h.joinings
+	h.joinings = map[string]joining{}
 	for _, s := range h.view.slices {
 		if p := h.view.pods[s.owner.name]; p != nil && p.phase == ready && !p.terminating {
-			joined[s.service], h.joinedSince[s.service] = true, cmp.Or(h.joinedSince[s.service], h.now)
+			j := h.joinings[s.service]
+			if j.announced = cmp.Or(was[s.service].announced, h.now); s.endpoints[0].ready {
+				j.answering = cmp.Or(was[s.service].answering, h.now)
+			}
+			h.joinings[s.service] = j
 		}
 	}
-	maps.DeleteFunc(h.joinedSince, func(name string, _ time.Time) bool { return !joined[name] })
 }
 
 // judgeSleepWrite returns false of a write that neither stops nor starts a workload for a sleep or a visit.
 func (h *history) judgeSleepWrite(before, after *workload) (judged bool) {
-	forScaleDown := after.annotations[keyReplicas] != before.annotations[keyReplicas]
-	switch judged = h.scales && !forScaleDown; {
-	case judged && before.replicas > 0 && after.replicas == 0:
+	switch judged = h.scales && after.annotations[keyReplicas] == before.annotations[keyReplicas]; {
+	case judged && before.replicas > 0 && after.sleeps():
 		h.counts.sleeps++
 		after.slept, after.sleptAt = before.replicas, h.running.version
 		h.judgeFallingAsleep(before)
@@ -141,7 +149,8 @@ func (h *history) judgeSleepWrite(before, after *workload) (judged bool) {
 	default:
 		judged = false
 	}
-	if before.replicas > 0 && after.replicas > 0 && !after.annotations.has(keyAsleep) {
+	// The mark may go once the workload runs, or when a scale-down takes the count over.
+	if !after.annotations.has(keyAsleep) && (before.replicas > 0 || after.replicas == 0 && after.former() == before.slept) {
 		after.slept = 0
 	}
 	if after.sleptFrom() != after.slept {
@@ -152,24 +161,25 @@ func (h *history) judgeSleepWrite(before, after *workload) (judged bool) {
 
 func (h *history) judgeFallingAsleep(k *workload) {
 	w, now := &h.running.planned, h.running.began
-	joinedFor := func(d time.Duration) bool {
+	everyJoining := func(test func(joining) bool) bool {
 		return !w.anyService(func(s *service) bool {
 			servers, _ := w.servers(s)
-			since, joined := h.joinedSince[s.name]
-			return slices.Contains(servers, k) && !s.headless && w.isWayIn(s) && (!joined || now.Sub(since) < d)
+			return slices.Contains(servers, k) && !s.headless && w.isWayIn(s) && !test(h.joinings[s.name])
 		})
 	}
+	answers := func(j joining) bool { return !j.answering.IsZero() && now.Sub(j.answering) >= proxiesLag }
+	hasWatched := func(j joining) bool { return now.Sub(j.announced) >= w.period() }
 	deadline, _ := time.Parse(time.RFC3339, k.annotations[keySleepBy])
 	switch why := w.staysUp(k); {
 	case h.running.visit != nil || why != "":
 		h.fail(wrongSleep, "the %s was put to sleep, though %s", k.kind, cmp.Or(why, "someone visits"))
 	case w.isPostponed():
 		h.fail(wrongSleep, "the %s was put to sleep while a Job runs", k.kind)
-	case !joinedFor(proxiesLag):
+	case !everyJoining(answers):
 		h.fail(wrongSleep, "the %s was put to sleep before the proxies could see the holder", k.kind)
 	case now.Before(deadline):
 		h.counts.reasons[plan.Asked] = true
-	case w.period() > 0 && now.Sub(h.running.quietSince) >= w.period() && joinedFor(w.period()):
+	case w.period() > 0 && now.Sub(h.running.quietSince) >= w.period() && everyJoining(hasWatched):
 		h.counts.idleSleeps++
 		h.counts.reasons[plan.Idle] = true
 	default:
@@ -193,18 +203,28 @@ func (h *history) judgeStart(before, after *workload) {
 	if after.replicas != cmp.Or(before.countIn(keyWakeReplicas), before.slept) {
 		h.fail(lostCount, "the %s went to sleep with %d replicas, and woke to %d", before.kind, before.slept, after.replicas)
 	}
-	// One that has been woken since this sleep began, or that began the sleep which this one joined.
-	wokenSince := func(k *workload) bool { return k.replicas > 0 && k.wokenAt > 0 && sleepOf(k) == sleepOf(before) }
-	if visit == nil && !w.isStranded() && !w.anyWorkload((*workload).isStirred) && !w.anyWorkload(wokenSince) {
+	wokenSince := func(k *workload) bool { return k.replicas > 0 && k.wokenAt > 0 && sleepOf(k).Equal(sleepOf(before)) }
+	// The replica that heard of a visit may not have seen the sleep yet.
+	visited := func(k *workload) bool { return k.sleeps() && w.lastVisit().After(sleepOf(k).Add(-time.Second)) }
+	if visit == nil && !w.isStranded() && !w.anyWorkload((*workload).isStirred) && !w.anyWorkload(wokenSince) && !w.anyWorkload(visited) {
 		h.fail(wrongSleep, "the %s was woken for no reason", before.kind)
 	}
 }
 
 // sleepOf returns when the workload's last sleep began.
-func sleepOf(k *workload) string {
-	var mark struct{ Since string }
-	_ = json.Unmarshal([]byte(cmp.Or(k.annotations[keyAsleep], k.annotations["servicepods.io/woken"])), &mark) // With no mark, it is "".
+func sleepOf(k *workload) time.Time {
+	var mark struct{ Since time.Time }
+	_ = json.Unmarshal([]byte(cmp.Or(k.annotations[keyAsleep], k.annotations["servicepods.io/woken"])), &mark) // With no mark, it is zero.
 	return mark.Since
+}
+
+func (w *world) lastVisit() (last time.Time) {
+	for _, p := range w.pods {
+		if p.isHolder() && p.visited.After(last) {
+			last = p.visited
+		}
+	}
+	return last
 }
 
 // judgeVisit checks that one visit starts all that sleeps, with no help from the leader.
@@ -234,6 +254,8 @@ func (h *history) judgeSleepAtRest() {
 			h.fail(wrongRest, "a sleep or a wake has left its traces on %v", k)
 		case k.sleeps() && h.anyWorkload(func(other *workload) bool { return other.replicas > 0 && other.wokenAt > k.sleptAt }):
 			h.fail(halfAwake, "the %s still sleeps, and another has been woken", kind)
+		case k.sleeps() && h.lastVisit().After(sleepOf(k)):
+			h.fail(wrongSleep, "the %s has slept through a visit", kind)
 		case h.period() > 0 && h.mayBeStopped(k) && !h.isPostponed() && !h.anyService(lacksHolder):
 			h.fail(wrongRest, "nobody visits, and the %s has not gone to sleep", kind)
 		}
