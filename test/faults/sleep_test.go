@@ -11,9 +11,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,15 +19,10 @@ import (
 	"servicepods.io/servicepods/test/proxy"
 )
 
-const (
-	asleepKey  = "servicepods.io/asleep"
-	sleepByKey = "servicepods.io/sleep-by"
-)
-
 // sleptFrom returns the count in a workload's mark, and whether it has one.
 func sleptFrom(workload client.Object) (int32, bool) {
 	var mark struct{ Replicas int32 }
-	marked := json.Unmarshal([]byte(workload.GetAnnotations()[asleepKey]), &mark) == nil
+	marked := json.Unmarshal([]byte(workload.GetAnnotations()[kit.Asleep]), &mark) == nil
 	return mark.Replicas, marked
 }
 
@@ -49,28 +41,22 @@ type environment struct {
 }
 
 const (
-	allAwake  = "web 2, db 3, report running, stopped 0"
-	allAsleep = "web 0 asleep from 2, db 0 asleep from 3, report suspended asleep from 0, stopped 0"
+	allAwake  = "web 2; db 3; report active; stopped 0"
+	allAsleep = "web 0, asleep from 2; db 0, asleep from 3; report suspended, asleep from 0; stopped 0"
 )
 
 func newEnvironment(t *testing.T) environment {
 	t.Helper()
 	grantScaling(t)
-	pods := kit.Deployment("", "app=report", 0).Spec.Template
-	pods.Spec.RestartPolicy = corev1.RestartPolicyNever
-	report := &batchv1.CronJob{
-		ObjectMeta: metav1.ObjectMeta{Name: "report"},
-		Spec:       batchv1.CronJobSpec{Schedule: "@yearly", JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: pods}}},
-	}
 	e := environment{rig: newRigWith(t, scaling, kit.OnDemand)}
-	e.workloads = []client.Object{e.deploy("web"), kit.StatefulSet("db", "app=db", 3), report, kit.Deployment("stopped", "app=stopped", 0)}
+	e.workloads = []client.Object{e.deploy("web"), kit.StatefulSet("db", "app=db", 3), kit.CronJob("report"), kit.Deployment("stopped", "app=stopped", 0)}
 	e.Create(e.workloads[1:]...)
 	return e
 }
 
 func (e environment) askForSleep() {
 	for _, workload := range e.workloads[:3] {
-		e.Annotate(workload, sleepByKey, inAnHour())
+		e.Annotate(workload, kit.SleepBy, inAnHour())
 	}
 }
 
@@ -81,14 +67,8 @@ func (e environment) describe() string {
 		workload.SetAnnotations(nil) // A read adds to a map.
 		must(e.t, e.Client.Get(e.t.Context(), client.ObjectKeyFromObject(workload), workload))
 		text := workload.GetName() + " " + kit.Count(workload)
-		if cron, ok := workload.(*batchv1.CronJob); ok {
-			text += map[bool]string{true: "suspended", false: "running"}[*cron.Spec.Suspend]
-		}
 		if count, marked := sleptFrom(workload); marked {
-			text += fmt.Sprint(" asleep from ", count)
-		}
-		if workload.GetAnnotations()[sleepByKey] != "" {
-			text += " asked"
+			text += fmt.Sprint(" from ", count)
 		}
 		if slices.ContainsFunc(workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 			return entry.Manager == "servicepods" && strings.Contains(entry.FieldsV1.GetRawString(), `"f:spec"`)
@@ -97,7 +77,7 @@ func (e environment) describe() string {
 		}
 		all = append(all, text)
 	}
-	return strings.Join(all, ", ")
+	return strings.Join(all, "; ")
 }
 
 // is returns nil if the workloads are so, and the holder is joined just if they sleep.
@@ -134,7 +114,7 @@ func TestKilledAtEachWriteOfSleep(t *testing.T) {
 		"wake by a deploy": {func(e environment) func() {
 			asleep(e)
 			return func() {
-				e.Patch(&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "db"}}, `{"spec":{"replicas":3}}`)
+				e.Patch(kit.StatefulSet("db", "", 0), `{"spec":{"replicas":3}}`)
 			}
 		}, allAwake, 7},
 	} {

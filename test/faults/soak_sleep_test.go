@@ -69,7 +69,7 @@ func (s *sleeper) round(ctx context.Context, operations *atomic.Int64, disturban
 
 func (s *sleeper) askForSleep(ctx context.Context) (err error) {
 	for _, name := range sleepingDeployments {
-		err = errors.Join(err, s.Client.Patch(ctx, kit.Deployment(name, "", 0), merge(`{"metadata":{"annotations":{%q:%q}}}`, sleepByKey, inAnHour())))
+		err = errors.Join(err, s.Client.Patch(ctx, kit.Deployment(name, "", 0), merge(`{"metadata":{"annotations":{%q:%q}}}`, kit.SleepBy, inAnHour())))
 	}
 	return err
 }
@@ -138,7 +138,7 @@ func (s *sleeper) settled(ctx context.Context, awake bool) (map[string]appsv1.De
 	}
 	byName := map[string]appsv1.Deployment{}
 	for _, d := range list.Items {
-		if _, marked := sleptFrom(&d); marked && (awake || *d.Spec.Replicas > 0) || d.Annotations[sleepByKey] != "" {
+		if _, marked := sleptFrom(&d); marked && (awake || *d.Spec.Replicas > 0) || d.Annotations[kit.SleepBy] != "" {
 			return nil, fmt.Errorf("%s has %d replicas and the annotations %v", d.Name, *d.Spec.Replicas, d.Annotations)
 		}
 		byName[d.Name] = d
@@ -192,7 +192,7 @@ func (s *sleeper) audit(t *testing.T, versions []version, total *tally) {
 			if total.sleeps++; is != from {
 				fail(&total.lostCounts, "was put to sleep without its count")
 			}
-			if before.Annotations[sleepByKey] == "" || before.Annotations[kit.Keep] != "" {
+			if before.Annotations[kit.SleepBy] == "" || before.Annotations[kit.Keep] != "" {
 				fail(&total.wrongScalings, "was put to sleep unasked, or with a keep mark")
 			}
 		case from == 0 && to > 0 && slept:
