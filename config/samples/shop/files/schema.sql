@@ -1,0 +1,5 @@
+create table if not exists orders (
+  id serial primary key,
+  item text not null,
+  written timestamptz not null default now()
+);
