@@ -35,7 +35,7 @@ type followed struct {
 	visit  call.Visit
 	// held is a visit all the while. Of a probe, only what the client sends after its request is one.
 	held, probe bool
-	bytes       uint64
+	segments    uint32
 }
 
 func newLookout(visit func(context.Context, call.Visit) (call.Outcome, error)) *lookout {
@@ -118,7 +118,7 @@ func (l *lookout) report(ctx context.Context, visit call.Visit, rest time.Durati
 
 // follow has a connection looked at until stop is called.
 func (l *lookout) follow(c *followed) (stop func()) {
-	c.bytes = c.traffic()
+	c.segments = c.traffic()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.insiders.Has(c.visit.From) {
@@ -132,8 +132,8 @@ func (l *lookout) follow(c *followed) (stop func()) {
 }
 
 // traffic asks the kernel, so that the relay can stay a plain copy.
-func (c *followed) traffic() uint64 {
-	received, sent := bytesMoved(c.socket)
+func (c *followed) traffic() uint32 {
+	received, sent := dataSegments(c.socket)
 	if c.probe {
 		return received
 	}
@@ -154,8 +154,8 @@ func (l *lookout) look(ctx context.Context) {
 		return
 	}
 	for c := range l.open {
-		before := c.bytes
-		if c.bytes = c.traffic(); c.held || c.bytes > before {
+		before := c.segments
+		if c.segments = c.traffic(); c.held || c.segments > before {
 			l.seeLocked(ctx, c.visit, true)
 		}
 	}

@@ -64,6 +64,10 @@ func (r *rig) pass(request, arrives string) (client, app *net.TCPConn) {
 	return client, app
 }
 
+func closing(request string) string {
+	return strings.TrimSuffix(request, "\r\n") + "Connection: close\r\n\r\n"
+}
+
 func TestAVisitorIsReportedOnceForARest(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
 	r.pass(aVisit, aVisit)
@@ -92,7 +96,7 @@ func TestTrafficOnAVisitorsConnectionIsAVisit(t *testing.T) {
 
 func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond})
-	client, app := r.pass(aMonitor, strings.TrimSuffix(aMonitor, "\r\n")+"Connection: close\r\n\r\n")
+	client, app := r.pass(aMonitor, closing(aMonitor))
 	send(t, app, plainAnswer)
 	expect(t, client, plainAnswer)
 	r.expectSightings("the probe", 0)
@@ -101,6 +105,14 @@ func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {
 	send(t, client, aVisit)
 	expect(t, app, aVisit)
 	r.expectSightings("a further request", 1)
+}
+
+func TestTheEndOfAConnectionIsNoVisit(t *testing.T) {
+	r := watching(t, call.Watch{Rest: time.Nanosecond})
+	client, app := r.pass(aMonitor, closing(aMonitor))
+	must(t, client.CloseWrite())
+	expectLast(t, app, "")
+	r.expectSightings("a probe that has hung up", 0)
 }
 
 func TestAServerThatSpeaksFirstIsNotKeptWaiting(t *testing.T) {

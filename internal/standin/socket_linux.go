@@ -34,10 +34,10 @@ func peerHasEnded(socket *net.TCPConn) bool { return tcpInfo(socket).State == un
 // isDisconnected reports whether the connection is over, so that no write to it can block.
 func isDisconnected(socket *net.TCPConn) bool { return tcpInfo(socket).State == unix.BPF_TCP_CLOSE }
 
-// bytesMoved counts what has come from the peer, and what it has acknowledged.
-func bytesMoved(socket *net.TCPConn) (received, sent uint64) {
+// dataSegments counts those that carried data. The kernel's counts of bytes take a FIN for one.
+func dataSegments(socket *net.TCPConn) (received, sent uint32) {
 	info := tcpInfo(socket)
-	return info.Bytes_received, info.Bytes_acked
+	return info.Data_segs_in, info.Data_segs_out
 }
 
 // tcpInfo is zero if it cannot be read. The kernel's BPF names have the values of its TCP states.

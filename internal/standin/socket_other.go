@@ -13,4 +13,4 @@ func prepareBuffers(_, _ string, _ syscall.RawConn) error { return nil }
 func enlargeBuffers(_, _ *net.TCPConn)                    {}
 func peerHasEnded(*net.TCPConn) bool                      { return false }
 func isDisconnected(*net.TCPConn) bool                    { return false }
-func bytesMoved(*net.TCPConn) (received, sent uint64)     { return 0, 0 }
+func dataSegments(*net.TCPConn) (received, sent uint32)   { return 0, 0 }
