@@ -230,6 +230,10 @@ func (e Environment) Insiders(now time.Time) (in Insiders) {
 		}
 		addresses := pod.IPs.Addresses()
 		in.All, in.Incomplete = append(in.All, addresses...), in.Incomplete || pod.IPs == "" && !pod.Finished
+		// A wake can come before the pods have gone.
+		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Terminating && pod.Created.Time().Before(last.Since) {
+			stopping = true
+		}
 		// Suspending a CronJob does not stop its Job.
 		if stopping && w.Kind != state.KindCronJob {
 			in.Stopping = append(in.Stopping, addresses...)

@@ -131,6 +131,10 @@ func (h Held) hasPod(test func(*state.Pod) bool) bool {
 // readyEndpoints yields the application's, each with its slice. Slices lag behind pods and
 // selectors, and publishNotReadyAddresses calls every endpoint ready, so the pod has to agree.
 func (h Held) readyEndpoints() iter.Seq2[*state.Slice, state.Endpoint] {
+	return h.endpoints(func(e state.Endpoint, pod *state.Pod) bool { return e.Ready && pod.Ready && h.counts(pod) })
+}
+
+func (h Held) endpoints(wanted func(state.Endpoint, *state.Pod) bool) iter.Seq2[*state.Slice, state.Endpoint] {
 	return func(yield func(*state.Slice, state.Endpoint) bool) {
 		for slice := range h.ix.Slices(h.Service.Name) {
 			if slice.External || slice.Join != nil || len(slice.Ports) == 0 {
@@ -138,7 +142,7 @@ func (h Held) readyEndpoints() iter.Seq2[*state.Slice, state.Endpoint] {
 			}
 			for _, e := range slice.Endpoints {
 				pod := h.ix.Pod(e.Pod)
-				if e.Ready && pod != nil && pod.Ready && h.Service.Selector.Selects(pod.Labels) && h.counts(pod) && !yield(slice, e) {
+				if pod != nil && h.Service.Selector.Selects(pod.Labels) && wanted(e, pod) && !yield(slice, e) {
 					return
 				}
 			}
@@ -151,8 +155,20 @@ const mostBackends = 8
 
 // Backends returns, in order, where the holder may relay a port's connections.
 func (h Held) Backends(port state.Port) []netip.AddrPort {
+	return addressesOn(port, h.readyEndpoints())
+}
+
+// StoppingBackends is Backends for the pods at these addresses, which are no longer ready.
+func (h Held) StoppingBackends(port state.Port, stopping []netip.Addr) []netip.AddrPort {
+	return addressesOn(port, h.endpoints(func(e state.Endpoint, _ *state.Pod) bool {
+		address, _ := netip.ParseAddr(e.Address) // A bad one is zero.
+		return slices.Contains(stopping, address)
+	}))
+}
+
+func addressesOn(port state.Port, endpoints iter.Seq2[*state.Slice, state.Endpoint]) []netip.AddrPort {
 	var all []netip.AddrPort
-	for slice, e := range h.readyEndpoints() {
+	for slice, e := range endpoints {
 		if address, err := netip.ParseAddr(e.Address); err == nil && slice.Ports.Number(port.Name) != 0 {
 			all = append(all, netip.AddrPortFrom(address, uint16(slice.Ports.Number(port.Name))))
 		}

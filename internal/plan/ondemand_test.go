@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -245,6 +246,25 @@ func TestAHolderThatCannotWorkBlocksTheWake(t *testing.T) {
 		c := planAfter(waker, index(append(tc.holder, asleep("web", "app=web"))...), web(onDemand), tc.past).Conditions
 		if got := string(c.Serving.Reason) + " " + c.Serving.Text; !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestAPodThatSleepIsStoppingIsABackendOnlyOfItsOwnService(t *testing.T) {
+	stopping := []netip.Addr{netip.MustParseAddr("10.0.0.1")}
+	for _, tc := range []struct {
+		name     string
+		pod      *state.Pod
+		stopping []netip.Addr
+		want     string
+	}{
+		{"its own", pod(terminating), stopping, "[10.0.0.1:8080]"},
+		{"one of an old selector", pod(terminating, labelled("app=old")), stopping, "[]"},
+		{"one that someone else is stopping", pod(terminating), nil, "[]"},
+	} {
+		held, _ := waker.Held(index(append(endpointsOf(tc.pod), web(onDemand), asleep("web", "app=web"))...), "web")
+		if got := fmt.Sprint(held.StoppingBackends(held.Ports[0], tc.stopping)); got != tc.want {
+			t.Errorf("%s: got %s, want %s", tc.name, got, tc.want)
 		}
 	}
 }

@@ -251,6 +251,10 @@ func TestWhoseConnectionsAreNoVisits(t *testing.T) {
 		{"between two writes of a sleep", records{slept("web", justNow), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1 10.0.0.2]}"},
 		{"one was added since", records{slept("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1]}"},
 		{"waking", records{slept("web", justNow), running("api", justNow)}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false []}"},
+		{"woken before a pod has gone", records{
+			running("web", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("web", "10.0.0.1", state.KindDeployment, "web", terminating),
+			running("api", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("api", "10.0.0.2", state.KindDeployment, "api", terminating, createdAt(1001)),
+		}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1]}"},
 	} {
 		if got := fmt.Sprint(waker.Environment(index(slices.Concat(pods, tc.around)...)).Insiders(deletion)); got != tc.want {
 			t.Errorf("%s: got %s, want %s", tc.name, got, tc.want)

@@ -75,6 +75,11 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			who = classify(c.protocol, c.sent(), ignore)
 		}
 		switch {
+		case len(route.backends) == 0 && h.lookout.isStopping(from):
+			// kube-proxy would fall back on terminating pods, if the holder were no endpoint.
+			if backend, _ := dial(ctx, route.stopping, addressOf(c.LocalAddr())); backend != nil {
+				return backend, nil
+			}
 		case len(route.backends) == 0:
 		case who == undecided && route.http && time.Now().Before(openingEnds) && h.lookout.watches(from):
 			// Only its request tells a visitor from a probe.

@@ -169,6 +169,20 @@ func TestAPodThatIsBeingStoppedWakesNothing(t *testing.T) {
 	r.expectNoWake()
 }
 
+func TestPodsThatAreBeingStoppedStillReachEachOther(t *testing.T) {
+	r := start(t, func(r *rig) {
+		r.routes.Stopping, r.webPort().Stopping = loopback, []netip.AddrPort{backendAt(r.app.Addr())}
+	})
+	r.pass(aVisit, aVisit)
+	must(t, r.app.Close())
+	expect503(t, r.connect(aVisit))
+	r.expectNoWake()
+
+	r = start(t, func(r *rig) { r.webPort().Stopping = []netip.AddrPort{backendAt(r.app.Addr())} })
+	r.connect(aVisit)
+	r.awaitVisit(wakes)
+}
+
 func TestAWatchThatCannotRelaySaysSoAtOnce(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
 	must(t, r.app.Close())

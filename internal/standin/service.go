@@ -54,6 +54,7 @@ type target struct {
 type route struct {
 	http     bool
 	backends []netip.AddrPort
+	stopping []netip.AddrPort
 	// current ends when the backends change, or listed ends.
 	current context.Context
 }
@@ -73,7 +74,7 @@ func (s *service) update(holding context.Context, from call.Service) {
 			t.listed, t.unlist = context.WithCancel(holding)
 			t.current, t.tell = context.WithCancel(t.listed)
 		}
-		s.targets[port.Name], t.http = t, port.HTTP
+		s.targets[port.Name], t.http, t.stopping = t, port.HTTP, port.Stopping
 		if slices.Equal(t.backends, port.Backends) {
 			continue
 		}

@@ -60,6 +60,13 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 		}
 		routes.Retired = routes.Retired && slice.Join.Holder.UID() != holder.UID
 	}
+	if planner.Sleeps(ix) {
+		environment := planner.Environment(ix)
+		insiders := environment.Insiders(now)
+		if routes.Stopping = insiders.Stopping; environment.Period > 0 {
+			routes.Watch = &call.Watch{Rest: environment.Rest(), Insiders: insiders.All, Incomplete: insiders.Incomplete}
+		}
+	}
 	for _, name := range sets.List(names) {
 		held, ok := planner.Held(ix, name)
 		if !ok {
@@ -70,7 +77,7 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 		}
 		listening := sets.New[int32]()
 		for _, port := range held.Ports {
-			route := call.Port{Name: port.Name, HTTP: !port.NotHTTP, Backends: held.Backends(port)}
+			route := call.Port{Name: port.Name, HTTP: !port.NotHTTP, Backends: held.Backends(port), Stopping: held.StoppingBackends(port, routes.Stopping)}
 			if slice := joined[name]; slice != nil {
 				// Two ports of a headless Service may have one target. Between Services, the holder never guesses.
 				if at := slice.Ports.Number(port.Name); !listening.Has(at) && !plan.SharesHolderPort(ix, name, number, at) {
@@ -81,13 +88,6 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 			service.Ports = append(service.Ports, route)
 		}
 		routes.Services = append(routes.Services, service)
-	}
-	if planner.Sleeps(ix) {
-		environment := planner.Environment(ix)
-		insiders := environment.Insiders(now)
-		if routes.Stopping = insiders.Stopping; environment.Period > 0 {
-			routes.Watch = &call.Watch{Rest: environment.Rest(), Insiders: insiders.All, Incomplete: insiders.Incomplete}
-		}
 	}
 	content, _ := json.Marshal(routes) // It always encodes.
 	digest := sha256.Sum256(content)

@@ -84,6 +84,9 @@ type Port struct {
 	HTTP bool `json:"http,omitempty"`
 	// Backends are some of the ready pods that the Service selects.
 	Backends []netip.AddrPort `json:"backends,omitempty"`
+	// Stopping are some of its pods that sleep is stopping. While there are no Backends, they
+	// take the connections of the other such pods, which may have requests to finish.
+	Stopping []netip.AddrPort `json:"stopping,omitempty"`
 }
 
 // Visit asks that a Service's workloads be woken. It does nothing for those that are up.
