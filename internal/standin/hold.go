@@ -66,7 +66,8 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
 	defer cancel()
 	timeout, _ := ctx.Deadline()
-	silenceEnds, openingEnds, from := time.Now().Add(h.silence), time.Now().Add(h.opening), addressOf(c.RemoteAddr())
+	began, from := time.Now(), addressOf(c.RemoteAddr())
+	openingEnds := began.Add(h.opening)
 
 	for nextDial := time.Now(); ctx.Err() == nil && time.Now().Before(timeout); {
 		route, ignore := s.routeOf(t)
@@ -96,10 +97,8 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			lookAgain = earlier(lookAgain, nextDial)
 		}
 
-		// On a port without HTTP, a silent client may be waiting for the server to speak
-		// first. The wait tells it from a TCP probe, which hangs up at once.
-		wakesUndecided := !route.http || c.reader.Buffered() > 0
-		wakes := who == browser || who == visitor || wakesUndecided && !time.Now().Before(silenceEnds)
+		silenceEnds := began.Add(h.patienceWith(c, route))
+		wakes := who == browser || who == visitor || !time.Now().Before(silenceEnds)
 		switch {
 		case who == healthCheck:
 			return nil, http.HandlerFunc(s.handler.servePass)
@@ -115,7 +114,7 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			h.traffic.send()
 			s.wake(h.holding, t, visitor, c.visit(s))
 			defer h.lookout.follow(&followed{socket: c.socket, visit: c.visit(s), held: true})()
-		case wakesUndecided:
+		default:
 			lookAgain = earlier(lookAgain, silenceEnds)
 		}
 
@@ -127,6 +126,18 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 		}
 	}
 	return nil, s.handler
+}
+
+// patienceWith is how long a client may leave open what it is, before it wakes the application. A
+// silent one may be waiting for the server to speak first, or be a TCP probe, which soon hangs up.
+func (h *Holder) patienceWith(c *conn, on route) time.Duration {
+	switch {
+	case !on.http || c.reader.Buffered() > 0:
+		return h.silence
+	case on.untold:
+		return h.untoldSilence
+	}
+	return 2 * h.HoldTimeout
 }
 
 // visit describes the client for the event of a wake.

@@ -101,6 +101,10 @@ func TestSilenceOnAnHTTPPortWakesNothing(t *testing.T) {
 	r.connect("GET / HT")
 	r.awaitVisit(wakes)
 
+	r = start(t, speaksHTTP, func(r *rig) { r.webPort().Untold, r.untoldSilence = true, time.Millisecond })
+	r.connect("")
+	r.awaitVisit(wakes)
+
 	r = start(t, shortSilence, speaksHTTP)
 	client, app := r.relayed("")
 	send(t, app, "hello")

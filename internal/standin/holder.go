@@ -63,6 +63,8 @@ type Holder struct {
 type timing struct {
 	// silence is how long a client may send nothing before it wakes a port without HTTP.
 	silence time.Duration
+	// untoldSilence is the same for a port that may carry anything. It outlasts a probe that lingers.
+	untoldSilence time.Duration
 	// opening is how long a watched connection waits for its first request, before it is relayed unseen.
 	opening time.Duration
 	// lookEvery is between two looks at the traffic of the open connections.
@@ -82,7 +84,7 @@ type timing struct {
 
 var defaultTiming = timing{
 	opening: 200 * time.Millisecond, lookEvery: time.Second,
-	silence: 500 * time.Millisecond, relayFails: 3 * time.Second, firstRoutes: 2 * time.Second,
+	silence: 500 * time.Millisecond, untoldSilence: 7 * time.Second, relayFails: 3 * time.Second, firstRoutes: 2 * time.Second,
 	linger: 10 * time.Second, headlessLinger: 35 * time.Second, rebind: time.Second,
 	handOver:        handOver{quiet: defaultHandOver.quiet, limit: defaultHandOver.limit, finish: 3 * time.Second},
 	holdAfterSignal: podspec.HolderGracePeriod - 5*time.Second,

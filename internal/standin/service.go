@@ -52,9 +52,9 @@ type target struct {
 
 // route is what a connection needs to know of its target.
 type route struct {
-	http     bool
-	backends []netip.AddrPort
-	stopping []netip.AddrPort
+	http, untold bool
+	backends     []netip.AddrPort
+	stopping     []netip.AddrPort
 	// current ends when the backends change, or listed ends.
 	current context.Context
 }
@@ -74,7 +74,7 @@ func (s *service) update(holding context.Context, from call.Service) {
 			t.listed, t.unlist = context.WithCancel(holding)
 			t.current, t.tell = context.WithCancel(t.listed)
 		}
-		s.targets[port.Name], t.http, t.stopping = t, port.HTTP, port.Stopping
+		s.targets[port.Name], t.http, t.untold, t.stopping = t, port.HTTP, port.Untold, port.Stopping
 		if slices.Equal(t.backends, port.Backends) {
 			continue
 		}

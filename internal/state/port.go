@@ -15,6 +15,8 @@ type Port struct {
 	Target   intstr.IntOrString
 	// NotHTTP means that it plainly carries something that a placeholder cannot speak.
 	NotHTTP bool
+	// Untold means that it is taken for HTTP only because nothing about it says otherwise.
+	Untold bool
 }
 
 func newPort(p corev1.ServicePort) Port {
@@ -23,5 +25,6 @@ func newPort(p corev1.ServicePort) Port {
 		port.Target = intstr.FromInt32(p.Port)
 	}
 	port.NotHTTP = port.Protocol != corev1.ProtocolTCP || carriesSomethingElse(p)
+	port.Untold = !port.NotHTTP && !saysHTTP(p)
 	return port
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // Words of an appProtocol or of a port's name.
@@ -22,6 +23,8 @@ var (
 		"ssh", "sftp", "ftp", "smtp", "smtps", "imap", "imaps", "pop3", "ldap", "ldaps", "dns", "nfs", "smb", "syslog", "thrift",
 	)
 )
+
+var httpNumbers = sets.New[int32](80, 3000, 5000, 8000, 8080, 8081, 8888, 9090)
 
 // otherNumbers leaves out those that HTTP servers often take too, such as 9000.
 var otherNumbers = sets.New[int32](
@@ -51,6 +54,12 @@ func carriesSomethingElse(p corev1.ServicePort) bool {
 		}
 	}
 	return otherNumbers.HasAny(p.Port, p.TargetPort.IntVal)
+}
+
+// saysHTTP reports whether a port has a name or a number that HTTP servers have.
+func saysHTTP(p corev1.ServicePort) bool {
+	names := strings.Join([]string{ptr.Deref(p.AppProtocol, ""), p.Name, p.TargetPort.StrVal}, "-")
+	return hasWord(names, httpWords) || hasWord(names, sideWords) || httpNumbers.HasAny(p.Port, p.TargetPort.IntVal)
 }
 
 // hasWord also finds a word that has a number after it, as in http2 or redis1.

@@ -66,3 +66,21 @@ func TestWhichPortsAreNotHTTP(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichPortsAreUntold(t *testing.T) {
+	for _, c := range []struct {
+		port   corev1.ServicePort
+		untold bool
+	}{
+		{corev1.ServicePort{Port: 1025}, true},
+		{corev1.ServicePort{Port: 1025, Name: "tcp"}, true},
+		{corev1.ServicePort{Port: 1025, Name: "smtp"}, false},
+		{corev1.ServicePort{Port: 1025, Name: "web"}, false},
+		{corev1.ServicePort{Port: 1025, AppProtocol: new("http")}, false},
+		{corev1.ServicePort{Port: 1025, TargetPort: intstr.FromInt32(8080)}, false},
+	} {
+		if got := newPort(c.port).Untold; got != c.untold {
+			t.Errorf("%+v: Untold is %t", c.port, got)
+		}
+	}
+}

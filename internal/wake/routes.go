@@ -77,7 +77,10 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 		}
 		listening := sets.New[int32]()
 		for _, port := range held.Ports {
-			route := call.Port{Name: port.Name, HTTP: !port.NotHTTP, Backends: held.Backends(port), Stopping: held.StoppingBackends(port, routes.Stopping)}
+			route := call.Port{
+				Name: port.Name, HTTP: !port.NotHTTP, Untold: port.Untold,
+				Backends: held.Backends(port), Stopping: held.StoppingBackends(port, routes.Stopping),
+			}
 			if slice := joined[name]; slice != nil {
 				// Two ports of a headless Service may have one target. Between Services, the holder never guesses.
 				if at := slice.Ports.Number(port.Name); !listening.Has(at) && !plan.SharesHolderPort(ix, name, number, at) {

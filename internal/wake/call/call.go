@@ -82,6 +82,8 @@ type Port struct {
 	Listen uint16 `json:"listen,omitempty"`
 	// HTTP means that it may carry HTTP without TLS, in which the client speaks first.
 	HTTP bool `json:"http,omitempty"`
+	// Untold means that this is only a guess, so that a long silence may be a client's wait for the server.
+	Untold bool `json:"untold,omitempty"`
 	// Backends are some of the ready pods that the Service selects.
 	Backends []netip.AddrPort `json:"backends,omitempty"`
 	// Stopping are some of its pods that sleep is stopping. While there are no Backends, they
