@@ -264,7 +264,7 @@ func (w *world) flaw(v *service, p *pod, labels pairs) string {
 		return "has finished"
 	case pairs(p.request.Labels).String() != labels.String(), !matches(labels, p.labels):
 		return "has the wrong labels"
-	case w.harms(v, p.labels, p.placeholder):
+	case w.harms(p.labels, p.placeholder):
 		return "does harm with the labels that it was given"
 	case p.placeholder && slices.ContainsFunc(w.workloadsOf(v), func(w *workload) bool {
 		return !w.reportsRefusals() && (w.stage == hasNoPods || w.stage == refusedPods)

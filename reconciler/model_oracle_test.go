@@ -258,7 +258,7 @@ func (w *world) podFor(s *service) pairs {
 		maps.Copy(labels, template.labels)
 	}
 	maps.Copy(labels, s.selects())
-	if w.harms(s, labels, s.getsPlaceholders()) {
+	if w.harms(labels, s.getsPlaceholders()) {
 		return nil
 	}
 	for _, workload := range w.workloads {
@@ -282,7 +282,7 @@ func (w *world) shares(s *service) bool {
 	return s.getsPlaceholders() && peers > 3 && older
 }
 
-func (w *world) harms(s *service, labels pairs, placeholder bool) bool {
+func (w *world) harms(labels pairs, placeholder bool) bool {
 	for _, other := range w.services {
 		welcome := w.wants(other) && (!placeholder || w.wantsPlaceholder(other) && !w.onDemand(other))
 		if matches(other.selects(), labels) && !welcome {

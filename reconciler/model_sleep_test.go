@@ -245,7 +245,7 @@ func (h *history) judgeSleepAtRest() {
 		h.fail(wrongSleep, "something sleeps, and the policy that could wake it has ended")
 	}
 	lacksHolder := func(s *service) bool {
-		return h.isWayIn(s) && !(slices.ContainsFunc(h.holders(0), (*pod).isInService) && slices.ContainsFunc(h.holders(h.numberFor(s)), (*pod).isInService))
+		return h.isWayIn(s) && (!slices.ContainsFunc(h.holders(0), (*pod).isInService) || !slices.ContainsFunc(h.holders(h.numberFor(s)), (*pod).isInService))
 	}
 	for _, kind := range sleepingKinds {
 		switch k := h.workloads[kind]; {

@@ -85,7 +85,7 @@ func reasonToStayUp(ix *state.Index, w *state.Workload, joinable map[string]bool
 	}
 	// A headless Service beside one that wakes only gives the members their names.
 	wakes := ix.FirstServiceSelectingPodsOf(w, func(s *state.Service) bool { return joinable[s.Name] }) != nil
-	unanswered := func(s *state.Service) bool { return isLiving(s) && !joinable[s.Name] && !(s.Headless && wakes) }
+	unanswered := func(s *state.Service) bool { return isLiving(s) && !joinable[s.Name] && (!s.Headless || !wakes) }
 	if s := ix.FirstServiceSelectingPodsOf(w, unanswered); s != nil {
 		return Why{WakeBlocked, "behind Service " + s.Name + ", which the holder cannot join"}
 	}

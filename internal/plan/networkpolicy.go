@@ -114,7 +114,7 @@ func (n network) tellsApart(app, holder socket) *state.NetworkPolicy {
 	holderCallers, holderLimit := n.callers(holder)
 	admitsHolder := slices.ContainsFunc(appCallers, func(peer state.Peer) bool { return peer.MayInclude(n.namespace, holder.labels) })
 	sameCallers := slices.EqualFunc(appCallers, holderCallers, func(a, b state.Peer) bool { return a.ID == b.ID })
-	if (appLimit == nil) != (holderLimit == nil) || appLimit != nil && !(sameCallers && admitsHolder) {
+	if (appLimit == nil) != (holderLimit == nil) || appLimit != nil && (!sameCallers || !admitsHolder) {
 		return cmp.Or(appLimit, holderLimit)
 	}
 

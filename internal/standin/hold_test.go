@@ -24,7 +24,7 @@ const (
 	tlsHello   = "\x16\x03\x01\x02\x00"
 )
 
-func shortSilence(r *rig) { r.timing.silence = 10 * time.Millisecond }
+func shortSilence(r *rig) { r.silence = 10 * time.Millisecond }
 
 func TestAConnectionWakesAndIsRelayed(t *testing.T) {
 	for name, opening := range map[string]string{

@@ -50,7 +50,7 @@ func TestAServiceThatIsLeftOutEndsAllButItsRelays(t *testing.T) {
 	r.publish(func() { r.webPort().Backends = nil })
 	request, other := r.connect(plainRequest), r.connect(tlsHello)
 	r.await("both to be held", func() (done bool) {
-		r.inspect("web", func(s *service) { done = s.targets["app"].held == 2 })
+		r.inspect(func(s *service) { done = s.targets["app"].held == 2 })
 		return done
 	})
 	r.setServices()
@@ -120,9 +120,9 @@ func TestItRelaysWhileTheControllerIsDown(t *testing.T) {
 
 func TestAServiceIsForgottenOnceItsWakesAre(t *testing.T) {
 	r := start(t, func(r *rig) { r.linger = 0 })
-	r.inspect("web", func(s *service) { s.scaledAt = time.Now() })
+	r.inspect(func(s *service) { s.scaledAt = time.Now() })
 	r.setServices(call.Service{Name: "api"})
-	r.inspect("web", func(s *service) { s.scaledAt = time.Now().Add(-wakesLast) }) // It is still there.
+	r.inspect(func(s *service) { s.scaledAt = time.Now().Add(-wakesLast) }) // It is still there.
 	r.setServices()
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -183,9 +183,9 @@ func (r *rig) awaitPolls(n int) {
 	})
 }
 
-func (r *rig) setServices(services ...call.Service) call.Poll {
+func (r *rig) setServices(services ...call.Service) {
 	r.t.Helper()
-	return r.publish(func() { r.routes.Services = services })
+	r.publish(func() { r.routes.Services = services })
 }
 
 // webPort is for use in a change of the script.
@@ -217,17 +217,17 @@ func wakes(visit call.Visit) bool { return !visit.RelayFailed }
 // expectNoWake relies on a visit being started before its connection is answered.
 func (r *rig) expectNoWake() {
 	r.t.Helper()
-	r.inspect("web", func(s *service) {
+	r.inspect(func(s *service) {
 		if s.newest != (call.Visit{}) {
 			r.t.Errorf("there was a visit: %+v", s.newest)
 		}
 	})
 }
 
-func (r *rig) inspect(name string, look func(*service)) {
+func (r *rig) inspect(look func(*service)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.services[name]
+	s := r.services["web"]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	look(s)
@@ -237,7 +237,7 @@ func (r *rig) inspect(name string, look func(*service)) {
 func (r *rig) awaitWaiting(n int) {
 	r.t.Helper()
 	r.await("the number of waiting connections", func() (done bool) {
-		r.inspect("web", func(s *service) { done = s.targets["app"].waiting == n })
+		r.inspect(func(s *service) { done = s.targets["app"].waiting == n })
 		return done
 	})
 }

@@ -23,8 +23,10 @@ const (
 	Audience = "servicepods.io/wake"
 	// LongestWait is how long the listener keeps a Poll waiting for a change.
 	LongestWait = 15 * time.Second
-	// Rate is how many calls of each kind a holder may make in a second, and Burst at once.
-	Rate, Burst = 50, 100
+	// Rate is how many calls of each kind a holder may make in a second.
+	Rate = 50
+	// Burst is how many it may make at once.
+	Burst = 100
 	// MaxBodyBytes bounds a request, and an answer.
 	MaxBodyBytes = 4 << 20
 )
