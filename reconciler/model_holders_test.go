@@ -85,8 +85,10 @@ func (w *world) yields() bool {
 			return true
 		}
 	}
+	// A condition that a placeholder left behind does not count.
+	isSilent := func(k *workload) bool { return !k.reportsRefusals() && k.replicas > 0 && k.stage < hasUnreadyPods }
 	for _, s := range w.services {
-		if s.yielded != "" && w.isHeld(s) {
+		if servers, _ := w.servers(s); s.yielded != "" && w.isHeld(s) && slices.ContainsFunc(servers, isSilent) {
 			return true
 		}
 	}
