@@ -84,7 +84,7 @@ func imageOf(layer v1.Layer, config v1.Config) (v1.Image, error) {
 func productArchive() string { return filepath.Join(root, "bin", "image", runtime.GOARCH+".tar") }
 
 func loadImages(ctx context.Context) error {
-	for _, archive := range []string{appArchive(), postgresArchive(), productArchive()} {
+	for _, archive := range []string{appArchive(), postgresArchive(), shopArchive(), productArchive()} {
 		if err := ctr(ctx, "images", "import", archive); err != nil {
 			return err
 		}

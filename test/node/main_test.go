@@ -58,7 +58,7 @@ func prepare(ctx context.Context) error {
 	if err := runMake(ctx, "image"); err != nil {
 		return err
 	}
-	return errors.Join(writeAppImages(ctx), writePostgresImage(ctx))
+	return errors.Join(writeAppImages(ctx), writePostgresImage(ctx), writeShopImages(ctx))
 }
 
 func findPrograms(ctx context.Context) (err error) {

@@ -4,16 +4,12 @@ package node
 
 import (
 	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,35 +38,22 @@ func postgresDir() (string, error) {
 	return filepath.Dir(filepath.Dir(found[len(found)-1])), nil
 }
 
-// writePostgresImage packs this machine's PostgreSQL, with the libraries that it links.
-// Each start of the image makes a new database in /data.
+func postgresBinaries(dir string) []string {
+	return []string{"/bin/sh", dir + "/bin/initdb", dir + "/bin/postgres", dir + "/lib/plpgsql.so", dir + "/lib/dict_snowball.so"}
+}
+
+func postgresData(dir string) []string {
+	return []string{"/usr/share/postgresql/" + filepath.Base(dir), "/usr/share/zoneinfo/UTC"}
+}
+
+// writePostgresImage packs this machine's PostgreSQL. Each start of the image makes a new database in /data.
 func writePostgresImage(ctx context.Context) error {
 	dir, err := postgresDir()
 	if err != nil {
 		return err
 	}
-	binaries := []string{"/bin/sh", dir + "/bin/initdb", dir + "/bin/postgres", dir + "/lib/plpgsql.so", dir + "/lib/dict_snowball.so"}
-	linked, err := exec.CommandContext(ctx, "ldd", binaries...).Output()
-	if err != nil {
-		return fmt.Errorf("ldd: %w", err)
-	}
-	files := append([]string{"/usr/share/postgresql/" + filepath.Base(dir), "/usr/share/zoneinfo/UTC"}, binaries...)
-	for _, library := range regexp.MustCompile(`(/\S+) \(0x`).FindAllSubmatch(linked, -1) {
-		files = append(files, string(library[1]))
-	}
-	slices.Sort(files)
-
 	// initdb wants a name for its user.
-	if err := os.WriteFile(filepath.Join(os.TempDir(), "passwd"), []byte("postgres:x:1000:1000::/data:/bin/sh\n"), 0o644); err != nil {
-		return err
-	}
-	pack := exec.CommandContext(ctx, "tar", slices.Concat(
-		[]string{"-cf", "postgres-layer.tar", "--dereference", "--hard-dereference", "--mode=a+rX", "--transform=s,^passwd$,etc/passwd,", "passwd"}, slices.Compact(files))...)
-	pack.Dir = os.TempDir()
-	if out, err := pack.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", pack, err, out)
-	}
-	layer, err := tarball.LayerFromFile(filepath.Join(os.TempDir(), "postgres-layer.tar"), tarball.WithCompressionLevel(gzip.NoCompression))
+	layer, err := hostLayer(ctx, "postgres", map[string]string{"etc/passwd": "postgres:x:1000:1000::/data:/bin/sh\n"}, postgresBinaries(dir), postgresData(dir))
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -294,14 +293,18 @@ func firstSeen[T any](t testing.TB, watcher watch.Interface, matches func(*T) bo
 			}
 		}
 	}()
-	return sync.OnceValue(func() (at time.Time) {
+	var at time.Time
+	return func() time.Time {
+		if !at.IsZero() {
+			return at
+		}
 		select {
 		case at = <-seen:
 		case <-time.After(cluster.Patience):
 			t.Fatalf("a watch did not show the %T that was awaited", *new(T))
 		}
 		return at
-	})
+	}
 }
 
 func isReady(pod *corev1.Pod) bool {
