@@ -19,7 +19,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -39,7 +38,7 @@ func postgresDir() (string, error) {
 }
 
 func postgresBinaries(dir string) []string {
-	return []string{"/bin/sh", dir + "/bin/initdb", dir + "/bin/postgres", dir + "/lib/plpgsql.so", dir + "/lib/dict_snowball.so"}
+	return []string{"/bin/sh", dir + "/bin/initdb", dir + "/bin/postgres", dir + "/bin/pg_isready", dir + "/lib/plpgsql.so", dir + "/lib/dict_snowball.so"}
 }
 
 func postgresData(dir string) []string {
@@ -77,7 +76,8 @@ func sleepingPostgres(t testing.TB) (s *sleeper, member string) {
 	spec.Volumes = []corev1.Volume{{Name: "data"}}
 	spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 	spec.Containers[0].Ports = nil
-	spec.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(databasePort)}}
+	// PostgreSQL listens a moment before it takes sessions.
+	spec.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"pg_isready", "--host=127.0.0.1"}}}
 	s = &sleeper{t: t, ns: newNamespace(t), workload: set, service: kit.Service("db", "app=db", onDemand)}
 	s.service.Spec.ClusterIP = corev1.ClusterIPNone
 	s.service.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
