@@ -116,13 +116,6 @@ func (r *rig) serveElsewhere() {
 	ns.AwaitGone(service, pod)
 }
 
-func (r *rig) metric(name string, labels ...string) float64 {
-	r.t.Helper()
-	metrics, err := r.replica.Metrics(r.t.Context())
-	must(r.t, err)
-	return metrics.Sum(name, labels...)
-}
-
 func (r *rig) awaitIdle() {
 	r.t.Helper()
 	kit.Eventually(r.t, "the controller to be idle", func() error { return r.replica.Idle(r.t.Context()) })
