@@ -72,7 +72,8 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	holder.Wake(env.Controller, "shop", `"from":"192.0.2.7"`)
 	kit.Eventually(t, "the wake", a.isAwake)
 	awaitAwake(a.Namespace, "shop")
-	awaitAddresses(t, holder, stopping)
+	// The old pod is still stopping, and its successor is not.
+	awaitAddresses(t, holder, stopping, slow)
 	const cause = "a connection to Service shop from 192.0.2.7"
 	a.AwaitEvent("report", "Normal Woken", cause)
 	wantText(t, printed(t, a.Namespace, "", "status"), "woken by "+cause)
