@@ -32,7 +32,10 @@ func (w *workload) schedule() *schedule {
 
 func (w *world) podsOf(k *workload) []*pod {
 	ownerKind := map[string]string{"Deployment": "ReplicaSet", "StatefulSet": "StatefulSet"}[k.kind]
-	return slices.DeleteFunc(slices.Collect(maps.Values(w.pods)), func(p *pod) bool { return p.owner.kind != ownerKind || !matches(k.labels, p.labels) })
+	return slices.DeleteFunc(slices.Collect(maps.Values(w.pods)), func(p *pod) bool {
+		// Unlike a Service's, a workload's empty selector selects every pod.
+		return p.owner.kind != ownerKind || len(k.labels) > 0 && !matches(k.labels, p.labels)
+	})
 }
 
 // protects reports whether anything but the Service that gives it up keeps a workload running.

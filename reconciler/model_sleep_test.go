@@ -203,7 +203,10 @@ func (h *history) judgeStart(before, after *workload) {
 	if after.replicas != cmp.Or(before.countIn(keyWakeReplicas), before.slept) {
 		h.fail(lostCount, "the %s went to sleep with %d replicas, and woke to %d", before.kind, before.slept, after.replicas)
 	}
-	wokenSince := func(k *workload) bool { return k.replicas > 0 && k.wokenAt > 0 && sleepOf(k).Equal(sleepOf(before)) }
+	// A cache can show workloads from two sleeps. A wake of either is a reason to start them all.
+	wokenSince := func(k *workload) bool {
+		return k.replicas > 0 && k.wokenAt > 0 && w.anyWorkload(func(other *workload) bool { return other.sleeps() && sleepOf(k).Equal(sleepOf(other)) })
+	}
 	// The replica that heard of a visit may not have seen the sleep yet.
 	visited := func(k *workload) bool { return k.sleeps() && w.lastVisit().After(sleepOf(k).Add(-time.Second)) }
 	if visit == nil && !w.isStranded() && !w.anyWorkload((*workload).isStirred) && !w.anyWorkload(wokenSince) && !w.anyWorkload(visited) {
