@@ -41,7 +41,7 @@ func TestPlanBeforeInstalling(t *testing.T) {
 		"1 pod that servicepods did not create", ns.Name+" bare 1m0s web")
 	expect(c.User, 1, "plan -A --creation-policy=Never", "with your --creation-policy", "create 0.")
 	expect(c.User, 0, "plan -A --exclude-namespaces="+ns.Name, "No changes.")
-	expect(c.User, 1, "plan --delete=web -n "+ns.Name, "web Delete bare")
+	expect(c.User, 1, "plan --delete=web -n "+ns.Name, "web Schedule bare")
 	expect(c.User, 0, "status -n "+ns.Name, "idle app=idle Enroll")
 
 	installation, err := c.Install(t.Context())
