@@ -20,18 +20,11 @@ type cache struct {
 	planner   *plan.Planner
 	cluster   *state.Cluster
 	log       logr.Logger
-	inbox     inbox
 
 	// synced is closed when every kind has been read once.
 	synced chan struct{}
 	// changed is nil until this replica leads.
 	changed atomic.Pointer[func(namespace string, keys sets.Set[state.Key])]
-}
-
-func newCache(resources []listwatch.Resource, planner *plan.Planner, cluster *state.Cluster, log logr.Logger) *cache {
-	c := &cache{resources: resources, planner: planner, cluster: cluster, log: log, synced: make(chan struct{})}
-	c.inbox.apply = c.apply
-	return c
 }
 
 // NeedLeaderElection is false because every replica serves previews.
@@ -50,49 +43,28 @@ func (c *cache) Start(ctx context.Context) error {
 				close(c.synced)
 			}
 		}
-		running.Go(func() { resource.Follow(ctx, c.follower(resource.Kind, listed)) })
+		running.Go(func() { resource.Follow(ctx, c.follower(resource.Kind, sync.OnceFunc(listed))) })
 	}
 	running.Wait()
 	return nil
 }
 
-// follower calls listed once the kind's first list is in the cache.
+// follower calls listed whenever a list of the kind is in the cache.
 func (c *cache) follower(kind state.Kind, listed func()) listwatch.Follower {
-	var first sync.Once
 	return listwatch.Follower{
-		Put:    func(record state.Record) { c.inbox.change(record.Key(), record) },
-		Remove: func(key state.Key) { c.inbox.change(key, nil) },
+		Put: func(record state.Record) {
+			c.cluster.Update(record.Key().Namespace, func(ix *state.Index) { c.put(ix, record) })
+		},
+		Remove: func(key state.Key) {
+			c.cluster.Update(key.Namespace, func(ix *state.Index) { c.remove(ix, key) })
+		},
 		Replace: func(records []state.Record) {
-			var applied sync.WaitGroup
-			// In this order, because a namespace moves from the inbox to the cluster.
-			known := append(c.inbox.namespaces(), c.cluster.Namespaces()...)
-			for namespace, own := range state.ByNamespace(records, known) {
-				applied.Add(1)
-				c.inbox.replace(namespace, kind, own, applied.Done)
-			}
-			first.Do(func() {
-				applied.Wait()
-				listed()
-			})
+			c.cluster.Replace(kind, records, c.put, c.remove)
+			listed()
 		},
 		Reuse:    c.cluster.Reuse,
 		Watching: func(open bool) { noteWatch(kind, open) },
 	}
-}
-
-func (c *cache) apply(namespace string, b *batch) {
-	c.cluster.Update(namespace, func(ix *state.Index) {
-		for kind, records := range b.lists {
-			ix.Replace(kind, records, c.put, c.remove)
-		}
-		for key, record := range b.changes {
-			if record == nil {
-				c.remove(ix, key)
-			} else {
-				c.put(ix, record)
-			}
-		}
-	})
 }
 
 func (c *cache) put(ix *state.Index, record state.Record) {

@@ -55,7 +55,10 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 	if err != nil {
 		return fmt.Errorf("creating the controller: %w", err)
 	}
-	cache := newCache(listwatch.Resources(watchClient, "", &planner.Settings), planner, cluster, mgr.GetLogger())
+	cache := &cache{
+		resources: listwatch.Resources(watchClient, "", &planner.Settings),
+		planner:   planner, cluster: cluster, log: mgr.GetLogger(), synced: make(chan struct{}),
+	}
 	return errors.Join(
 		mgr.Add(cache),
 		c.Watch(&source{cache: cache, reconciler: r}),

@@ -10,7 +10,7 @@ import (
 )
 
 // Cluster holds an Index for each namespace, and is safe for concurrent use.
-// Each namespace has a lock of its own, so a slow one holds up no other.
+// Each namespace has a lock of its own, so they are planned for side by side.
 //
 // The zero value is empty. Records may be kept after a callback returns; the
 // Index and its sequences may not.
@@ -136,25 +136,18 @@ func (c *Cluster) Namespaces() []string {
 
 // Replace is Index.Replace for every namespace. It reorders records.
 func (c *Cluster) Replace(kind Kind, records []Record, put func(*Index, Record), remove func(*Index, Key)) {
-	listed := ByNamespace(records, c.Namespaces())
-	for _, namespace := range slices.Sorted(maps.Keys(listed)) {
-		c.Update(namespace, func(ix *Index) { ix.Replace(kind, listed[namespace], put, remove) })
-	}
-}
-
-// ByNamespace sorts a list in place, and splits it. The known namespaces get an
-// entry even if the list has nothing of theirs.
-func ByNamespace(records []Record, known []string) map[string][]Record {
 	slices.SortFunc(records, compareKeys)
 	listed := map[string][]Record{}
-	for _, namespace := range known {
+	for _, namespace := range c.Namespaces() {
 		listed[namespace] = nil
 	}
 	for i, record := range records {
 		namespace := record.Key().Namespace
 		listed[namespace] = records[i-len(listed[namespace]) : i+1]
 	}
-	return listed
+	for _, namespace := range slices.Sorted(maps.Keys(listed)) {
+		c.Update(namespace, func(ix *Index) { ix.Replace(kind, listed[namespace], put, remove) })
+	}
 }
 
 func compareKeys(a, b Record) int {
