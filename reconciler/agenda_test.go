@@ -6,6 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/clock"
+
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -55,5 +59,18 @@ func TestAPassIsBounded(t *testing.T) {
 	}
 	if items, _ := a.take(epoch, 0); len(items) != passSize || !a.next(time.Time{}).Equal(epoch) {
 		t.Errorf("a pass took %d, and the next is at %v", len(items), a.next(time.Time{}))
+	}
+}
+
+func TestANewLeaderQueuesCleanUpsAheadOfItsBacklog(t *testing.T) {
+	cluster, enrolled := &state.Cluster{}, marks.Marks{Finalizer: true, Original: "app=web", HasOriginal: true}
+	cluster.Put(&state.Service{Namespace: "settled", Name: "web", Selector: "app=web", Marks: enrolled})
+	cluster.Put(&state.Service{Namespace: "changed", Name: "web", Selector: "app=shop", Marks: enrolled})
+	var ahead, backlog []string
+	r := newReconciler(&plan.Planner{}, cluster, nil, nil, clock.RealClock{})
+	r.enqueue = func(namespace string) { ahead = append(ahead, namespace) }
+	r.inherit(func(namespace string) { backlog = append(backlog, namespace) })
+	if got := fmt.Sprint(ahead, backlog); got != "[changed] [settled]" {
+		t.Errorf("ahead, and in the backlog: %s", got)
 	}
 }

@@ -19,7 +19,7 @@ type Reconciler = reconciler
 func NewLeader(planner *plan.Planner, cluster *state.Cluster, client apiClient, clock clock.PassiveClock, enqueue func(string)) *Reconciler {
 	r := newReconciler(planner, cluster, client, &events.FakeRecorder{}, clock)
 	r.enqueue, r.spawn = enqueue, func(job func()) { job() }
-	r.inherit()
+	r.inherit(enqueue)
 	return r
 }
 

@@ -61,7 +61,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case next.IsZero():
 		r.namespaces.dropIfEmpty(ns)
 	case next.After(now):
-		return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
+		return reconcile.Result{RequeueAfter: next.Sub(now), Priority: new(ordinaryPriority)}, nil
 	default:
 		r.enqueue(ns.name)
 	}

@@ -48,7 +48,6 @@ func Setup(mgr manager.Manager, planner *plan.Planner, cluster *state.Cluster) e
 		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
 		CacheSyncTimeout:        syncTimeout,
-		UsePriorityQueue:        new(false),
 		// The default would give the namespace under the key "name", which is for Services.
 		LogConstructor: func(*reconcile.Request) logr.Logger { return mgr.GetLogger().WithValues("controller", name) },
 	})

@@ -187,16 +187,23 @@ func (r *rig) burstAndClear(ctx context.Context, p parent, n int) (float64, erro
 // scale has the checkout enroll the Services. If the earlier commit marks or words
 // anything differently, both binaries show writes.
 func (c comparison) scale(ctx context.Context, s size, out *report) error {
+	earlier, err := firstInstallOf(ctx, c.earlier, largeCluster(s))
+	if err != nil {
+		return err
+	}
 	whole, err := newSite(ctx, largeCluster(s))
 	if err != nil {
 		return err
 	}
 	defer whole.Stop()
-	first, err := whole.enroll(ctx)
+	first, err := whole.enroll(ctx, checkout)
 	if err != nil {
 		return err
 	}
-	first.report(out)
+	name := c.earlier.name
+	out.compare("First install, until all are enrolled", series{first.took.Seconds()}, name, series{earlier.took.Seconds()}, " s", noTarget)
+	out.compare("Peak RSS in that install", series{first.peakMiB}, name, series{earlier.peakMiB}, " MiB", besideTarget)
+	out.compare("A deletion in that install", series{milliseconds(first.freshChange)}, name, series{milliseconds(earlier.freshChange)}, " ms", noTarget)
 
 	var mine, theirs restarts
 	into := map[build]*restarts{checkout: &mine, c.earlier: &theirs}
@@ -205,7 +212,6 @@ func (c comparison) scale(ctx context.Context, s size, out *report) error {
 			return fmt.Errorf("with %s: %w", b.name, err)
 		}
 	}
-	name := c.earlier.name
 	out.compare(fmt.Sprintf("Peak RSS at %d Services and %d pods", whole.services, whole.pods()), mine.peak, name, theirs.peak, " MiB", besideTarget)
 	out.compare("Start-up", mine.startUp, name, theirs.startUp, " s", noTarget)
 	out.compare("CPU of servicepods in that start-up", mine.startUpCPU, name, theirs.startUpCPU, " s", noTarget)
@@ -217,6 +223,16 @@ func (c comparison) scale(ctx context.Context, s size, out *report) error {
 		out.compare("Peak RSS through a restart of the API server", peaks[:1], name, peaks[1:], " MiB", besideTarget)
 	}
 	return err
+}
+
+// firstInstallOf takes a control plane of its own, since each is enrolled only once.
+func firstInstallOf(ctx context.Context, b build, f fixture) (firstInstall, error) {
+	s, err := newSite(ctx, f)
+	if err != nil {
+		return firstInstall{}, err
+	}
+	defer s.Stop()
+	return s.enroll(ctx, b)
 }
 
 // relistPeaks runs both binaries at once, since neither has anything to write. It

@@ -17,10 +17,10 @@ func largeCluster(s size) fixture {
 
 func benchScale(ctx context.Context, s size, out *report) error {
 	return withSites(ctx, largeCluster(s), func(tenth, whole *site) error {
-		if _, err := tenth.enroll(ctx); err != nil {
+		if _, err := tenth.enroll(ctx, checkout); err != nil {
 			return err
 		}
-		first, err := whole.enroll(ctx)
+		first, err := whole.enroll(ctx, checkout)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func benchDense(ctx context.Context, s size, out *report) error {
 			if err := site.addUmbrella(ctx); err != nil {
 				return err
 			}
-			if _, err := site.enroll(ctx); err != nil {
+			if _, err := site.enroll(ctx, checkout); err != nil {
 				return err
 			}
 		}

@@ -56,9 +56,9 @@ type firstInstall struct {
 	backlog     float64
 }
 
-func (s *site) enroll(ctx context.Context) (result firstInstall, err error) {
+func (s *site) enroll(ctx context.Context, b build) (result firstInstall, err error) {
 	start := time.Now()
-	controller, err := s.startController(ctx, cluster.ControllerOptions{})
+	controller, err := s.startController(ctx, cluster.ControllerOptions{Binary: b.binary})
 	if err != nil {
 		return result, err
 	}
