@@ -11,7 +11,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -21,12 +20,13 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 
 	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
-// pageSize bounds how many whole objects are in memory at once.
+// pageSize bounds how many whole objects are in memory at once. The pager holds two pages.
 const pageSize = 250
 
 // Resource is one of the kinds that the planner reads.
@@ -109,25 +109,19 @@ func resource[L runtime.Object](kind state.Kind, example runtime.Object, client 
 // is a consistent read, never served from a cache that lags, and returns the
 // resource version that it stands at.
 func (r Resource) List(ctx context.Context, labelSelector string, put func(state.Record)) (string, error) {
-	options := metav1.ListOptions{LabelSelector: labelSelector, Limit: pageSize}
-	for {
+	var version string
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := r.list(ctx, options)
-		if err != nil {
-			return "", fmt.Errorf("listing %ss: %w", r.Kind, err)
+		if list, isList := page.(metav1.ListInterface); err == nil && isList {
+			version = list.GetResourceVersion()
 		}
-		if err := meta.EachListItem(page, func(object runtime.Object) error {
-			put(state.NewRecord(object))
-			return nil
-		}); err != nil {
-			return "", err
-		}
-		list, err := meta.ListAccessor(page)
-		if err != nil {
-			return "", err
-		}
-		options.Continue = list.GetContinue()
-		if options.Continue == "" {
-			return list.GetResourceVersion(), nil
-		}
+		return page, err
+	}}
+	if err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: labelSelector}, func(object runtime.Object) error {
+		put(state.NewRecord(object))
+		return nil
+	}); err != nil {
+		return "", fmt.Errorf("listing %ss: %w", r.Kind, err)
 	}
+	return version, nil
 }
