@@ -3,7 +3,6 @@ package reconciler
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -147,20 +146,11 @@ func (r *reconciler) deletePod(ctx context.Context, a plan.Action) error {
 
 // annotate sets an annotation, or removes it for nil.
 func (r *reconciler) annotate(ctx context.Context, t plan.Target, key string, value *string) error {
+	change := scale.Annotation(key, value)
 	if t.Workload != nil {
-		return scale.Write(ctx, r.client, t.Workload, scale.Change{Annotations: map[string]*string{key: value}})
+		return scale.Write(ctx, r.client, t.Workload, change)
 	}
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = t.Pod.ResourceVersion, map[string]*string{key: value}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = r.client.CoreV1().Pods(t.Pod.Namespace).Patch(ctx, t.Pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: marks.FieldManager})
+	_, err := r.client.CoreV1().Pods(t.Pod.Namespace).
+		Patch(ctx, t.Pod.Name, types.MergePatchType, change.MergePatch(t.Pod.ResourceVersion), metav1.PatchOptions{FieldManager: marks.FieldManager})
 	return err
 }

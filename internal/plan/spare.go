@@ -120,7 +120,7 @@ func workloadsPod(pod *state.Pod) Why {
 
 // budgeted spares a pod that someone has asked not to be disrupted.
 func budgeted(ix *state.Index, pod *state.Pod) Why {
-	for range ix.Budgets(pod.Labels) {
+	if firstBudget(ix, pod.Labels) != "" {
 		return Why{DisruptionBudget, "protected by a PodDisruptionBudget"}
 	}
 	return Why{}

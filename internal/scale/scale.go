@@ -39,9 +39,14 @@ func Run(workload *state.Workload, running bool, replicas int32) Change {
 	return Change{Replicas: &replicas}
 }
 
-// MergePatch returns the change as a patch of any version of the workload.
-func (c Change) MergePatch() []byte {
-	body, _ := json.Marshal(c.patch("")) // It always encodes.
+// Annotation returns the change that sets one, or removes it for nil. Its MergePatch suits a pod too.
+func Annotation(key string, value *string) Change {
+	return Change{Annotations: map[string]*string{key: value}}
+}
+
+// MergePatch returns the change as a patch of one version of the object, or for "" of any.
+func (c Change) MergePatch(version string) []byte {
+	body, _ := json.Marshal(c.patch(version)) // It always encodes.
 	return body
 }
 
@@ -60,7 +65,7 @@ func Write(ctx context.Context, client Client, workload *state.Workload, change 
 
 // Annotate sets an annotation, or removes it for nil, whatever the workload's version.
 func Annotate(ctx context.Context, client Client, workload *state.Workload, key string, value *string) error {
-	return send(ctx, client, workload, patch{Metadata: metadata{Annotations: map[string]*string{key: value}}})
+	return send(ctx, client, workload, Annotation(key, value).patch(""))
 }
 
 // patch is a merge patch.

@@ -2,7 +2,6 @@ package wake
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -94,9 +93,7 @@ func (h *handler) noteVisit(ctx context.Context, holder *state.Pod, namespace *s
 	if namespace.Choices.SleepAfter == 0 {
 		return nil
 	}
-	// A JSON string always encodes.
-	value, _ := json.Marshal(marks.Visit{Time: time.Now().UTC(), Cause: cause}.String())
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, marks.LastVisit, value)
+	patch := scale.Annotation(marks.LastVisit, new(marks.Visit{Time: time.Now().UTC(), Cause: cause}.String())).MergePatch("")
 	if _, err := h.client.CoreV1().Pods(holder.Namespace).Patch(ctx, holder.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: marks.FieldManager}); err != nil {
 		return fmt.Errorf("recording a visit on pod %s: %w", holder.Name, err)
 	}

@@ -130,7 +130,7 @@ func (u *Uninstaller) change(w *state.Workload, change scale.Change, removed []s
 		return u.client.Patch(ctx, &metav1.PartialObjectMetadata{
 			TypeMeta:   metav1.TypeMeta{APIVersion: w.Reference().APIVersion, Kind: string(w.Kind)},
 			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
-		}, client.RawPatch(client.Merge.Type(), change.MergePatch()))
+		}, client.RawPatch(client.Merge.Type(), change.MergePatch("")))
 	}}
 }
 
