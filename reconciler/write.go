@@ -53,6 +53,8 @@ func (r *reconciler) write(ctx context.Context, j job, a plan.Action) (*state.Se
 		return nil, r.annotate(ctx, a.Target, marks.Retired, new(r.clock.Now().UTC().Format(time.RFC3339)))
 	case plan.RememberReplicas:
 		return nil, r.annotate(ctx, a.Target, marks.LastReplicas, new(strconv.Itoa(int(a.Replicas))))
+	case plan.RememberSleep:
+		return nil, r.annotate(ctx, a.Target, marks.Asleep, new(a.Sleep.String()))
 	case plan.PutToSleep, plan.WakeUp, plan.EndSleep, plan.CancelSleep:
 		return nil, scale.WriteSleep(ctx, r.client, a)
 	case plan.ForgetReplicas:

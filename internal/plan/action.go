@@ -45,6 +45,8 @@ const (
 	WakeUp      Verb = "Wake"
 	EndSleep    Verb = "EndSleep"
 	CancelSleep Verb = "CancelSleep"
+	// RememberSleep puts back the mark of a sleep that someone else's write has dropped.
+	RememberSleep Verb = "RememberSleep"
 
 	// Keep says why a pod or a workload is spared. It writes nothing.
 	Keep Verb = "Keep"
@@ -99,8 +101,8 @@ type Action struct {
 	Conditions *Conditions
 	// Replicas is for RememberReplicas and WakeUp.
 	Replicas int32
-	// Sleep is the mark that PutToSleep, WakeUp and EndSleep store. It is nil for the WakeUp of
-	// a workload that someone else has stopped.
+	// Sleep is the mark that PutToSleep, WakeUp, EndSleep and RememberSleep store. It is nil for
+	// the WakeUp of a workload that someone else has stopped.
 	Sleep *marks.Sleep
 	// Slice is the version that a Join or an Unjoin judged, and nil if it is yet to be created.
 	// NewSlice is for Join.

@@ -37,6 +37,7 @@ func (p *Planner) sleep(ix *state.Index, plan *Plan) {
 	if namespaceOf(ix).Terminating {
 		return
 	}
+	plan.add(rememberSleeps(ix)...)
 	wake := cmp.Or(e.stirredBy(), p.stranded(e))
 	asked := false
 	for _, w := range ix.Sleepers() {
@@ -73,6 +74,16 @@ func (p *Planner) sleep(ix *state.Index, plan *Plan) {
 	if p.isInPlace(e) && plan.hasHeld(holderInPlace, "", proxiesLag) {
 		plan.add(going...)
 	}
+}
+
+// rememberSleeps keeps a rollback from stranding a workload at zero, or from starting it alone.
+func rememberSleeps(ix *state.Index) (all Actions) {
+	for _, w := range ix.Sleepers() {
+		if mark, lost := ix.LostSleep(w); lost {
+			all = append(all, Action{Verb: RememberSleep, Why: Why{Stirred, "someone else's write has dropped its mark"}, Target: Target{Workload: w}, Sleep: &mark})
+		}
+	}
+	return all
 }
 
 // stranded says why what sleeps must be woken because no visit could, or nothing. A restricted

@@ -137,6 +137,34 @@ func TestWhatWakesANamespace(t *testing.T) {
 	}
 }
 
+func TestAMarkThatARollbackDropsIsPutBack(t *testing.T) {
+	ended, older := night, marks.Sleep{Since: night.Since.Add(-time.Hour), Replicas: 9}
+	ended.Ended, ended.Cause = deletion.UTC(), "a connection"
+	bare := asleep("api", "app=api")
+	for _, tc := range []struct {
+		name string
+		next records
+		want bool
+	}{
+		{"it is dropped", records{bare}, true},
+		{"and the next write comes before ours", records{bare, asleep("api", "app=api", noting("note", "x"))}, true},
+		{"it is dropped by a write that starts the workload", records{running("api")}, true},
+		{"that of an earlier sleep comes back", records{slept("api", noting(marks.Asleep, older.String()))}, true},
+		{"or that of an earlier wake", records{asleep("api", "app=api", noting(marks.Woken, older.String()))}, true},
+		{"it has been put back", records{bare, slept("api")}, false},
+		{"the sleep has ended", records{running("api", noting(marks.Woken, ended.String()))}, false},
+		{"it is dropped after a wake", records{running("api", noting(marks.Asleep, ended.String())), bare}, false},
+		{"a scale-down has the count", records{asleep("api", "app=api", noting(marks.Replicas, "3"))}, false},
+		{"another workload has the name", records{asleep("api", "app=api", func(d *appsv1.Deployment) { d.UID = "another" })}, false},
+	} {
+		ix := index(append(records{wakeable, web(), slept("api")}, tc.next...)...)
+		got := waker.Plan(ix, holdersKey("shop"), past{}.moment()).Actions.With(RememberSleep)
+		if (len(got) == 1 && *got[0].Sleep == night) != tc.want || len(got) > 0 != tc.want {
+			t.Errorf("%s: got %q", tc.name, spellSleep(got))
+		}
+	}
+}
+
 func TestScaleDownGivesUpAWorkloadThatSleeps(t *testing.T) {
 	p := waker.Preview(index(wakeable, slept("web")), web(deleted, deleting(marks.ScaleDown)))
 	if down := p.Actions.With(ScaleDown); len(down) != 1 || down[0].Workload.Count() != 3 {

@@ -41,6 +41,7 @@ type Index struct {
 	headless, yielded    recordSet[*Service]
 	refused, sleepMarked recordSet[*Workload]
 	zeroedFrom           map[Key]int32
+	lostSleeps           map[Key]marks.Sleep
 
 	// These two find near misses: see ProvidersNear.
 	providers byLikeness[Provider]
@@ -54,6 +55,7 @@ func (ix *Index) Put(record Record) {
 	ix.unlink(old)
 	ix.changeProvider(old, record)
 	ix.noteZeroing(old, record)
+	ix.noteLostSleep(old, record)
 	if ix.records == nil {
 		ix.records = map[Kind]map[string]Record{}
 	}
@@ -69,6 +71,7 @@ func (ix *Index) Remove(key Key) {
 	ix.unlink(ix.Get(key))
 	ix.changeProvider(ix.Get(key), nil)
 	ix.noteZeroing(ix.Get(key), nil)
+	ix.noteLostSleep(ix.Get(key), nil)
 	delete(ix.records[key.Kind], key.Name)
 	if len(ix.records[key.Kind]) == 0 {
 		delete(ix.records, key.Kind)

@@ -116,8 +116,8 @@ func (ix *Index) Sleepers() []*Workload {
 	return slices.DeleteFunc(found, func(w *Workload) bool { return w.Sleeper == nil })
 }
 
-// HasSleepMarks reports whether any workload has something that a sleep leaves on it.
-func (ix *Index) HasSleepMarks() bool { return len(ix.sleepMarked) > 0 }
+// HasSleepMarks reports whether any workload has something that a sleep leaves on it, or has lost that.
+func (ix *Index) HasSleepMarks() bool { return len(ix.sleepMarked)+len(ix.lostSleeps) > 0 }
 
 // Jobs yields every Job.
 func (ix *Index) Jobs() iter.Seq[*Workload] { return all[*Workload](ix, KindJob) }

@@ -75,6 +75,21 @@ func TestAServerSideApplyMeetsNoConflictWithSleep(t *testing.T) {
 	must(t, a.hasCounts("3", "1", "2", "suspended"))
 }
 
+// A rollback gives a Deployment the annotations of an earlier ReplicaSet.
+func TestARollbackWhileAsleepLosesNoCount(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, kit.OnDemand)
+	setReplicas(a.Namespace, a.worker, 2)
+	a.Kubectl("", "rollout", "restart", "deployment/worker")
+	a.Kubectl("", "rollout", "status", "deployment/worker")
+	run(t, env.User, 0, "sleep", "-n", a.Name)
+	a.Kubectl("", "rollout", "undo", "deployment/worker")
+	kit.Eventually(t, "the mark to be put back", a.isAsleep)
+
+	awaitAsleep(a.Namespace, "shop").Wake(env.Controller, "shop")
+	kit.Eventually(t, "the wake", func() error { return a.hasCounts("2", "2", "1", "active") })
+}
+
 // The loop undoes the first write at once, so it can come before the last.
 func TestSelfHealingIsFoughtNoFasterThanThePeriod(t *testing.T) {
 	t.Parallel()
