@@ -203,8 +203,9 @@ type Insiders struct {
 	// All has the pods that sleep would stop. Incomplete means that one has yet to report its address.
 	All        []netip.Addr
 	Incomplete bool
-	// Stopping has those of them that it is stopping.
+	// Stopping has those of them that it is stopping, and Woken means that a wake has begun since.
 	Stopping []netip.Addr
+	Woken    bool
 }
 
 const (
@@ -239,6 +240,7 @@ func (e Environment) Insiders(now time.Time) (in Insiders) {
 			in.Stopping = append(in.Stopping, addresses...)
 		}
 	}
+	in.Woken = len(in.Stopping) > 0 && (len(e.stirred) > 0 || len(e.asleep) == 0)
 	slices.SortFunc(in.All, netip.Addr.Compare)
 	slices.SortFunc(in.Stopping, netip.Addr.Compare)
 	return in

@@ -274,15 +274,15 @@ func TestWhoseConnectionsAreNoVisits(t *testing.T) {
 		around records
 		want   string
 	}{
-		{"awake", records{running("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false []}"},
-		{"one has no address yet", records{running("web"), running("api"), at("api", "", state.KindDeployment, "api")}, "{[10.0.0.1 10.0.0.3] true []}"},
-		{"between two writes of a sleep", records{slept("web", justNow), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1 10.0.0.2]}"},
-		{"one was added since", records{slept("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1]}"},
-		{"waking", records{slept("web", justNow), running("api", justNow)}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false []}"},
+		{"awake", records{running("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [] false}"},
+		{"one has no address yet", records{running("web"), running("api"), at("api", "", state.KindDeployment, "api")}, "{[10.0.0.1 10.0.0.3] true [] false}"},
+		{"between two writes of a sleep", records{slept("web", justNow), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1 10.0.0.2] false}"},
+		{"one was added since", records{slept("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1] false}"},
+		{"waking", records{slept("web", justNow), running("api", justNow)}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [] false}"},
 		{"woken before a pod has gone", records{
 			running("web", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("web", "10.0.0.1", state.KindDeployment, "web", terminating),
 			running("api", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("api", "10.0.0.2", state.KindDeployment, "api", terminating, createdAt(1001)),
-		}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1]}"},
+		}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1] true}"},
 	} {
 		if got := fmt.Sprint(waker.Environment(index(slices.Concat(pods, tc.around)...)).Insiders(deletion)); got != tc.want {
 			t.Errorf("%s: got %s, want %s", tc.name, got, tc.want)

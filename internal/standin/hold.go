@@ -102,7 +102,7 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 		switch {
 		case who == healthCheck:
 			return nil, http.HandlerFunc(s.handler.servePass)
-		case who == bystander, wakes && h.lookout.isStopping(from):
+		case who == bystander, wakes && h.lookout.turnsAway(from):
 			return nil, s.handler
 		case who == browser:
 			s.wake(h.holding, t, browser, c.visit(s))

@@ -21,6 +21,7 @@ type lookout struct {
 	mu                 sync.Mutex
 	watch              *call.Watch
 	insiders, stopping sets.Set[netip.Addr]
+	woken              bool
 	// doubted has the callers that are waiting out doubt.
 	doubted sets.Set[netip.Addr]
 	// reporting lasts until a report has been heard, and restsUntil counts from when that one was sent.
@@ -45,7 +46,7 @@ func newLookout(visit func(context.Context, call.Visit) (call.Outcome, error)) *
 func (l *lookout) update(routes call.Routes) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.watch, l.insiders, l.stopping = routes.Watch, nil, sets.New(routes.Stopping...)
+	l.watch, l.insiders, l.stopping, l.woken = routes.Watch, nil, sets.New(routes.Stopping...), routes.Woken
 	if len(l.stopping) > 0 {
 		l.restsUntil = time.Time{} // The next visit has something to wake.
 	}
@@ -75,6 +76,13 @@ func (l *lookout) isStopping(from netip.Addr) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.stopping.Has(from)
+}
+
+// turnsAway reports whether a connection from this address must neither wake nor wait.
+func (l *lookout) turnsAway(from netip.Addr) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stopping.Has(from) && !l.woken
 }
 
 // see reports a visit, unless it is an insider's or another was reported a moment ago.

@@ -169,6 +169,15 @@ func TestAPodThatIsBeingStoppedWakesNothing(t *testing.T) {
 	r.expectNoWake()
 }
 
+// It may outlive the pods that it calls, and still have visitors of its own.
+func TestAPodThatIsBeingStoppedIsHeldOnceAWakeHasBegun(t *testing.T) {
+	r := start(t, func(r *rig) { r.routes.Stopping, r.routes.Woken = loopback, true })
+	r.connect(aVisit)
+	r.awaitVisit(wakes)
+	r.ready()
+	expect(t, r.accept(), aVisit)
+}
+
 func TestPodsThatAreBeingStoppedStillReachEachOther(t *testing.T) {
 	r := start(t, func(r *rig) {
 		r.routes.Stopping, r.webPort().Stopping = loopback, []netip.AddrPort{backendAt(r.app.Addr())}

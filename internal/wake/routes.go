@@ -63,7 +63,7 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 	if planner.Sleeps(ix) {
 		environment := planner.Environment(ix)
 		insiders := environment.Insiders(now)
-		if routes.Stopping = insiders.Stopping; environment.Period > 0 {
+		if routes.Stopping, routes.Woken = insiders.Stopping, insiders.Woken; environment.Period > 0 {
 			routes.Watch = &call.Watch{Rest: environment.Rest(), Insiders: insiders.All, Incomplete: insiders.Incomplete}
 		}
 	}

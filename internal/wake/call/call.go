@@ -49,6 +49,9 @@ type Routes struct {
 	Retired bool `json:"retired,omitempty"`
 	// Stopping has the addresses of the pods that sleep is stopping. Their connections wake nothing.
 	Stopping []netip.Addr `json:"stopping,omitempty"`
+	// Woken means that a wake has overtaken those pods. They may be serving its visitors, and
+	// there is something to wait for, so their connections are held like any other.
+	Woken bool `json:"woken,omitempty"`
 	// Watch is nil unless the namespace sleeps when nobody visits.
 	Watch *Watch `json:"watch,omitempty"`
 }
