@@ -1,13 +1,18 @@
 package reconciler_test
 
 import (
+	"context"
+	"fmt"
 	"maps"
+	"sync"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/plan"
+	"servicepods.io/servicepods/internal/settings"
 	"servicepods.io/servicepods/internal/state"
 )
 
@@ -160,14 +165,24 @@ func (h *history) guard(r *request) string {
 	if r.old != nil {
 		stored = r.old.object()
 	}
-	var rights []guard.Right
-	if r.by == admin {
-		rights = []guard.Right{guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale}
-	}
-	namespace := state.NewNamespace(h.namespace.object())
-	violations := guard.Services.Check(guard.ServiceWrite(stored, r.new.object(), namespace, &h.planner.Settings), rights...)
-	if h.excluded || len(violations) == 0 {
+	may := func(context.Context, authorizationv1.ResourceAttributes) (bool, error) { return r.by == admin, nil }
+	refusals, _ := guardFor(&h.planner.Settings).Service(context.Background(), stored, r.new.object(), h.namespace.object(), may) // Only may can fail.
+	if h.excluded || len(refusals) == 0 {
 		return ""
 	}
-	return violations[0].Text
+	return refusals[0].Text
+}
+
+// guards holds one for each choice of the settings that it reads, since each takes a while to compile.
+var guards sync.Map
+
+func guardFor(s *settings.Settings) *guard.Guard {
+	compiled, _ := guards.LoadOrStore(fmt.Sprint(s.DeletionDelay, s.OptIn, s.CreationPolicy, s.DeletionPolicy), sync.OnceValue(func() *guard.Guard {
+		g, err := guard.New(s)
+		if err != nil {
+			panic(err)
+		}
+		return g
+	}))
+	return compiled.(func() *guard.Guard)()
 }

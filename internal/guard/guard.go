@@ -1,139 +1,110 @@
-// Package guard predicts what the chart's ValidatingAdmissionPolicies will say of a
-// write, for the command line and the model. The API server enforces the CEL.
+// Package guard predicts what the chart's ValidatingAdmissionPolicies will say of a write, for
+// the command line and the model. It evaluates the shipped CEL with the API server's own library.
 package guard
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
+	"context"
+	"errors"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/config"
+	"servicepods.io/servicepods/internal/settings"
+	"servicepods.io/servicepods/internal/state"
 )
 
-// Policy is the Go copy of one of those policies. It has one rule for each
-// validation, in the same order, and TestGuardAgreesWithItsGoCopy in test/e2e
-// compares the two by position.
-type Policy []Rule
-
-// Rule is one reason to refuse a write.
-type Rule struct {
-	Name string
-	Kind ViolationKind
-	// Right exempts whoever has it from a rule of kind MissingRight.
-	Right Right
-	// objection says what is wrong with a write, or for a rule with a Right, what
-	// the write does that needs it. It is empty if the rule has no objection.
-	objection func(Write) string
+// Guard judges writes in the namespaces that an installation covers. It is safe for concurrent use.
+type Guard struct {
+	services, namespaces, orphaning validating.Validator
+	optIn                           bool
 }
 
-// Services copies guard.yaml. It covers Services and their status.
-var Services = slices.Concat(policyRules, Policy{
-	{Name: "ValidImage", Kind: InvalidValue, objection: bringsInvalidSource(marks.Image)},
-	{Name: "ValidTemplate", Kind: InvalidValue, objection: bringsInvalidSource(marks.PodTemplate)},
-	{Name: "OneSource", Kind: InvalidValue, objection: bringsSecondSource},
-	{Name: "ChoosePod", Kind: MissingRight, Right: RightToCreatePods, objection: choosesPod},
-	{Name: "LiftRestriction", Kind: MissingRight, Right: RightToDeletePods, objection: liftsRestriction},
-	{Name: "TiePods", Kind: MissingRight, Right: RightToDeletePods, objection: tiesPodsUnrestricted},
-	{Name: "TrueOriginalSelector", Kind: ForgedMark, objection: forgesOriginalSelector},
-	{Name: "CopyOriginalSelector", Kind: MissingRight, Right: RightToDeletePods, objection: copiesOriginalSelector},
-	{Name: "AimScaling", Kind: MissingRight, Right: RightToScale, objection: aimsScaling},
-	{Name: "ResumeScaling", Kind: MissingRight, Right: RightToScale, objection: resumesScaling},
-	{Name: "PrepareOrphaning", Kind: MissingRight, Right: RightToDeletePods, objection: preparesOrphaning},
-	{Name: "KeepOrphanFinalizer", Kind: ForgedMark, objection: dropsOrphanFinalizer},
-})
-
-// Orphaning copies guard-orphaning.yaml. It covers the deletion of Services.
-var Orphaning = Policy{
-	{Name: "OrphanRestricted", Kind: MissingRight, Right: RightToDeletePods, objection: orphansRestricted},
+// New returns the guard that the chart installs with these settings.
+func New(s *settings.Settings) (*Guard, error) {
+	services, err1 := compile(config.GuardOfServices, s)
+	namespaces, err2 := compile(config.GuardOfNamespaces, s)
+	orphaning, err3 := compile(config.GuardOfOrphaning, s)
+	return &Guard{services, namespaces, orphaning, s.OptIn}, errors.Join(err1, err2, err3)
 }
 
-// Namespaces copies guard-namespaces.yaml. It covers Namespaces and their subresources.
-var Namespaces = slices.Concat(policyRules, Policy{
-	{Name: "OptNamespaceIn", Kind: MissingRight, Right: RightToDeletePods, objection: optsNamespaceIn},
-	{Name: "JoinNamespace", Kind: MissingRight, Right: RightToDeletePods, objection: joinsNamespace},
-	{Name: "ValidSleepAfter", Kind: InvalidValue, objection: bringsInvalid(marks.SleepAfter, marks.ParseSleepAfter)},
-	{Name: "SetSleepAfter", Kind: MissingRight, Right: RightToPutToSleep, objection: setsSleepAfter},
-})
+// Rights reports whether the author of a write may make some other request.
+type Rights func(context.Context, authorizationv1.ResourceAttributes) (bool, error)
 
-// policyRules copy servicepods.policyValidations in _admission.tpl.
-var policyRules = Policy{
-	{Name: "ValidCreationPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.CreationPolicyKey, marks.ParseCreationPolicy)},
-	{Name: "ValidDeletionPolicy", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionPolicyKey, marks.ParseDeletionPolicy)},
-	{Name: "ChangeDeletionPolicy", Kind: MissingRight, Right: RightToDeletePods, objection: changesDeletionPolicy},
-	{Name: "ValidDeletionDelay", Kind: InvalidValue, objection: bringsInvalid(marks.DeletionDelayKey, marks.ParseDelay)},
-	{Name: "ShortenDeletionDelay", Kind: MissingRight, Right: RightToDeletePods, objection: shortensDeletionDelay},
-	{Name: "SetScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: setsScalingPolicy},
-	{Name: "InheritScalingPolicy", Kind: MissingRight, Right: RightToScale, objection: inheritsScalingPolicy},
-	{Name: "ChangeWakeIgnore", Kind: MissingRight, Right: RightToScale, objection: changesWakeIgnore},
+// Refusal is a rule that a write breaks. The API server names only the first.
+type Refusal struct {
+	// Invalid means that a value is wrong, whoever writes it.
+	Invalid bool
+	Text    string
 }
 
-// Check returns the rules that a write breaks when it comes from someone with
-// these rights in the namespace. The API server's refusal names the first. No
-// guard applies in a namespace that the installation does not cover.
-func (g Policy) Check(write Write, rights ...Right) []Violation {
-	var violations []Violation
-	for _, rule := range g {
-		text := rule.objection(write)
-		if text == "" || rule.Kind == MissingRight && slices.Contains(rights, rule.Right) {
-			continue
-		}
-		if rule.Kind == MissingRight {
-			text = fmt.Sprintf("%s needs the right to %s", text, rule.Right)
-		}
-		violations = append(violations, Violation{Rule: rule.Name, Kind: rule.Kind, Right: rule.Right, Text: text})
+// Service judges a write as it is after mutating admission. Stored is nil on a create.
+func (g *Guard) Service(ctx context.Context, stored, requested *corev1.Service, in *corev1.Namespace, may Rights) ([]Refusal, error) {
+	write := request{object: withType(requested), namespace: in}
+	if stored != nil {
+		write.old = withType(stored)
 	}
-	return violations
+	return write.judge(ctx, g.services, may)
 }
 
-// Violation is a rule that a write breaks.
-type Violation struct {
-	Rule string
-	Kind ViolationKind
-	// Right is the one that is missing, if Kind is MissingRight.
-	Right Right
-	Text  string
+// withType applies the one default of the API server's that the policy reads.
+func withType(service *corev1.Service) *corev1.Service {
+	defaulted := *service
+	defaulted.Spec.Type = cmp.Or(service.Spec.Type, corev1.ServiceTypeClusterIP)
+	return &defaulted
 }
 
-// ViolationKind says what would get a refused write admitted.
-type ViolationKind string
+// Namespace is Service for a Namespace.
+func (g *Guard) Namespace(ctx context.Context, stored, requested *corev1.Namespace, may Rights) ([]Refusal, error) {
+	write := request{object: requested, namespace: requested}
+	if stored != nil {
+		write.old = stored
+	}
+	return write.judge(ctx, g.namespaces, may)
+}
 
-const (
-	// InvalidValue calls for another value. One that is stored already blocks nothing.
-	InvalidValue ViolationKind = "InvalidValue"
-	// MissingRight calls for another requester.
-	MissingRight ViolationKind = "MissingRight"
-	// ForgedMark calls for leaving alone what the reconciler will take as fact.
-	ForgedMark ViolationKind = "ForgedMark"
-)
+// Deletion judges that of a Service.
+func (g *Guard) Deletion(ctx context.Context, stored *corev1.Service, options *metav1.DeleteOptions, in *corev1.Namespace, may Rights) ([]Refusal, error) {
+	if state.NewNamespace(in).IsOutByLabel(g.optIn) {
+		return nil, nil // as the policy's namespaceSelector has it
+	}
+	return request{old: stored, options: options, namespace: in}.judge(ctx, g.orphaning, may)
+}
 
-// Right is something that a requester may do in the namespace of the write.
-type Right string
+// request holds all that the policies read of an admission request.
+type request struct {
+	object, old, options runtime.Object
+	namespace            *corev1.Namespace
+}
 
-// The rights that the guard asks the authorizer about.
-const (
-	RightToCreatePods Right = "create pods"
-	RightToDeletePods Right = "delete pods"
-	RightToScale      Right = "scale workloads"
-	RightToPutToSleep Right = "scale workloads and patch CronJobs"
-)
-
-func (r Right) String() string { return string(r) }
-
-// Attributes returns what the authorizer must allow, all of it, for someone to have the right.
-func (r Right) Attributes(namespace string) []authorizationv1.ResourceAttributes {
-	switch r {
-	case RightToCreatePods:
-		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "create", Resource: "pods"}}
-	case RightToDeletePods:
-		return []authorizationv1.ResourceAttributes{{Namespace: namespace, Verb: "delete", Resource: "pods"}}
-	case RightToPutToSleep:
-		return append(RightToScale.Attributes(namespace), authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "patch", Group: "batch", Resource: "cronjobs"})
-	case RightToScale:
-		return []authorizationv1.ResourceAttributes{
-			{Namespace: namespace, Verb: "patch", Group: "apps", Resource: "deployments", Subresource: "scale"},
-			{Namespace: namespace, Verb: "patch", Group: "apps", Resource: "statefulsets", Subresource: "scale"},
+func (r request) judge(ctx context.Context, policy validating.Validator, may Rights) (refusals []Refusal, err error) {
+	// CEL would take a failure to ask for a no.
+	rights := authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+		allowed, failure := may(ctx, authorizationv1.ResourceAttributes{
+			Namespace: a.GetNamespace(), Verb: a.GetVerb(), Group: a.GetAPIGroup(), Resource: a.GetResource(), Subresource: a.GetSubresource(),
+		})
+		if err = cmp.Or(err, failure); allowed {
+			return authorizer.DecisionAllow, "", nil
+		}
+		return authorizer.DecisionDeny, "", nil
+	})
+	kind, resource := corev1.SchemeGroupVersion.WithKind(""), corev1.SchemeGroupVersion.WithResource("")
+	attributes := &admission.VersionedAttributes{
+		Attributes:      admission.NewAttributesRecord(r.object, r.old, kind, r.namespace.Name, "", resource, "", "", r.options, true, &user.DefaultInfo{}),
+		VersionedObject: admission.NewLazyObject(r.object), VersionedOldObject: admission.NewLazyObject(r.old),
+	}
+	for _, d := range policy.Validate(ctx, resource, attributes, nil, r.namespace, celconfig.RuntimeCELCostBudget, rights).Decisions {
+		if d.Action == validating.ActionDeny {
+			refusals = append(refusals, Refusal{Invalid: d.Reason == metav1.StatusReasonInvalid, Text: d.Message})
 		}
 	}
-	return nil
+	return refusals, err
 }

@@ -1,16 +1,22 @@
 package guard_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"servicepods.io/servicepods/config"
 	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/marks"
@@ -43,9 +49,11 @@ func (g guarded) settings() *settings.Settings {
 	return s
 }
 
-func (g guarded) inNamespace() *state.Namespace {
-	_, outside := g[guardedOutside]
-	return &state.Namespace{Choices: marks.Choices{OptedOut: outside}}
+func (g guarded) inNamespace() *corev1.Namespace {
+	if _, outside := g[guardedOutside]; outside {
+		return guarded{marks.Enabled: "false"}.namespace()
+	}
+	return guarded{}.namespace()
 }
 
 func (g guarded) service() *corev1.Service {
@@ -76,7 +84,9 @@ func (g guarded) namespace() *corev1.Namespace {
 	if g == nil {
 		return nil
 	}
-	return &corev1.Namespace{ObjectMeta: g.service().ObjectMeta}
+	namespace := &corev1.Namespace{ObjectMeta: g.service().ObjectMeta}
+	namespace.Name = "shop"
+	return namespace
 }
 
 // guardRow is a write by someone with no rights. Old is nil on a create.
@@ -86,7 +96,36 @@ type guardRow struct {
 	breaks   bool
 }
 
-var guardRows = func() map[string][]guardRow {
+// rule tells a validation by a part of its message. Whoever has the right, if any, is exempt.
+type rule struct {
+	on    subject
+	says  string
+	right string
+}
+
+type subject int
+
+const (
+	services subject = 1 << iota
+	namespaces
+	deletions
+)
+
+// A right is a list of the requests that make it up.
+const (
+	mayCreate = "create pods"
+	mayDelete = "delete pods"
+	mayScale  = "patch deployments/scale, patch statefulsets/scale"
+	maySleep  = mayScale + ", patch cronjobs"
+)
+
+func having(right string) guard.Rights {
+	return func(_ context.Context, a authorizationv1.ResourceAttributes) (bool, error) {
+		return a.Namespace == "shop" && slices.Contains(strings.Split(right, ", "), a.Verb+" "+path.Join(a.Resource, a.Subresource)), nil
+	}
+}
+
+var guardRows = func() map[rule][]guardRow {
 	const (
 		selector, terminating, finalizers = guardedSelector, guardedTerminating, guardedFinalizers
 		creation, deletion                = marks.CreationPolicyKey, marks.DeletionPolicyKey
@@ -100,8 +139,8 @@ var guardRows = func() map[string][]guardRow {
 	for i := range 100 {
 		long += fmt.Sprintf(",k%d=1", i)
 	}
-	return map[string][]guardRow{
-		"ValidCreationPolicy": {
+	return map[rule][]guardRow{
+		{services | namespaces, "creation-policy must be one of", ""}: {
 			{"unknown", nil, g{creation: "Always"}, true},
 			{"empty", g{}, g{creation: ""}, true},
 			{"another invalid value", g{creation: "Always"}, g{creation: "always"}, true},
@@ -109,12 +148,12 @@ var guardRows = func() map[string][]guardRow {
 			{"stored already", g{creation: "Always"}, g{creation: "Always"}, false},
 			{"removed", g{creation: "Always"}, g{}, false},
 		},
-		"ValidDeletionPolicy": {
+		{services | namespaces, "deletion-policy must be one of", ""}: {
 			{"unknown", g{deletion: "All"}, g{deletion: "Some"}, true},
 			{"any case", nil, g{deletion: "ALL"}, false},
 			{"stored already", g{deletion: "Some"}, g{deletion: "Some"}, false},
 		},
-		"ChangeDeletionPolicy": {
+		{services | namespaces, "changing servicepods.io/deletion-policy", mayDelete}: {
 			{"set", nil, g{deletion: "Unowned"}, true},
 			{"narrowed, but not to Created", g{deletion: "All"}, g{deletion: "Unowned"}, true},
 			{"removed", g{deletion: "Created"}, g{}, true},
@@ -124,14 +163,14 @@ var guardRows = func() map[string][]guardRow {
 			{"to Created", g{deletion: "All"}, g{deletion: " CREATED"}, false},
 			{"respelled", g{deletion: "All"}, g{deletion: "all "}, false},
 		},
-		"ValidDeletionDelay": {
+		{services | namespaces, "deletion-delay must be a duration", ""}: {
 			{"no unit", nil, g{delay: "10"}, true},
 			{"days", g{}, g{delay: "1d"}, true},
 			{"negative", g{delay: "1h"}, g{delay: "-1h"}, true},
 			{"padded", nil, g{delay: " 1h30m\n"}, false},
 			{"stored already", g{delay: "1d"}, g{delay: "1d"}, false},
 		},
-		"ShortenDeletionDelay": {
+		{services | namespaces, "shortening or removing", mayDelete}: {
 			{"shortened", g{delay: "2h"}, g{delay: "119m"}, true},
 			{"removed, though the default is longer", g{delay: "1s"}, g{}, true},
 			{"created below the default", nil, g{delay: "9m"}, true},
@@ -144,7 +183,7 @@ var guardRows = func() map[string][]guardRow {
 			{"to an invalid one", g{delay: "1h"}, g{delay: "1d"}, false},
 			{"unchanged", g{delay: "1d"}, g{delay: "1d"}, false},
 		},
-		"SetScalingPolicy": {
+		{services | namespaces, "setting the policy OnDemand or ScaleDown", mayScale}: {
 			{"created", nil, g{creation: "OnDemand"}, true},
 			{"in another case, padded", g{deletion: "All"}, g{deletion: " SCALEDOWN\n"}, true},
 			{"beside the other one", g{creation: "OnDemand"}, g{creation: "OnDemand", deletion: "ScaleDown"}, true},
@@ -154,25 +193,25 @@ var guardRows = func() map[string][]guardRow {
 			{"given up", g{creation: "OnDemand"}, g{creation: "Never"}, false},
 			{"under the other key, where it is invalid", nil, g{creation: "ScaleDown"}, false},
 		},
-		"ValidSleepAfter": {
+		{namespaces, "sleep-after must be a duration", ""}: {
 			{"half an hour", nil, g{marks.SleepAfter: " 30m"}, false},
 			{"too short", nil, g{marks.SleepAfter: "9.9s"}, true},
 			{"in days", g{}, g{marks.SleepAfter: "1d"}, true},
 			{"stored already", g{marks.SleepAfter: "1d"}, g{marks.SleepAfter: "1d"}, false},
 		},
-		"SetSleepAfter": {
+		{namespaces, "setting or changing servicepods.io/sleep-after", maySleep}: {
 			{"set", nil, g{marks.SleepAfter: "30m"}, true},
 			{"shortened", g{marks.SleepAfter: "30m"}, g{marks.SleepAfter: "10s"}, true},
 			{"removed", g{marks.SleepAfter: "30m"}, g{}, false},
 		},
-		"ChangeWakeIgnore": {
+		{services | namespaces, "removing servicepods.io/wake-ignore", mayScale}: {
 			{"set", nil, g{marks.WakeIgnore: "/healthz"}, true},
 			{"set to nothing, which hides the namespace's", g{}, g{marks.WakeIgnore: ""}, true},
 			{"changed", g{marks.WakeIgnore: "/healthz"}, g{marks.WakeIgnore: "/up"}, true},
 			{"removed", g{marks.WakeIgnore: "/healthz"}, g{}, true},
 			{"left alone", g{marks.WakeIgnore: "/healthz"}, g{marks.WakeIgnore: "/healthz"}, false},
 		},
-		"InheritScalingPolicy": {
+		{services | namespaces, "would be inherited needs", mayScale}: {
 			{"OnDemand", g{creation: "Never"}, g{guardedDefault: "OnDemand"}, true},
 			{"ScaleDown", g{deletion: "Created"}, g{guardedDefault: "ScaleDown"}, true},
 			{"an invalid one removed", g{creation: ""}, g{guardedDefault: "OnDemand"}, true},
@@ -181,7 +220,7 @@ var guardRows = func() map[string][]guardRow {
 			{"a milder one is inherited", g{creation: "OnDemand"}, g{}, false},
 			{"created", nil, g{guardedDefault: "OnDemand"}, false},
 		},
-		"AimScaling": {
+		{services, "changing the selector or the original-selector", mayScale}: {
 			{"a new selector", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "ScaleDown", selector: "a=2"}, true},
 			{"a first selector", g{creation: "ondemand"}, g{creation: "ondemand", selector: "a=1"}, true},
 			{"made an ExternalName", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "ScaleDown", selector: "a=1", guardedType: "ExternalName"}, true},
@@ -191,7 +230,7 @@ var guardRows = func() map[string][]guardRow {
 			{"with the policy given up", g{deletion: "ScaleDown", selector: "a=1"}, g{deletion: "Created", selector: "a=2"}, false},
 			{"only inherited", g{selector: "a=1"}, g{selector: "a=2", guardedDefault: "ScaleDown"}, false},
 		},
-		"ResumeScaling": {
+		{services, "restricted from a Service that has the policy", mayScale}: {
 			{"the restriction lifted", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand", selector: "a=1"}, true},
 			{"the same by a replace, outside", g{creation: "OnDemand", restricted: "true"}, g{creation: "OnDemand", selector: "a=1", outside: ""}, true},
 			{"the same, with only a retired selector", g{deletion: "ScaleDown", restricted: "true"}, g{deletion: "ScaleDown", original: "a=1"}, true},
@@ -202,25 +241,25 @@ var guardRows = func() map[string][]guardRow {
 			{"only inherited", g{restricted: "true"}, g{selector: "a=1", guardedDefault: "OnDemand"}, false},
 			{"never suspended", g{creation: "OnDemand"}, g{creation: "OnDemand", selector: "a=1"}, false},
 		},
-		"ValidImage": {
+		{services, "must be an image reference", ""}: {
 			{"with a space", nil, g{image: "a b"}, true},
 			{"empty", g{}, g{image: ""}, true},
 			{"padded", nil, g{image: " nginx:1.29 "}, false},
 			{"beside a template", g{template: "page"}, g{template: "page", image: "nginx"}, false},
 			{"stored already", g{image: "a b"}, g{image: "a b"}, false},
 		},
-		"ValidTemplate": {
+		{services, "must be the name of a PodTemplate", ""}: {
 			{"with a slash", nil, g{template: "other/page"}, true},
 			{"any case", nil, g{template: "Page"}, false},
 			{"stored already", g{template: "a/b"}, g{template: "a/b"}, false},
 		},
-		"OneSource": {
+		{services, "not both", ""}: {
 			{"both", nil, g{image: "nginx", template: "page"}, true},
 			{"the second", g{image: "nginx"}, g{image: "nginx", template: "page"}, true},
 			{"one for the other", g{image: "nginx"}, g{template: "page"}, false},
 			{"both stored already", g{image: "nginx", template: "page"}, g{image: "httpd", template: "page"}, false},
 		},
-		"ChoosePod": {
+		{services, "needs the right to create pods", mayCreate}: {
 			{"an image", nil, g{image: "nginx"}, true},
 			{"another template", g{template: "page"}, g{template: "other"}, true},
 			{"the selector of a Service with an image", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=2"}, true},
@@ -228,7 +267,7 @@ var guardRows = func() map[string][]guardRow {
 			{"unchanged", g{image: "nginx", selector: "a=1"}, g{image: "nginx", selector: "a=1"}, false},
 			{"removed, with a new selector", g{image: "nginx", selector: "a=1"}, g{selector: "a=2"}, false},
 		},
-		"LiftRestriction": {
+		{services, "removing servicepods.io/restricted needs", mayDelete}: {
 			{"removed", g{restricted: "true"}, g{}, true},
 			{"set to false", g{restricted: "true"}, g{restricted: " False"}, true},
 			{"while opted out", g{restricted: "true", enabled: "false"}, g{enabled: "false"}, true},
@@ -237,7 +276,7 @@ var guardRows = func() map[string][]guardRow {
 			{"set to what still restricts", g{restricted: "true"}, g{restricted: "no"}, false},
 			{"false removed", g{restricted: "false"}, g{}, false},
 		},
-		"TiePods": {
+		{services, "setting a Service's selector or opting it in", mayDelete}: {
 			{"created", nil, g{selector: "a=1"}, true},
 			{"a new selector", g{selector: "a=1"}, g{selector: "a=2"}, true},
 			{"opted in", g{selector: "a=1", enabled: "false"}, g{selector: "a=1"}, true},
@@ -248,7 +287,7 @@ var guardRows = func() map[string][]guardRow {
 			{"selects nothing", nil, g{}, false},
 			{"the same selector", g{selector: "a=1"}, g{selector: "a=1"}, false},
 		},
-		"TrueOriginalSelector": {
+		{services, "is not the selector that servicepods last acted on", ""}: {
 			{"another's, on create", nil, g{selector: "a=1", original: "a=2"}, true},
 			{"wider", g{selector: "a=1,b=1"}, g{selector: "a=1,b=1", original: "a=1"}, true},
 			{"a pair twice", g{selector: "a=1,b=1"}, g{selector: "a=1,b=1", original: "a=1,a=1"}, true},
@@ -267,14 +306,14 @@ var guardRows = func() map[string][]guardRow {
 			{"stored already", g{selector: "a=2", original: "?"}, g{selector: "a=3", original: "?"}, false},
 			{"removed", g{selector: "a=2", original: "a=1"}, g{selector: "a=2"}, false},
 		},
-		"CopyOriginalSelector": {
+		{services, "that is not the Service's selector", mayDelete}: {
 			{"an edited export", nil, g{selector: "a=2", original: "a=1", outside: ""}, true},
 			{"over a stored Service", g{selector: "a=2"}, g{selector: "a=2", original: "a=1", outside: ""}, true},
 			{"restricted", nil, g{selector: "a=2", original: "a=1", restricted: "true", outside: ""}, false},
 			{"not edited", nil, g{selector: "a=1", original: "a=1", outside: ""}, false},
 			{"where the other rule holds", nil, g{selector: "a=2", original: "a=1"}, false},
 		},
-		"PrepareOrphaning": {
+		{services, "giving a restricted Service the orphan finalizer", mayDelete}: {
 			{"created", nil, g{restricted: "true", finalizers: both}, true},
 			{"added", g{restricted: "true"}, g{restricted: "true", finalizers: both}, true},
 			{"restricted afterwards", g{finalizers: both}, g{restricted: "true", finalizers: both}, true},
@@ -284,27 +323,27 @@ var guardRows = func() map[string][]guardRow {
 			{"unrestricted", g{}, g{finalizers: both}, false},
 			{"outside", nil, g{restricted: "true", finalizers: both, outside: ""}, false},
 		},
-		"OrphanRestricted": {
+		{deletions, "orphaning a restricted Service", mayDelete}: {
 			{"orphaned", nil, g{restricted: "true", terminating: "", finalizers: both}, true},
 			{"deleted", nil, g{restricted: "true", terminating: "", finalizers: ours}, false},
 			{"unrestricted", nil, g{terminating: "", finalizers: both}, false},
 			{"outside", nil, g{restricted: "true", terminating: "", finalizers: both, outside: ""}, false},
 		},
-		"KeepOrphanFinalizer": {
+		{services, "the orphan finalizer stays", ""}: {
 			{"before ours", g{terminating: "", finalizers: both}, g{finalizers: ours}, true},
 			{"with ours", g{terminating: "", finalizers: both}, g{}, false},
 			{"ours alone", g{terminating: "", finalizers: both}, g{finalizers: "orphan"}, false},
 			{"neither", g{terminating: "", finalizers: both}, g{finalizers: both}, false},
 			{"before the deletion", g{finalizers: both}, g{finalizers: ours}, false},
 		},
-		"OptNamespaceIn": {
+		{namespaces, "opting a namespace back in", mayDelete}: {
 			{"the label removed", g{enabled: "false"}, g{}, true},
 			{"to what does not opt out", g{enabled: "false"}, g{enabled: "False"}, true},
 			{"opted out", g{}, g{enabled: "false"}, false},
 			{"created", nil, g{enabled: "true"}, false},
 			{"the label removed under --opt-in, which may be turned off", g{enabled: "false"}, g{guardedOptIn: ""}, true},
 		},
-		"JoinNamespace": {
+		{namespaces, "labelling an existing namespace", mayDelete}: {
 			{"labelled", g{}, g{guardedOptIn: "", enabled: "true"}, true},
 			{"from a near miss", g{enabled: "True"}, g{guardedOptIn: "", enabled: "true"}, true},
 			{"to a near miss", g{}, g{guardedOptIn: "", enabled: "True"}, false},
@@ -316,102 +355,135 @@ var guardRows = func() map[string][]guardRow {
 	}
 }()
 
+// guards holds one for each choice of settings, since each takes a while to compile.
+var guards = map[string]*guard.Guard{}
+
+func (g guarded) guard(t *testing.T) *guard.Guard {
+	s := g.settings()
+	key := fmt.Sprint(s.OptIn, s.CreationPolicy, s.DeletionPolicy)
+	if guards[key] == nil {
+		var err error
+		if guards[key], err = guard.New(s); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return guards[key]
+}
+
+func (row guardRow) judge(t *testing.T, on subject, in *corev1.Namespace, may guard.Rights) (refusals []guard.Refusal) {
+	var err error
+	switch g := row.new.guard(t); on {
+	case services:
+		refusals, err = g.Service(t.Context(), row.old.service(), row.new.service(), in, may)
+	case namespaces:
+		refusals, err = g.Namespace(t.Context(), row.old.namespace(), row.new.namespace(), may)
+	case deletions:
+		refusals, err = g.Deletion(t.Context(), row.new.service(), &metav1.DeleteOptions{}, in, may)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return refusals
+}
+
+func says(refusals []guard.Refusal, text string) bool {
+	return slices.ContainsFunc(refusals, func(r guard.Refusal) bool { return strings.Contains(r.Text, text) })
+}
+
+// It also checks that the rule's own right, and no other, exempts from it.
 func TestGuardRules(t *testing.T) {
-	for kind, policy := range map[string]guard.Policy{"Service": guard.Services, "Namespace": guard.Namespaces, "deletion": guard.Orphaning} {
-		for _, rule := range policy {
-			t.Run(kind+"/"+rule.Name, func(t *testing.T) {
-				outcomes := map[bool]bool{}
-				for _, row := range guardRows[rule.Name] {
-					write := guard.ServiceWrite(row.old.service(), row.new.service(), row.new.inNamespace(), row.new.settings())
-					switch kind {
-					case "Namespace":
-						write = guard.NamespaceWrite(row.old.namespace(), row.new.namespace(), row.new.settings())
-					case "deletion":
-						write = guard.ServiceDeletion(state.NewService(row.new.service()), row.new.inNamespace(), row.new.settings())
+	for rule, rows := range guardRows {
+		for _, on := range []subject{services, namespaces, deletions} {
+			for _, right := range []string{"", mayCreate, mayDelete, mayScale, maySleep} {
+				exempt := rule.right != "" && strings.Contains(right, rule.right)
+				for i := 0; rule.on&on != 0 && i < len(rows); i++ {
+					row := rows[i]
+					if got := row.judge(t, on, row.new.inNamespace(), having(right)); says(got, rule.says) != (row.breaks && !exempt) {
+						t.Errorf("%+v, on subject %d, %s, by someone who may %q: got %v", rule, on, row.name, right, got)
 					}
-					checkGuardRow(t, rule, row, write)
-					outcomes[row.breaks] = true
 				}
-				if len(outcomes) != 2 {
-					t.Error("the rule needs a row that breaks it and a row that does not")
-				}
-			})
+			}
 		}
 	}
 }
 
-// checkGuardRow also checks that the rule's own right, and no other, exempts from it.
-func checkGuardRow(t *testing.T, rule guard.Rule, row guardRow, write guard.Write) {
-	t.Helper()
-	for _, rights := range [][]guard.Right{nil, {guard.RightToCreatePods}, {guard.RightToDeletePods}, {guard.RightToScale}} {
-		got := guard.Policy{rule}.Check(write, rights...)
-		want := row.breaks && !slices.Contains(rights, rule.Right)
-		if (len(got) > 0) != want {
-			t.Errorf("%s, with rights %v: got violations %v, want one: %t", row.name, rights, got, want)
+func TestEachShippedRuleHasRowsOnBothSides(t *testing.T) {
+	for on, manifest := range map[subject]string{services: config.GuardOfServices, namespaces: config.GuardOfNamespaces, deletions: config.GuardOfOrphaning} {
+		var policy registrationv1.ValidatingAdmissionPolicy
+		if err := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)).Decode(&policy); err != nil || len(policy.Spec.Validations) == 0 {
+			t.Fatalf("subject %d has no validation: %v", on, err)
+		}
+		for _, validation := range policy.Spec.Validations {
+			outcomes := map[bool]bool{}
+			for rule, rows := range guardRows {
+				for i := 0; rule.on&on != 0 && strings.Contains(validation.Message, rule.says) && i < len(rows); i++ {
+					outcomes[rows[i].breaks] = true
+				}
+			}
+			if len(outcomes) != 2 {
+				t.Errorf("%q needs a row that breaks it and a row that does not", validation.Message)
+			}
 		}
 	}
 }
 
-func TestGuardInANamespaceThatIsOut(t *testing.T) {
-	service := guarded{guardedSelector: "a=1", marks.Image: "nginx"}.service()
-	for name, tc := range map[string]struct {
-		namespace guarded
-		want      []string
-	}{
-		"opted out":  {guarded{marks.Enabled: "false"}, []string{"ChoosePod"}},
-		"not joined": {guarded{guardedOptIn: ""}, []string{"ChoosePod"}},
-		"near miss":  {guarded{guardedOptIn: "", marks.Enabled: "True"}, []string{"ChoosePod"}},
-		"joined":     {guarded{guardedOptIn: "", marks.Enabled: "true"}, []string{"ChoosePod", "TiePods"}},
+// The odd letters are the Kelvin sign and the dotted capital I, whose lower cases are ASCII
+// letters for Unicode and not for CEL.
+func TestTheGuardAdmitsTheValuesThatTheControllerReads(t *testing.T) {
+	for key, values := range map[string][]string{
+		marks.CreationPolicyKey: {"Never", " ifnopods\n", "IfNoWorkload", "IfNoneReady", " onDEMAND", "IfNoWor\u212aload", ""},
+		marks.DeletionPolicyKey: {"\u00a0CREATED", "Unowned", "scaledown\n", "all ", "\u0130", "i", ""},
+		marks.DeletionDelayKey:  {"0", " 10m\n", "0.5h1\u00b5s", "99999h", "100000h", "1\u03bcs", "1d", "-1s", ""},
+		marks.SleepAfter:        {"10s", " 0.5h\n", "9s1000ms", "9.999s", "0", "1d", ""},
+		marks.Image:             {"nginx:1.29", " [::1]:5000/a@sha256:0\n", "two words", "", strings.Repeat("a", 512), strings.Repeat("a", 513)},
+		marks.PodTemplate:       {"page", " Other.Page", "a/b", "a-.b", "\u212a", "", strings.Repeat("a", 253), strings.Repeat("a", 254)},
 	} {
-		var got []string
-		write := guard.ServiceWrite(nil, service, state.NewNamespace(tc.namespace.namespace()), tc.namespace.settings())
-		for _, violation := range guard.Services.Check(write) {
-			got = append(got, violation.Rule)
-		}
-		if !slices.Equal(got, tc.want) {
-			t.Errorf("%s: the write breaks %v, want %v", name, got, tc.want)
-		}
-	}
-}
-
-func TestGuardPrefersTheNamespacesDelayToTheDefault(t *testing.T) {
-	service := guarded{marks.DeletionDelayKey: "5m"}.service()
-	for inherited, refused := range map[string]bool{"0": false, "5m": false, "6m": true, "invalid": true} {
-		namespace := state.NewNamespace(guarded{marks.DeletionDelayKey: inherited}.namespace())
-		got := guard.Services.Check(guard.ServiceWrite(nil, service, namespace, guarded{}.settings()))
-		if (len(got) > 0) != refused {
-			t.Errorf("under a Namespace with %q: got violations %v, want one: %t", inherited, got, refused)
+		for _, value := range values {
+			row, on := guardRow{new: guarded{key: value}}, services
+			problems := state.NewService(row.new.service()).Choices.Problems
+			if key == marks.SleepAfter {
+				on, problems = namespaces, state.NewNamespace(row.new.namespace()).Choices.Problems
+			}
+			got := row.judge(t, on, guarded{}.namespace(), having(""))
+			if slices.ContainsFunc(got, func(r guard.Refusal) bool { return r.Invalid }) != (len(problems) > 0) {
+				t.Errorf("%s=%q: the guard says %v, and the controller %q", key, value, got, problems)
+			}
 		}
 	}
 }
 
-func TestGuardPrefersTheNamespacesPolicyToTheDefault(t *testing.T) {
-	const key = marks.CreationPolicyKey
+func TestWhatAServiceInheritsFromItsNamespace(t *testing.T) {
+	const creation, delay, enabled = marks.CreationPolicyKey, marks.DeletionDelayKey, marks.Enabled
+	type g = guarded
+	selects, waits, never := g{guardedSelector: "a=1", guardedOptIn: ""}, g{delay: "5m"}, g{creation: "Never"}
 	for _, tc := range []struct {
-		namespace, flag string
-		refused         bool
-	}{{" ondemand", "Never", true}, {"Never", "OnDemand", false}, {"invalid", "OnDemand", false}} {
-		namespace := state.NewNamespace(guarded{key: tc.namespace}.namespace())
-		write := guard.ServiceWrite(guarded{key: "Never"}.service(), guarded{}.service(), namespace, guarded{guardedDefault: tc.flag}.settings())
-		if got := guard.Services.Check(write); (len(got) > 0) != tc.refused {
-			t.Errorf("%+v: got violations %v", tc, got)
+		namespace g
+		guardRow
+	}{
+		{g{enabled: "false"}, guardRow{"opted out", nil, g{guardedSelector: "a=1"}, false}},
+		{g{enabled: "false"}, guardRow{"but choosing a pod counts there too", nil, g{marks.Image: "nginx"}, true}},
+		{g{}, guardRow{"not joined", nil, selects, false}},
+		{g{enabled: "True"}, guardRow{"a near miss of joining", nil, selects, false}},
+		{g{enabled: "true"}, guardRow{"joined", nil, selects, true}},
+		{g{delay: "0"}, guardRow{"a shorter delay than the default", nil, waits, false}},
+		{g{delay: "5m"}, guardRow{"the same delay", nil, waits, false}},
+		{g{delay: "6m"}, guardRow{"a longer delay", nil, waits, true}},
+		{g{delay: "invalid"}, guardRow{"an invalid delay", nil, waits, true}},
+		{g{creation: " ondemand"}, guardRow{"a policy that scales", never, g{guardedDefault: "Never"}, true}},
+		{g{marks.SleepAfter: "30m"}, guardRow{"the policy that sleep-after implies", never, g{}, true}},
+		{g{creation: "Never"}, guardRow{"a milder policy than the default", never, g{guardedDefault: "OnDemand"}, false}},
+		{g{creation: "invalid"}, guardRow{"an invalid policy", never, g{guardedDefault: "OnDemand"}, false}},
+	} {
+		if got := tc.judge(t, services, tc.namespace.namespace(), having("")); (len(got) > 0) != tc.breaks {
+			t.Errorf("%s: got %v", tc.name, got)
 		}
 	}
 }
 
-func TestGuardReportsEveryViolationInOrder(t *testing.T) {
-	service := guarded{guardedSelector: "a=1", marks.Image: "a b", marks.OriginalSelector: "a=2"}.service()
-	want := []guard.Violation{
-		{Rule: "ValidImage", Kind: guard.InvalidValue, Text: `servicepods.io/image: "a b" is not an image reference`},
-		{Rule: "ChoosePod", Kind: guard.MissingRight, Right: guard.RightToCreatePods,
-			Text: "choosing the pod of a Service with servicepods.io/image or servicepods.io/pod-template needs the right to create pods"},
-		{Rule: "TiePods", Kind: guard.MissingRight, Right: guard.RightToDeletePods,
-			Text: "setting the selector of a Service or opting it in, without servicepods.io/restricted, needs the right to delete pods"},
-		{Rule: "TrueOriginalSelector", Kind: guard.ForgedMark,
-			Text: "servicepods.io/original-selector is not the selector that servicepods last acted on"},
-	}
-	got := guard.Services.Check(guard.ServiceWrite(nil, service, &state.Namespace{}, &settings.Settings{}))
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("violations (-want +got):\n%s", diff)
+func TestAFailureToAskForARightIsNoRefusal(t *testing.T) {
+	broken := errors.New("the API server is away")
+	may := func(context.Context, authorizationv1.ResourceAttributes) (bool, error) { return false, broken }
+	if _, err := (guarded{}).guard(t).Service(t.Context(), nil, guarded{guardedSelector: "a=1"}.service(), guarded{}.namespace(), may); !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
 	}
 }

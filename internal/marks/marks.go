@@ -2,6 +2,8 @@ package marks
 
 import (
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Marks are what servicepods has written in a Service's metadata.
@@ -56,6 +58,16 @@ func (m Marks) PatchTo(desired Marks) Patch {
 		}
 	}
 	return patch
+}
+
+// Apply makes the change as the API server would.
+func (p Patch) Apply(meta *metav1.ObjectMeta) {
+	meta.Finalizers = slices.DeleteFunc(slices.Concat(meta.Finalizers, p.AddFinalizers), func(f string) bool { return slices.Contains(p.RemoveFinalizers, f) })
+	for key, value := range p.Annotations {
+		if delete(meta.Annotations, key); value != nil {
+			metav1.SetMetaDataAnnotation(meta, key, *value)
+		}
+	}
 }
 
 func (m Marks) annotations() map[string]string {

@@ -188,8 +188,8 @@ func TestPlanErrorsAreNotChanges(t *testing.T) {
 		{"", []string{"plan", "--context=absent"}, "absent"},
 		{"", []string{"plan", "-f", "-"}, "the input holds no objects"},
 		{manifests(t, kit.Service("web", "a=b", kit.Annotation(kit.CreationPolicy, "Always"))), []string{"plan", "-f", "-"},
-			`document 1 (Service web): servicepods.io/creation-policy: "Always" is not one of Never,`},
-		{manifests(t, kit.Service("web", "a=b", kit.Annotation(kit.Image, "a b"))), []string{"plan", "-f", "-"}, "is not an image reference"},
+			`document 1 (Service web): servicepods.io/creation-policy must be one of Never,`},
+		{manifests(t, kit.Service("web", "a=b", kit.Annotation(kit.Image, "a b"))), []string{"plan", "-f", "-"}, "must be an image reference"},
 	} {
 		contains(t, run(t, env.User, 2, tc.stdin, tc.args...).Stderr, tc.want)
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -24,8 +23,8 @@ var deleteOptions = map[string]metav1.DeleteOptions{
 	"legacy false": {OrphanDependents: new(false)},
 }
 
-// compareDeletions is the comparison for guard.Orphaning. Whether a request
-// orphans is taken from the API server's answer to an administrator's dry run.
+// compareDeletions is the comparison for the policy about orphaning. It also holds the policy's
+// reading of the options against the API server's answer to an administrator's dry run.
 func compareDeletions(t *testing.T, services *guardRequests) {
 	refusals := 0
 	for _, target := range services.targets {
@@ -36,12 +35,16 @@ func compareDeletions(t *testing.T, services *guardRequests) {
 		for name, options := range deleteOptions {
 			left, err := dryRunDelete(t, env.User, stored, options)
 			must(t, err)
-			deleted := state.NewService(stored).AsDeleted(slices.Contains(left.Finalizers, metav1.FinalizerOrphanDependents))
+			orphans := slices.Contains(left.Finalizers, metav1.FinalizerOrphanDependents)
+			guarded := orphans && state.NewService(stored).Marks.Restricted && !state.NewNamespace(target.inherited).IsOutByLabel(services.optIn)
 			for _, user := range []*guardUser{services.users[0], services.users[len(services.users)-1]} {
-				predicted := guard.Orphaning.Check(guard.ServiceDeletion(deleted, target.inherited, guardSettings(services.optIn)), user.rightsIn(target.namespace)...)
+				predicted := orPanic(guards()[services.optIn].Deletion(t.Context(), stored, &options, target.inherited, user.may))
+				if user == services.users[0] && guarded != (len(predicted) > 0) {
+					t.Errorf("deleting %+q with options %s orphans: %t, and the policy says %v", target.shape, name, orphans, predicted)
+				}
 				_, err := dryRunDelete(t, user.User, stored, options)
 				if (err != nil) != (len(predicted) > 0) || err != nil && !strings.Contains(err.Error(), "denied request: "+predicted[0].Text) {
-					t.Errorf("in %s, %s deletes %+q with options %s\n\tCEL: %v; Go: %v", target.namespace, user.Name, target.shape, name, err, predicted)
+					t.Errorf("in %s, %s deletes %+q with options %s\n\tgot %v; predicted %v", target.namespace, user.Name, target.shape, name, err, predicted)
 				}
 				refusals += len(predicted)
 			}

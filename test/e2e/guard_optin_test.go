@@ -59,13 +59,13 @@ func (g *guardRequests) underOptIn(keep func(guardRequest) bool) *guardRequests 
 	return &again
 }
 
-// relabel patches a namespace of the Services, and tells the Go copy.
+// relabel patches a namespace of the Services, and has the predictions go by that.
 func (g *guardRequests) relabel(t *testing.T, ns *kit.Namespace, patch client.Patch) {
 	must(t, env.Client.Patch(t.Context(), ns.Object(), patch))
-	record := readNamespace(t, ns)
+	relabelled := readNamespace(t, ns)
 	for _, target := range g.targets {
 		if target.namespace == ns.Name {
-			target.inherited = record
+			target.inherited = relabelled
 		}
 	}
 }

@@ -1,16 +1,21 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
+	"strings"
+	"sync"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/settings"
-	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
@@ -18,16 +23,15 @@ import (
 // A guardUser may write every Service and every Namespace.
 type guardUser struct {
 	*cluster.User
-	rights []guard.Right
+	rights []rbacv1.PolicyRule
 	// only lists the namespaces in which the rights hold. Nil means all.
 	only []string
 }
 
-func (u *guardUser) rightsIn(namespace string) []guard.Right {
-	if u.only != nil && !slices.Contains(u.only, namespace) {
-		return nil
-	}
-	return u.rights
+func (u *guardUser) may(_ context.Context, a authorizationv1.ResourceAttributes) (bool, error) {
+	return (u.only == nil || slices.Contains(u.only, a.Namespace)) && slices.ContainsFunc(u.rights, func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.Verbs, a.Verb) && slices.Contains(rule.Resources, path.Join(a.Resource, a.Subresource))
+	}), nil
 }
 
 // A guardTarget is a Service or a Namespace to write to.
@@ -35,7 +39,7 @@ type guardTarget struct {
 	// namespace is a Namespace's own name.
 	namespace string
 	// inherited is the namespace of a Service.
-	inherited *state.Namespace
+	inherited *corev1.Namespace
 	isService bool
 	shape     shape
 	// stored is nil if the object does not exist, which makes the write a create.
@@ -59,6 +63,18 @@ func guardSettings(optIn bool) *settings.Settings {
 		s.CreationPolicy, s.DeletionPolicy = "OnDemand", "ScaleDown"
 	}
 	return s
+}
+
+// guards are the command line's, by whether they are for the second round.
+var guards = sync.OnceValue(func() map[bool]*guard.Guard {
+	return map[bool]*guard.Guard{false: orPanic(guard.New(guardSettings(false))), true: orPanic(guard.New(guardSettings(true)))}
+})
+
+func orPanic[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
 
 // removesPolicy reports whether the request leaves a policy to be inherited.
@@ -94,19 +110,19 @@ func (r guardRequest) object() client.Object {
 	return service
 }
 
-// violations asks the Go copy.
-func (r guardRequest) violations() []guard.Violation {
-	rights := r.user.rightsIn(r.target.namespace)
+// predicted returns the refusals that the command line foresees.
+func (r guardRequest) predicted() []guard.Refusal {
+	ctx, g := context.Background(), guards()[r.optIn]
 	if !r.target.isService {
 		stored, _ := r.target.stored.(*corev1.Namespace)
-		return guard.Namespaces.Check(guard.NamespaceWrite(stored, r.object().(*corev1.Namespace), guardSettings(r.optIn)), rights...)
+		return orPanic(g.Namespace(ctx, stored, r.object().(*corev1.Namespace), r.user.may))
 	}
 	stored, _ := r.target.stored.(*corev1.Service)
 	requested := r.object().(*corev1.Service)
 	if r.subresource != "" {
 		requested.Spec = stored.Spec
 	}
-	return guard.Services.Check(guard.ServiceWrite(stored, requested, r.target.inherited, guardSettings(r.optIn)), rights...)
+	return orPanic(g.Service(ctx, stored, requested, r.target.inherited, r.user.may))
 }
 
 // adjoins reports whether two requests differ in the user or in one aspect, and in nothing else.
@@ -147,8 +163,7 @@ func (g *guardRequests) addCombinations(target *guardTarget, keys ...string) {
 		if request.removesPolicy() {
 			g.all = append(g.all, guardRequest{user: g.users[len(g.users)-2], target: target, shape: s})
 		}
-		violations := request.violations()
-		if len(violations) == 1 && violations[0].Kind == guard.MissingRight {
+		if refusals := request.predicted(); len(refusals) == 1 && strings.Contains(refusals[0].Text, "needs the right to") {
 			request.user = g.users[1+g.turn%(len(g.users)-1)]
 			g.all = append(g.all, request)
 			g.turn++

@@ -4,50 +4,43 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"path"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/guard"
-	"servicepods.io/servicepods/internal/state"
 	"servicepods.io/servicepods/test/kit"
 )
 
 // newGuardUsers returns a user for several combinations of rights, starting with
 // none, and one who has them all in one namespace only.
 func newGuardUsers(t *testing.T, home *kit.Namespace) []*guardUser {
-	create, remove, scale, sleep := guard.RightToCreatePods, guard.RightToDeletePods, guard.RightToScale, guard.RightToPutToSleep
+	create, remove := kit.Rule("pods", "create"), kit.Rule("pods", "delete")
+	scale := rbacv1.PolicyRule{APIGroups: []string{"apps"}, Resources: []string{"deployments/scale", "statefulsets/scale"}, Verbs: []string{"patch"}}
+	sleep := rbacv1.PolicyRule{APIGroups: []string{"batch"}, Resources: []string{"cronjobs"}, Verbs: []string{"patch"}}
 	users := []*guardUser{
 		{},
-		{rights: []guard.Right{create}},
-		{rights: []guard.Right{remove}},
-		{rights: []guard.Right{scale}},
-		{rights: []guard.Right{create, remove}},
-		{rights: []guard.Right{create, remove, scale, sleep}},
-		{rights: []guard.Right{create, remove, scale, sleep}, only: []string{home.Name}},
+		{rights: []rbacv1.PolicyRule{create}},
+		{rights: []rbacv1.PolicyRule{remove}},
+		{rights: []rbacv1.PolicyRule{scale}},
+		{rights: []rbacv1.PolicyRule{create, remove}},
+		{rights: []rbacv1.PolicyRule{create, remove, scale, sleep}},
+		{rights: []rbacv1.PolicyRule{create, remove, scale, sleep}, only: []string{home.Name}},
 	}
-	for _, user := range users {
+	for i, user := range users {
 		var err error
-		user.User, err = env.NewUser(fmt.Sprintf("may%v-only-in%v@%s", user.rights, user.only, home.Name))
+		user.User, err = env.NewUser(fmt.Sprintf("user-%d@%s", i, home.Name))
 		must(t, err)
 		writes := kit.Rule("services", "create", "update", "delete")
 		writes.Resources = append(writes.Resources, "services/status", "namespaces", "namespaces/status", "namespaces/finalize")
 		must(t, env.Grant(t.Context(), user.Name, "", writes))
 
-		var rules []rbacv1.PolicyRule
-		for _, right := range user.rights {
-			for _, a := range right.Attributes("") {
-				rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{a.Group}, Resources: []string{path.Join(a.Resource, a.Subresource)}, Verbs: []string{a.Verb}})
-			}
-		}
 		scope := ""
 		if user.only != nil {
 			scope = home.Name
 		}
-		must(t, env.Grant(t.Context(), user.Name, scope, rules...))
+		must(t, env.Grant(t.Context(), user.Name, scope, user.rights...))
 	}
 	return users
 }
@@ -62,7 +55,7 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	for _, period := range aspects[kit.SleepAfter][1:] {
 		sleepy = append(sleepy, env.Namespace(t, kit.Annotation(kit.SleepAfter, period)))
 	}
-	all, inherited := append([]*kit.Namespace{in, out, delayed, invalid, scaling, mild}, sleepy...), map[*kit.Namespace]*state.Namespace{}
+	all, inherited := append([]*kit.Namespace{in, out, delayed, invalid, scaling, mild}, sleepy...), map[*kit.Namespace]*corev1.Namespace{}
 	for _, ns := range all {
 		inherited[ns] = readNamespace(t, ns)
 	}
@@ -113,10 +106,10 @@ func storeServices(t *testing.T, random *rand.Rand, users []*guardUser, in, out 
 	return requests
 }
 
-func readNamespace(t *testing.T, ns *kit.Namespace) *state.Namespace {
+func readNamespace(t *testing.T, ns *kit.Namespace) *corev1.Namespace {
 	object := ns.Object()
 	must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
-	return state.NewNamespace(object)
+	return object
 }
 
 // terminate deletes the Services whose shape says so. The guard must be in force,

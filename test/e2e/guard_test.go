@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
@@ -30,16 +29,16 @@ var (
 // guardDefaultDelay stands for the chart's deletionDelay during the comparison.
 const guardDefaultDelay = 10 * time.Minute
 
-// TestGuardAgreesWithItsGoCopy sends dry runs to the shipped policies, and
-// expects of each exactly the violations that internal/plan finds in it.
+// TestTheGuardRefusesWhatPlanForesees sends dry runs to the shipped policies, and
+// expects of each exactly the refusals that internal/guard finds in it.
 //
 // The guard must see a request as it was sent, so nothing may mutate it. An outage
 // sees to the webhook, and keeps the reconciler away from the stored Services.
-func TestGuardAgreesWithItsGoCopy(t *testing.T) {
+func TestTheGuardRefusesWhatPlanForesees(t *testing.T) {
 	env.Outage(t)
 	in, out := env.Namespace(t), env.Namespace(t, optedOut)
-	servicePolicy := newShippedPolicy(t, "services", guard.Services)
-	namespacePolicy := newShippedPolicy(t, "namespaces", guard.Namespaces)
+	servicePolicy := newShippedPolicy(t, "services")
+	namespacePolicy := newShippedPolicy(t, "namespaces")
 	setDefaultDelay(t, guardDefaultDelay)
 
 	random := rand.New(rand.NewPCG(*guardSeed, 0))
@@ -54,8 +53,8 @@ func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	namespaces.addRandom(random, *guardWrites/4)
 
 	tiesPods := guardRequest{user: users[0], target: &guardTarget{namespace: in.Name, isService: true}, shape: enrolledShape}
-	servicePolicy.awaitRule(t, "TiePods", tiesPods)
-	namespacePolicy.awaitRule(t, "ValidDeletionPolicy", guardRequest{
+	servicePolicy.awaitRule(t, "setting a Service's selector", tiesPods)
+	namespacePolicy.awaitRule(t, "deletion-policy must be", guardRequest{
 		user: users[0], target: &guardTarget{namespace: in.Name + "-new"}, shape: shape{kit.DeletionPolicy: "invalid"},
 	})
 	t.Run("Services", func(t *testing.T) { servicePolicy.compare(t, services.all) })
@@ -70,7 +69,7 @@ func TestGuardAgreesWithItsGoCopy(t *testing.T) {
 	})
 	services.relabel(t, in, join)
 	services.relabel(t, out, optIn) // with no label, it is still out
-	servicePolicy.awaitRule(t, "TiePods", tiesPods)
+	servicePolicy.awaitRule(t, "setting a Service's selector", tiesPods)
 	// One stored Service in three is enough where only the namespace's part has changed.
 	services = services.underOptIn(func(r guardRequest) bool { return slices.Index(services.targets, r.target)%3 == 0 || r.removesPolicy() })
 	t.Run("Services under optIn", func(t *testing.T) { servicePolicy.compare(t, services.all) })
@@ -116,11 +115,10 @@ func exemptFromMutatingPolicy(t *testing.T, namespaces ...*kit.Namespace) {
 	})
 }
 
-// A shippedPolicy is an installed ValidatingAdmissionPolicy beside its Go copy.
+// A shippedPolicy is an installed ValidatingAdmissionPolicy.
 type shippedPolicy struct {
-	rules guard.Policy
-	// messages holds the CEL's message for each of rules.
-	messages []string
+	// rules holds the message of each validation.
+	rules []string
 	// warnBinding names a second binding, which warns of every failed validation.
 	// The shipped binding's refusal names only the first.
 	warnBinding string
@@ -129,16 +127,12 @@ type shippedPolicy struct {
 	broken   [][]string
 }
 
-func newShippedPolicy(t *testing.T, suffix string, rules guard.Policy) *shippedPolicy {
+func newShippedPolicy(t *testing.T, suffix string) *shippedPolicy {
 	var policy admissionv1.ValidatingAdmissionPolicy
 	must(t, env.Client.Get(t.Context(), client.ObjectKey{Name: env.Installation.Name + "-" + suffix}, &policy))
-	if len(policy.Spec.Validations) != len(rules) {
-		t.Fatalf("%s has %d validations, and its Go copy has %d rules", policy.Name, len(policy.Spec.Validations), len(rules))
-	}
-	p := &shippedPolicy{rules: rules, warnBinding: "warn-" + suffix}
-	for i, validation := range policy.Spec.Validations {
-		p.messages = append(p.messages, validation.Message)
-		assertSameKind(t, rules[i], validation)
+	p := &shippedPolicy{warnBinding: "warn-" + suffix}
+	for _, validation := range policy.Spec.Validations {
+		p.rules = append(p.rules, validation.Message)
 	}
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: p.warnBinding},
@@ -151,20 +145,7 @@ func newShippedPolicy(t *testing.T, suffix string, rules guard.Policy) *shippedP
 	return p
 }
 
-func assertSameKind(t *testing.T, rule guard.Rule, validation admissionv1.Validation) {
-	kind := guard.ForgedMark
-	switch {
-	case *validation.Reason == metav1.StatusReasonInvalid:
-		kind = guard.InvalidValue
-	case strings.Contains(validation.Message, "needs the right to "+rule.Right.String()):
-		kind = guard.MissingRight
-	}
-	if kind != rule.Kind {
-		t.Errorf("rule %s is of kind %s (right %q), but its validation is %s: %s", rule.Name, rule.Kind, rule.Right, *validation.Reason, validation.Message)
-	}
-}
-
-// ask returns the names of the rules that the API server finds a request to break.
+// ask returns the rules that the API server finds a request to break.
 func (p *shippedPolicy) ask(ctx context.Context, r guardRequest) ([]string, error) {
 	var warnings []string
 	ctx = cluster.WithWarnings(ctx, &warnings)
@@ -178,24 +159,23 @@ func (p *shippedPolicy) ask(ctx context.Context, r guardRequest) ([]string, erro
 		refusal = r.user.Client.SubResource(r.subresource).Update(ctx, r.object(), client.DryRunAll)
 	}
 
-	var rules, messages []string
+	var rules []string
 	for _, warning := range warnings {
 		_, message, ok := strings.Cut(warning, "with binding '"+p.warnBinding+"': ")
 		if !ok {
 			continue
 		}
-		i := slices.Index(p.messages, message)
-		if i < 0 {
+		if !slices.Contains(p.rules, message) {
 			return nil, fmt.Errorf("the policy could not be evaluated: %s", message)
 		}
-		rules, messages = append(rules, p.rules[i].Name), append(messages, message)
+		rules = append(rules, message)
 	}
 	switch {
 	case len(rules) == 0:
 		return nil, refusal
 	case refusal == nil:
 		return nil, fmt.Errorf("admitted, although it breaks %v", rules)
-	case !strings.HasSuffix(refusal.Error(), "denied request: "+messages[0]):
+	case !strings.HasSuffix(refusal.Error(), "denied request: "+rules[0]):
 		return nil, fmt.Errorf("it breaks %v, but the refusal is: %w", rules, refusal)
 	}
 	return rules, nil
@@ -205,7 +185,7 @@ func (p *shippedPolicy) ask(ctx context.Context, r guardRequest) ([]string, erro
 func (p *shippedPolicy) awaitRule(t *testing.T, rule string, r guardRequest) {
 	kit.Eventually(t, p.warnBinding+" to report "+rule, func() error {
 		rules, err := p.ask(t.Context(), r)
-		if err == nil && !slices.Contains(rules, rule) {
+		if err == nil && !strings.Contains(strings.Join(rules, "\n"), rule) {
 			return fmt.Errorf("it reports %v", rules)
 		}
 		return err
@@ -228,18 +208,18 @@ func (p *shippedPolicy) compare(t *testing.T, requests []guardRequest) {
 	var disagreements []string
 	for i, request := range requests {
 		var predicted []string
-		for _, violation := range request.violations() {
-			predicted = append(predicted, violation.Rule)
+		for _, refusal := range request.predicted() {
+			predicted = append(predicted, refusal.Text)
 		}
 		switch {
 		case errs[i] != nil:
-			disagreements = append(disagreements, fmt.Sprintf("%v\n\tCEL: %v; Go: %v", request, errs[i], predicted))
+			disagreements = append(disagreements, fmt.Sprintf("%v\n\tgot %q; predicted %q", request, errs[i], predicted))
 		case !slices.Equal(broken[i], predicted):
-			disagreements = append(disagreements, fmt.Sprintf("%v\n\tCEL: %v; Go: %v", request, broken[i], predicted))
+			disagreements = append(disagreements, fmt.Sprintf("%v\n\tgot %q; predicted %q", request, broken[i], predicted))
 		}
 	}
 	if len(disagreements) > 0 {
-		t.Fatalf("with -guard.seed=%d, the CEL and its Go copy disagree on %d of %d requests, first:\n%s",
+		t.Fatalf("with -guard.seed=%d, the API server and the prediction disagree on %d of %d requests, first:\n%s",
 			*guardSeed, len(disagreements), len(requests), strings.Join(disagreements[:min(len(disagreements), mostReported)], "\n"))
 	}
 	p.compared, p.broken = append(p.compared, requests...), append(p.broken, broken...)
@@ -260,10 +240,10 @@ func (p *shippedPolicy) assertEveryRuleDecided(t *testing.T) {
 	}
 	t.Logf("%d of %d requests were admitted", len(admitted), len(requests))
 	for _, rule := range p.rules {
-		refused := refusedBy[rule.Name]
-		t.Logf("%s refused %d", rule.Name, len(refused))
+		refused := refusedBy[rule]
+		t.Logf("%d were refused with: %s", len(refused), rule)
 		if !slices.ContainsFunc(refused, func(r guardRequest) bool { return slices.ContainsFunc(admitted, r.adjoins) }) {
-			t.Errorf("%s was not seen to make the difference between a refusal and an admission", rule.Name)
+			t.Errorf("%q was not seen to make the difference between a refusal and an admission", rule)
 		}
 	}
 }

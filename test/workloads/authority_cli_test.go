@@ -28,7 +28,7 @@ func TestPlanWarnsOfTheMissingRightToScale(t *testing.T) {
 		if out.ExitCode != 1 { // there would be changes
 			t.Fatalf("plan exits with %d: %v", out.ExitCode, err)
 		}
-		warned := strings.Contains(out.Stderr, "would refuse this from you: setting the policy OnDemand needs the right to scale workloads")
+		warned := strings.Contains(out.Stderr, "would refuse this from you: setting the policy OnDemand or ScaleDown needs the right to scale workloads")
 		_, refusal := user.KubectlInput(t.Context(), string(manifest), "create", "--namespace="+ns.Name, "--dry-run=server", "--filename=-")
 		if warned != step.refused || (refusal != nil) != step.refused {
 			t.Errorf("with %s/scale, plan prints %q, and the API server answers %v", step.granted, out.Stderr, refusal)

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/cli/manifest"
 	"servicepods.io/servicepods/internal/guard"
@@ -33,25 +37,23 @@ func (w *writer) admitService(ctx context.Context, d manifest.Document, old mani
 		return nil
 	}
 
-	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	write := guard.ServiceWrite(oldService, object, namespace, w.seen.InForce())
-	asked := requested.Marks
-	if !write.NamespaceOptedOut {
-		mayDelete, err := w.may(ctx, guard.RightToDeletePods)
+	namespace, err := w.namespaceObject(ctx)
+	if err != nil {
+		return err
+	}
+	if !state.NewNamespace(namespace).IsOutByLabel(w.seen.InForce().OptIn) {
+		mayDelete, err := w.may(ctx, authorizationv1.ResourceAttributes{Namespace: w.namespace, Verb: "delete", Resource: "pods"})
 		if err != nil {
 			return err
 		}
+		asked := requested.Marks
 		requested = requested.AsWritten(stored, plan.Admit(stored, requested, plan.Requester{MayDeletePods: mayDelete}))
-		write.New.Marks = requested.Marks
-	}
-	if err := w.guard(ctx, d.Origin, guard.Services, write); err != nil {
-		return err
-	}
-	if !write.NamespaceOptedOut {
+		asked.PatchTo(requested.Marks).Apply(&object.ObjectMeta)
 		w.recordAdmission(stored, requested, asked)
 	}
 	w.ix.Put(requested)
-	return nil
+	refusals, err := w.guard.Service(ctx, oldService, object, namespace, w.may)
+	return cmp.Or(err, w.report(d.Origin, refusals))
 }
 
 // recordAdmission records the marks that are in place before the reconciler plans.
@@ -91,55 +93,67 @@ func (w *writer) warnOfLeftovers(d manifest.Document, merged *state.Service) {
 
 func (w *writer) admitNamespace(ctx context.Context, d manifest.Document, old manifest.Object, object *corev1.Namespace) error {
 	oldNamespace, _ := old.(*corev1.Namespace)
+	w.home = object
 	w.ix.Put(state.NewNamespace(object))
 	if !w.seen.InForce().Covers(w.namespace) {
 		return nil
 	}
-	return w.guard(ctx, d.Origin, guard.Namespaces, guard.NamespaceWrite(oldNamespace, object, w.seen.InForce()))
+	refusals, err := w.guard.Namespace(ctx, oldNamespace, object, w.may)
+	return cmp.Or(err, w.report(d.Origin, refusals))
 }
 
 func (w *writer) admitDeletion(ctx context.Context, deleted *state.Service) error {
 	w.ix.Put(deleted)
-	if !w.seen.InForce().Covers(w.namespace) {
+	if !deleted.Orphaning || !w.seen.InForce().Covers(w.namespace) {
 		return nil
 	}
-	namespace := cmp.Or(w.ix.Namespace(), &state.Namespace{})
-	return w.guard(ctx, "Service "+deleted.Name, guard.Orphaning, guard.ServiceDeletion(deleted, namespace, w.seen.InForce()))
+	namespace, err := w.namespaceObject(ctx)
+	if err != nil {
+		return err
+	}
+	// The policy reads only the marks.
+	var stored corev1.Service
+	marks.Marks{}.PatchTo(deleted.Marks).Apply(&stored.ObjectMeta)
+	refusals, err := w.guard.Deletion(ctx, &stored, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}, namespace, w.may)
+	return cmp.Or(err, w.report("Service "+deleted.Name, refusals))
 }
 
-// guard returns an invalid value as an error. Any other refusal is a warning:
-// the guard may be off, and the manifest may be for someone else to apply.
-func (w *writer) guard(ctx context.Context, subject string, rules guard.Policy, write guard.Write) error {
-	// Checked as if from someone with no rights, so that the API server is asked
-	// only about those that the write needs.
-	violations := rules.Check(write)
-	for _, violation := range violations {
-		if violation.Kind == guard.InvalidValue {
-			return errors.New(violation.Text)
-		}
+// namespaceObject returns the whole Namespace, whose annotations the guard reads as they were
+// written. Where the snapshot has none to read, it has only the labels that were assumed.
+func (w *writer) namespaceObject(ctx context.Context) (*corev1.Namespace, error) {
+	if w.home != nil {
+		return w.home, nil
 	}
-	for _, violation := range violations {
-		if violation.Kind == guard.MissingRight {
-			allowed, err := w.may(ctx, violation.Right)
-			if err != nil {
-				return err
-			}
-			if allowed {
-				continue
-			}
-		}
-		w.reader.Warn("%s: admission would refuse this from you: %s", subject, violation.Text)
+	w.home = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}
+	switch record := w.ix.Namespace(); {
+	case record == nil:
+	case record.UID == "":
+		w.home.Labels = map[string]string{marks.Enabled: "true"}
+	default:
+		return w.home, w.reader.Client.Get(ctx, client.ObjectKey{Name: w.namespace}, w.home)
+	}
+	return w.home, nil
+}
+
+// report returns an invalid value as an error. Any other refusal is a warning:
+// the guard may be off, and the manifest may be for someone else to apply.
+func (w *writer) report(subject string, refusals []guard.Refusal) error {
+	if i := slices.IndexFunc(refusals, func(r guard.Refusal) bool { return r.Invalid }); i >= 0 {
+		return errors.New(refusals[i].Text)
+	}
+	for _, refusal := range refusals {
+		w.reader.Warn("%s: admission would refuse this from you: %s", subject, refusal.Text)
 	}
 	return nil
 }
 
-func (w *writer) may(ctx context.Context, right guard.Right) (bool, error) {
-	if allowed, ok := w.rights[right.String()]; ok {
+func (w *writer) may(ctx context.Context, request authorizationv1.ResourceAttributes) (bool, error) {
+	if allowed, ok := w.rights[request]; ok {
 		return allowed, nil
 	}
-	allowed, err := w.reader.MayAll(ctx, right.Attributes(w.namespace)...)
+	allowed, err := w.reader.MayAll(ctx, request)
 	if err == nil {
-		w.rights[right.String()] = allowed
+		w.rights[request] = allowed
 	}
 	return allowed, err
 }

@@ -8,10 +8,12 @@ import (
 	"maps"
 	"slices"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/cli/manifest"
 	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/state"
@@ -145,12 +147,16 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 	if err != nil {
 		return Forecast{}, err
 	}
+	shipped, err := guard.New(seen.InForce())
+	if err != nil {
+		return Forecast{}, err
+	}
 	f := Forecast{Settings: seen.Settings, Actions: []Action{}, Deletable: []Deletable{}, proposed: true}
 	f.manyNamespaces = touched.Clone().Delete(change.Namespace).Len() > 0
 	for _, name := range sets.List(touched) {
 		var before, after *world
 		seen.Cluster.View(name, func(ix *state.Index) { before, after = newWorld(seen, name, ix), newWorld(seen, name, ix) })
-		w := writer{world: after, reader: reader, named: sets.New[string](), rights: map[string]bool{}}
+		w := writer{world: after, reader: reader, guard: shipped, named: sets.New[string](), rights: map[authorizationv1.ResourceAttributes]bool{}}
 		if err := w.apply(ctx, documents[name]); err != nil {
 			return Forecast{}, err
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,7 @@ import (
 
 	"servicepods.io/servicepods/internal/cli/manifest"
 	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/guard"
 	"servicepods.io/servicepods/internal/labelset"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -31,8 +33,11 @@ type writer struct {
 	reader *snapshot.Reader
 	// named holds the Services that the change itself writes.
 	named sets.Set[string]
-	// rights holds, by the name of a guard.Right, whether the user was found to have it.
-	rights map[string]bool
+	guard *guard.Guard
+	// home is the Namespace, once it has been read or written.
+	home *corev1.Namespace
+	// rights holds whether the user was found to have each.
+	rights map[authorizationv1.ResourceAttributes]bool
 }
 
 func (w *writer) apply(ctx context.Context, documents []manifest.Document) error {
