@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -59,7 +60,20 @@ func Resources(client kubernetes.Interface, namespace string, in *settings.Setti
 	if in.Workloads.Scale {
 		all = append(all, resource(state.KindNetworkPolicy, &networkingv1.NetworkPolicy{}, client.NetworkingV1().NetworkPolicies(namespace)))
 	}
+	if in.Binding.Name != "" {
+		all = append(all, Bindings(client, namespace, in.Binding.Name))
+	}
 	return all
+}
+
+// Bindings returns the RoleBindings of one name. RBAC can grant a list or a watch by name
+// if the request selects by it, so the controller needs no sight of anyone else's.
+func Bindings(client kubernetes.Interface, namespace, name string) Resource {
+	byName := func(options *metav1.ListOptions) {
+		options.FieldSelector = metav1.SingleObject(metav1.ObjectMeta{Name: name}).FieldSelector
+	}
+	source := cache.NewFilteredListWatchFromClient(client.RbacV1().RESTClient(), "rolebindings", namespace, byName)
+	return Resource{Kind: state.KindBinding, example: &rbacv1.RoleBinding{}, list: source.ListWithContext, watch: source.WatchWithContext}
 }
 
 // Services returns the Services of a namespace.

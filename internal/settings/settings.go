@@ -37,6 +37,7 @@ type Settings struct {
 	DryRun     bool
 
 	Workloads Workloads
+	Binding   Binding
 }
 
 // Default returns the settings of `servicepods run` with no flags.
@@ -72,6 +73,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&s.CreateRate, "create-rate", s.CreateRate, "Pods to create each second at most (0: no limit)")
 	flags.BoolVar(&s.DryRun, "dry-run", s.DryRun, "Log what would be done; write and inject nothing")
 	s.Workloads.addFlags(flags)
+	s.Binding.addFlags(flags)
 }
 
 // Validate refuses values that a flag's type lets through.
@@ -85,7 +87,7 @@ func (s *Settings) Validate() error {
 	if _, err := marks.ReadSource(map[string]string{marks.Image: s.PlaceholderImage}); err != nil || s.PlaceholderImage != strings.TrimSpace(s.PlaceholderImage) {
 		return fmt.Errorf("--placeholder-image=%q is not an image reference", s.PlaceholderImage)
 	}
-	return cmp.Or(s.validateNamespaces(), s.Workloads.validate())
+	return cmp.Or(s.validateNamespaces(), s.Workloads.validate(), s.Binding.validate())
 }
 
 // FromArgs reads the settings from the arguments of a `servicepods run`

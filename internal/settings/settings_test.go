@@ -43,6 +43,8 @@ func TestBadValuesNameTheCause(t *testing.T) {
 	for arg, cause := range map[string]string{
 		"--creation-policy=Always":                     "not one of Never, IfNoWorkload",
 		"--create-delay=-1s":                           "negative",
+		"--role-binding=writer":                        "go together",
+		"--service-account=ops:servicepods":            "go together",
 		"--create-rate=NaN":                            "--create-rate",
 		"--placeholder-image=":                         "not an image reference",
 		"--exclude-namespaces=a, b":                    `" b" is not the name of a namespace`,
@@ -50,6 +52,20 @@ func TestBadValuesNameTheCause(t *testing.T) {
 	} {
 		if _, err := FromArgs([]string{arg}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", arg, err, cause)
+		}
+	}
+}
+
+func TestABindingIsANameAndAnAccount(t *testing.T) {
+	for binding, cause := range map[Binding]string{
+		{"writer", "ops:servicepods"}: "",
+		{"a,b", "ops:servicepods"}:    "not a name",
+		{"writer", "ops/servicepods"}: "not NAMESPACE:NAME",
+		{"writer", ":servicepods"}:    "not NAMESPACE:NAME",
+	} {
+		_, err := FromArgs([]string{"--role-binding=" + binding.Name, "--service-account=" + binding.Account})
+		if (err == nil) != (cause == "") || err != nil && !strings.Contains(err.Error(), cause) {
+			t.Errorf("%v: got %v, want %q", binding, err, cause)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -35,6 +36,7 @@ const (
 	KindBudget                Kind = "PodDisruptionBudget"
 	KindTemplate              Kind = "PodTemplate"
 	KindNetworkPolicy         Kind = "NetworkPolicy"
+	KindBinding               Kind = "RoleBinding"
 )
 
 // ForKubectl names an object of this kind as kubectl takes it: deployment/web.
@@ -84,6 +86,8 @@ func NewRecord(object runtime.Object) Record {
 		return newBudget(o)
 	case *networkingv1.NetworkPolicy:
 		return newNetworkPolicy(o)
+	case *rbacv1.RoleBinding:
+		return NewBinding(o)
 	}
 	return nil
 }
