@@ -55,7 +55,7 @@ func (p *Planner) Remove(ix *state.Index, key state.Key) sets.Set[state.Key] {
 // the neighbours on every event would multiply one Service's pod churn by all
 // the Services that it overlaps, so they count only when what they read changes.
 func (p *Planner) affected(ix *state.Index, key state.Key, change func(), old, updated state.Record) sets.Set[state.Key] {
-	if key.Kind == state.KindNamespace {
+	if key.Kind == state.KindNamespace || key.Kind == state.KindBinding {
 		change()
 		return p.Keys(ix, key.Namespace)
 	}

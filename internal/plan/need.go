@@ -17,7 +17,7 @@ func (p *Planner) wantedPod(ix *state.Index, service *state.Service) (*corev1.Po
 	if p.isHeld(ix, service) {
 		return nil, holderStandsIn
 	}
-	if why := p.reasonToSkip(ix, service); why != (Why{}) {
+	if why := cmp.Or(p.reasonToSkip(ix, service), p.unbound(ix, CreationDisabled)); why != (Why{}) {
 		return nil, why
 	}
 	if sharesPlaceholder(ix, service) {

@@ -49,7 +49,9 @@ func (p *Planner) Held(ix *state.Index, name string) (Held, bool) {
 		return Held{}, false
 	}
 	h := newHeld(ix, service)
-	return h, p.obstacle(h) == Why{}
+	// Without a RoleBinding its slices cannot be taken away, so the holder has to go on relaying.
+	why := p.obstacle(h)
+	return h, why == Why{} || why == p.unbound(ix, WakeBlocked)
 }
 
 func newHeld(ix *state.Index, service *state.Service) Held {
@@ -82,7 +84,7 @@ func (p *Planner) obstacle(h Held) Why {
 			return Why{WakeBlocked, "a headless Service needs its target port on the holder, and " + port.Target.String() + " is not declared or is the holder's own"}
 		}
 	}
-	return cmp.Or(p.namespaceObstacle(h.ix), p.policyObstacle(h))
+	return cmp.Or(p.namespaceObstacle(h.ix), p.policyObstacle(h), p.unbound(h.ix, WakeBlocked))
 }
 
 // namespaceObstacle says why the holder must keep away from every Service, or nothing.

@@ -67,11 +67,18 @@ type Plan struct {
 
 // Plan plans for the object of a key that Keys, Put or Remove has returned. It need not exist.
 func (p *Planner) Plan(ix *state.Index, key state.Key, at Moment) Plan {
+	plan := p.forObject(ix, key, at)
+	p.dropUnbound(ix, &plan)
+	if plan.Service != nil {
+		p.showStatus(ix, &plan)
+	}
+	return plan
+}
+
+func (p *Planner) forObject(ix *state.Index, key state.Key, at Moment) Plan {
 	switch record := ix.Get(key).(type) {
 	case *state.Service:
-		plan := p.forService(ix, record, at)
-		p.showStatus(ix, &plan)
-		return plan
+		return p.forService(ix, record, at)
 	case *state.Pod:
 		return Plan{Actions: p.reviewSchedule(ix, Target{Pod: record})}
 	case *state.Workload:
@@ -101,6 +108,7 @@ func (p *Planner) Preview(ix *state.Index, service *state.Service) Plan {
 	}
 	plan := p.forService(ix, service, at)
 	plan.Actions = append(plan.Actions, p.restoredBy(ix, service)...)
+	p.dropUnbound(ix, &plan)
 	return plan
 }
 
@@ -145,8 +153,9 @@ func (p *Planner) leave(ix *state.Index, plan *Plan) {
 	}
 	// When a namespace opts out, its Services keep the restriction, so it still
 	// applies if the namespace opts in again. In the other cases admission will
-	// judge whoever opts the Service in or gives it a selector.
-	left := marks.Marks{Restricted: service.Marks.Restricted && !service.Choices.OptedOut && service.Selector != ""}
+	// judge whoever opts the Service in or gives it a selector. Without a RoleBinding we
+	// may not delete pods, so the guard would refuse to let us lift the restriction.
+	left := marks.Marks{Restricted: service.Marks.Restricted && (!service.Choices.OptedOut && service.Selector != "" || !p.IsBound(ix))}
 	if service.Marks != left {
 		// Leaving drops the old selector, which no enrollment could bring back if the
 		// namespace has in fact joined, or opted in again.

@@ -32,7 +32,9 @@ const (
 	// FromDoubt means that a key which may have been meant to protect pods has no effect.
 	FromDoubt Origin = "doubt"
 	// FromOwner means that the Service has an owner, which turns an inherited Unowned or ScaleDown into Created.
-	FromOwner     Origin = "owner"
+	FromOwner Origin = "owner"
+	// FromNoBinding means that the namespace lacks the controller's RoleBinding, which turns any policy into Created.
+	FromNoBinding Origin = "unbound"
 	FromService   Origin = "service"
 	FromNamespace Origin = "namespace"
 	FromFlag      Origin = "flag"
@@ -62,6 +64,8 @@ func (p *Planner) policies(ix *state.Index, service *state.Service) Policies {
 		in.Deletion, in.DeletionFrom = marks.Created, delayFrom
 	case service.Owner.Exists() && (in.Deletion == marks.Unowned || in.Deletion == marks.ScaleDown) && in.DeletionFrom != FromService:
 		in.Deletion, in.DeletionFrom = marks.Created, FromOwner
+	case in.Deletion != marks.Created && !p.IsBound(ix):
+		in.Deletion, in.DeletionFrom = marks.Created, FromNoBinding
 	}
 	in.judgesWorkloads = chosen == marks.ScaleDown && (in.Deletion == chosen || in.DeletionFrom == FromDoubt)
 	return in
@@ -76,6 +80,8 @@ func (in Policies) whyCreated() Why {
 		return misspeltKey
 	case FromOwner:
 		return Why{ServiceOwned, "left to the Service's owner"}
+	case FromNoBinding:
+		return Why{PolicyCreated, "out of reach, since the namespace does not give servicepods its RoleBinding"}
 	default:
 		return policyCreated
 	}

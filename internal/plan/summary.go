@@ -45,7 +45,7 @@ func (p Plan) DeservesWarning() bool {
 // pods nor the Namespace's choices. It is empty if the Service rules out any such deletion.
 func (p *Planner) BlindWarning(service *state.Service) string {
 	in := p.policies(&state.Index{}, service)
-	own := in.Deletion == marks.Created && in.DeletionFrom != FromFlag && in.DeletionFrom != FromOwner
+	own := in.Deletion == marks.Created && !slices.Contains([]Origin{FromFlag, FromOwner, FromNoBinding}, in.DeletionFrom)
 	retires := service.AwaitsCleanup() && (service.Terminating() || service.OldSelector() != "")
 	if own || !retires || service.Orphaning || service.Choices.OptedOut {
 		return ""
