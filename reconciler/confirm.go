@@ -113,10 +113,14 @@ func (r *reconciler) readLive(ctx context.Context, ns *namespace, jobs []job) (*
 }
 
 // seed starts the live index with what is taken from the cache: the objects that a write
-// names by version, and the slices and kinds of workload that only the rules about slips read.
+// names by version, the slices and kinds of workload that only the rules about slips read,
+// and the RoleBinding, which the API server checks for itself.
 func (r *reconciler) seed(ns *namespace, jobs []job, listsWorkloads bool) *state.Index {
 	live := &state.Index{}
 	r.cluster.View(ns.name, func(ix *state.Index) {
+		if binding := r.planner.Binding(ix); binding != nil {
+			live.Put(binding)
+		}
 		for _, j := range jobs {
 			live.Put(j.namespace)
 			if j.key.Kind == state.KindPod {
