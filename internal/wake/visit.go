@@ -35,7 +35,7 @@ func (h *handler) visit(ctx context.Context, from caller, visit call.Visit) (out
 	var wakes plan.Actions
 	cause := plan.Why{Reason: plan.Visited, Text: describe(visit)}
 	h.cluster.View(from.pod.Namespace, func(ix *state.Index) {
-		if held, ok := h.planner.Held(ix, visit.Service); ok {
+		if held, ok := h.planner.Held(ix, visit.Service); ok && h.planner.IsBound(ix) {
 			service, namespace, wakes = held.Service, ix.Namespace(), h.planner.WokenBy(held, time.Now(), cause, !visit.Seen)
 		}
 	})
