@@ -102,6 +102,9 @@ func (r *Reader) Read(ctx context.Context, namespaces ...string) (*Snapshot, err
 			return nil, err
 		}
 	}
+	if s.bindingsUnread || s.Settings.Source == Forbidden {
+		s.inferBindings()
+	}
 	if s.Settings.Source != FromController {
 		s.trustPlaceholders()
 	}
@@ -127,6 +130,8 @@ func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace strin
 			// Kubernetes' view, edit and admin roles all lack this right, and few
 			// Services need it. Snapshot.Plan warns about those that do.
 			s.templatesUnread.Insert(namespace)
+		case resource.Kind == state.KindBinding:
+			s.bindingsUnread = true
 		default:
 			unread = append(unread, string(resource.Kind)+"s")
 			s.incomplete = true

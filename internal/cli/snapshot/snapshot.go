@@ -27,6 +27,7 @@ type Snapshot struct {
 	warn            func(format string, args ...any)
 	templatesUnread sets.Set[string]
 	slicesUnread    bool
+	bindingsUnread  bool
 	// incomplete means that some kind other than PodTemplate could not be read.
 	incomplete bool
 	// trusted holds, for each Service whose placeholder is taken to be up to
