@@ -51,6 +51,14 @@ excludeNamespaces:
 # Act in these namespaces only, given in the same way. Empty means all. An exclusion wins.
 namespaces: []
 
+rbac:
+  # Where the controller may write pods, workloads and EndpointSlices.
+  #   cluster:    in every namespace, whatever the three values above say.
+  #   namespaces: only where a RoleBinding <fullname>-writer lets it. The chart makes one for each
+  #               name in "namespaces", which must exist; config/samples/pipeline has the others.
+  #               A namespace without one gets the diagnosis, and nothing else.
+  scope: cluster
+
 guard:
   # The admission policies that keep people from gaining rights over pods by way
   # of a Service. Without them, whoever may write a Service can have pods

@@ -30,6 +30,7 @@ const (
 	leaf       = "Certificate/servicepods"
 	monitor    = "ServiceMonitor/servicepods"
 	rules      = "PrometheusRule/servicepods"
+	ownFields  = "ValidatingAdmissionPolicy/servicepods-own-fields"
 	policy     = "NetworkPolicy/servicepods"
 )
 
@@ -152,6 +153,10 @@ var effects = []struct {
 	{values: "metrics: {prometheusRule: {enabled: true, labels: {release: mon}}}", has: in{rules: `"release":"mon"`}},
 	{values: "metrics: {prometheusRule: {enabled: true}}", has: in{rules: "GuardMissing"}, lacks: in{rules: "NotServing"}},
 	{values: "metrics: {prometheusRule: {enabled: true, notServing: true}}", has: in{rules: "NotServing"}},
+	{values: "rbac: {scope: namespaces}", has: in{deployment: `"--role-binding=servicepods-writer","--service-account=ops:servicepods"`, ownFields: ""}},
+	{values: "{rbac: {scope: namespaces}, guard: {enabled: false}}", has: in{ownFields: "", "ValidatingAdmissionPolicyBinding/servicepods-own-fields": `["Deny"]`}},
+	{values: "{rbac: {scope: namespaces}, dryRun: true}", lacks: in{deployment: "--role-binding", "ClusterRole/servicepods-writer": ""}},
+	{values: "rbac: null", lacks: in{deployment: "--role-binding", ownFields: "", "ClusterRole/servicepods-writer": "", "ClusterRole/servicepods": "rolebindings"}},
 	{values: "optIn: true", has: in{deployment: `"--opt-in"`}},
 	{values: "{}", has: in{deployment: `"maxSurge":1,"maxUnavailable":0`}, lacks: in{policy: "", deployment: "hostNetwork", hook: "suspend"}},
 	{values: "webhook: {port: 1024}", has: in{deployment: `"--webhook-port=1024"`}, lacks: in{deployment: "sysctls"}},
@@ -243,6 +248,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"replicaCount: 3":                                "replicaCount",
 		"guard: {enable: false}":                         "enable",
 		"guard: {enabled: 'off'}":                        "/guard/enabled",
+		"rbac: {scope: namespace}":                       "namespaces",
+		"rbac: {create: false}":                          "create",
 		"creationPolicy: Always":                         "IfNoWorkload",
 		"deletionPolicy: all":                            "Unowned",
 		"deletionDelay: 5":                               "such as 90s, 10m or 24h",

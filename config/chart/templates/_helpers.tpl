@@ -68,6 +68,30 @@ app.kubernetes.io/component: controller
 {{- if and .Values.workloads.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end -}}
 
+{{/* Whether writes to pods, workloads and slices need a RoleBinding. A dry run may write nothing anywhere. */}}
+{{- define "servicepods.confined" -}}
+{{- if and (eq .Values.rbac.scope "namespaces") (not .Values.dryRun) }}true{{ end -}}
+{{- end -}}
+
+{{/* These two are granted across the cluster or by RoleBindings, as rbac.scope says. */}}
+{{- define "servicepods.podRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, patch, delete]
+{{- end -}}
+
+{{- define "servicepods.workloadRules" -}}
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [get, patch]
+- apiGroups: [batch]
+  resources: [cronjobs]
+  verbs: [get, patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [create, update, delete]
+{{- end -}}
+
 {{/* A JSON array of the names that the guard's policies and their bindings share. */}}
 {{- define "servicepods.guardNames" -}}
 {{- $names := list -}}

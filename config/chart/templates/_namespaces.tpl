@@ -41,6 +41,22 @@ Checks a list of names and patterns, and splits it into the JSON object
 {{- include "servicepods.splitNamespaces" (list "excludeNamespaces" (include "servicepods.excludedNamespaces" . | fromJsonArray)) -}}
 {{- end -}}
 
+{{/* A JSON array of the names in "namespaces" that no exclusion takes out. The chart makes their RoleBindings. */}}
+{{- define "servicepods.boundNamespaces" -}}
+{{- $excluded := include "servicepods.splitExcluded" . | fromJson -}}
+{{- $bound := list -}}
+{{- range $name := (include "servicepods.splitChosen" . | fromJson).names | uniq -}}
+{{- $out := has $name $excluded.names -}}
+{{- range $excluded.prefixes -}}
+{{- $out = or $out (hasPrefix . $name) -}}
+{{- end -}}
+{{- if not $out -}}
+{{- $bound = append $bound $name -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $bound -}}
+{{- end -}}
+
 {{/* matchExpressions for the namespaces that the lists cover. servicepods.coveredCondition goes with it. */}}
 {{- define "servicepods.coveredNamespaces" -}}
 {{- $chosen := include "servicepods.splitChosen" . | fromJson -}}

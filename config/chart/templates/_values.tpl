@@ -20,6 +20,7 @@ deletionDelay: 1m
 createDelay: 3s
 createRate: 10
 workloads: {holdTimeout: 2m, port: 8082}
+rbac: {scope: cluster}
 guard: {enabled: true}
 tls: {}
 webhook: {port: 9443}

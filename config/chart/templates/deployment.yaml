@@ -95,6 +95,10 @@ spec:
             {{- if .Values.optIn }}
             - --opt-in
             {{- end }}
+            {{- if include "servicepods.confined" . }}
+            - --role-binding={{ include "servicepods.fullname" . }}-writer
+            - --service-account={{ .Release.Namespace }}:{{ include "servicepods.fullname" . }}
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

@@ -39,9 +39,14 @@ rules:
   - apiGroups: [""]
     resources: [services, services/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [create, patch, delete]
+  {{- if include "servicepods.confined" . }}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [{{ $name }}-writer]
+    verbs: [list, watch]
+  {{- else }}
+  {{- include "servicepods.podRules" . | nindent 2 }}
+  {{- end }}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

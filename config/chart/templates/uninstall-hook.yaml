@@ -1,7 +1,8 @@
 {{- include "servicepods.values" . -}}
 {{- /*
 Everything here is a hook, so these rights exist only while `helm uninstall` runs.
-A failed Job stays for its log, until the next attempt.
+Under rbac.scope namespaces, its writes to pods and workloads come from the controller's
+RoleBindings, which name this ServiceAccount too. A failed Job stays for its log, until the next attempt.
 */ -}}
 {{- define "servicepods.hookMetadata" -}}
 name: {{ include "servicepods.fullname" . }}-uninstall
@@ -14,6 +15,7 @@ annotations:
 {{- end -}}
 
 {{- $name := include "servicepods.fullname" . -}}
+{{- $everywhere := eq .Values.rbac.scope "cluster" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -54,7 +56,7 @@ rules:
   # and see the controller's own pods go.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, patch, delete]
+    verbs: [get, list{{ if $everywhere }}, patch, delete{{ end }}]
   # Find the controller.
   - apiGroups: [apps]
     resources: [deployments]
@@ -63,10 +65,10 @@ rules:
   # Wake what sleeps, name the workloads that stay at zero, and take our annotations off the others.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
-    verbs: [list, patch]
+    verbs: [list{{ if $everywhere }}, patch{{ end }}]
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [list, patch]
+    verbs: [list{{ if $everywhere }}, patch{{ end }}]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

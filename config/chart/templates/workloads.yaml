@@ -9,15 +9,9 @@ metadata:
   labels:
     {{- include "servicepods.labels" . | nindent 4 }}
 rules:
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets]
-    verbs: [get, patch]
-  - apiGroups: [batch]
-    resources: [cronjobs]
-    verbs: [get, patch]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [create, update, delete]
+  {{- if not (include "servicepods.confined" .) }}
+  {{- include "servicepods.workloadRules" . | nindent 2 }}
+  {{- end }}
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
