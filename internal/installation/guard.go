@@ -29,6 +29,15 @@ func GuardObjects(name string) []GuardObject {
 	return objects
 }
 
+// OwnFieldsSuffix ends the name of the policy that keeps our patches of a Service to our own
+// fields. It comes with the chart's rbac.scope namespaces, whether or not the guard is on.
+const OwnFieldsSuffix = "-own-fields"
+
+// OwnFieldsObjects returns that policy and its binding.
+func OwnFieldsObjects(name string) []GuardObject {
+	return []GuardObject{{GuardPolicy, name + OwnFieldsSuffix}, {GuardBinding, name + OwnFieldsSuffix}}
+}
+
 func (o GuardObject) String() string { return string(o.Kind) + " " + o.Name }
 
 // Resource names the object's kind as an RBAC rule does.

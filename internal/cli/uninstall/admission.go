@@ -3,6 +3,8 @@ package uninstall
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,7 +21,7 @@ var policyKinds = []string{
 	"MutatingAdmissionPolicyBinding", "MutatingAdmissionPolicy",
 }
 
-// findAdmission returns our objects of one kind.
+// findAdmission returns our objects of one kind that are to be deleted.
 func (u *Uninstaller) findAdmission(ctx context.Context, kind string) ([]metav1.PartialObjectMetadata, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind + "List"))
@@ -28,7 +30,10 @@ func (u *Uninstaller) findAdmission(ctx context.Context, kind string) ([]metav1.
 	if err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("looking for our %s: %w", kind, err)
 	}
-	return list.Items, nil
+	// This one limits our own accounts, so it must last as long as their rights do.
+	return slices.DeleteFunc(list.Items, func(object metav1.PartialObjectMetadata) bool {
+		return strings.HasSuffix(object.Name, installation.OwnFieldsSuffix)
+	}), nil
 }
 
 func (u *Uninstaller) deleteAdmission(ctx context.Context, kinds ...string) error {

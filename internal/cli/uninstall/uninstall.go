@@ -82,10 +82,8 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 	if err := u.deleteAdmission(ctx, policyKinds...); err != nil {
 		return err
 	}
-	if err := u.cleanUp(ctx); err != nil {
-		return err
-	}
-	if err := u.leaveWorkloads(ctx); err != nil || u.Installation == nil {
+	// Nothing else can wake what sleeps by now, so a pod that cannot be deleted must not prevent it.
+	if err := errors.Join(u.cleanUp(ctx), u.leaveWorkloads(ctx)); err != nil || u.Installation == nil {
 		return err
 	}
 	return u.options.RemoveCertificates(ctx, u.client, u.Installation)
