@@ -28,9 +28,16 @@ and its leader, the namespaces that it covers, the webhook, the admission polici
 and the Services. Nothing is changed. Where the controller is behind, and you may
 impersonate it, a dry run in its name shows whether the namespace refuses its writes.
 
+With --namespace, only that namespace's Services are checked, unless it is the
+controller's own. Checks that you lack the rights for are then skipped, so the edit
+role in the namespace is enough.
+
 The exit status is not 0 if a check failed or could not be made.`,
 		Example: `  # Check the installation, wherever in the cluster it is
   servicepods doctor
+
+  # Check that it works for one namespace, and that a connection could wake that
+  servicepods doctor -n team-a
 
   # List the fixes
   servicepods doctor -o json | jq -r '.checks[].fix // empty'`,

@@ -2,6 +2,9 @@ package installation
 
 import (
 	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"servicepods.io/servicepods/internal/printable"
 )
@@ -30,6 +33,8 @@ type Result struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// LacksRight means that the check is Unknown because the user may not make one of its requests.
+	LacksRight bool `json:"-"`
 }
 
 // Because returns a result with this status. The message may quote what others wrote.
@@ -38,7 +43,12 @@ func (s Status) Because(format string, args ...any) Result {
 }
 
 // CheckError returns the result of a check that could not be made.
-func CheckError(err error) Result { return Unknown.Because("%v", err) }
+func CheckError(err error) Result {
+	result := Unknown.Because("%v", err)
+	// A quota or a webhook answers 403 too, so this goes by the authorizer's words.
+	result.LacksRight = apierrors.IsForbidden(err) && strings.Contains(err.Error(), `" cannot `)
+	return result
+}
 
 // WithFix adds what to do about it.
 func (r Result) WithFix(format string, args ...any) Result {

@@ -81,7 +81,7 @@ func run(t *testing.T, user *cluster.User, code int, args ...string) cluster.Out
 // editor returns a user with Kubernetes' own edit role in a namespace, or with "" in all.
 func editor(t *testing.T, namespace string) *cluster.User {
 	t.Helper()
-	user, err := env.NewUser("editor of " + t.Name())
+	user, err := env.NewUser("editor of " + t.Name() + "@" + namespace)
 	must(t, err)
 	meta, role := metav1.ObjectMeta{GenerateName: "edit-", Namespace: namespace}, rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user.Name}}

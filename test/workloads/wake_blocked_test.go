@@ -43,10 +43,7 @@ func TestANetworkPolicyBlocksUntilTheSampleIsApplied(t *testing.T) {
 	ns.AssertCount(shop, "0")
 	wantText(t, printed(t, ns, "", "status"), "shop: WakeBlocked")
 	wantText(t, printed(t, ns, "", "plan", "-f", samplePolicy), "shop Join")
-	binary, err := env.Product()
-	must(t, err)
-	doctor, _ := env.Exec(t.Context(), "", binary, "doctor") // Other tests' namespaces decide its exit status.
-	wantText(t, doctor.Stdout, "that the holder cannot wake")
+	wantText(t, run(t, env.User, 0, "doctor", "--namespace="+ns.Name).Stdout, "cannot wake: Service shop:", "NetworkPolicy only-front")
 
 	ns.Kubectl("", "apply", "-f", samplePolicy)
 	awaitAsleep(ns, "shop").Wake(env.Controller, "shop")

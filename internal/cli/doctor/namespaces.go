@@ -7,9 +7,11 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/installation"
 	"servicepods.io/servicepods/internal/marks"
@@ -29,6 +31,8 @@ type coverage struct {
 	inVain sets.Set[string]
 	// scaling holds the covered namespaces that are annotated ScaleDown or OnDemand.
 	scaling sets.Set[string]
+	// leftOut is for a check of one namespace, and says why that is not covered.
+	leftOut plan.Why
 	// err means that the namespaces could not be listed.
 	err error
 }
@@ -39,30 +43,52 @@ func (e *checker) readCoverage(ctx context.Context) coverage {
 		inVain: sets.New[string](), scaling: sets.New[string](),
 	}
 	// An unread configuration has no entries, and so differs in nothing. The probe reports a missing one.
-	config, _ := e.installed.Webhook(ctx, e.client)
+	config := &admissionv1.MutatingWebhookConfiguration{}
+	if e.installed != nil {
+		config, _ = e.installed.Webhook(ctx, e.client)
+	}
 	planner := plan.Planner{Settings: e.settings}
-	c.err = installation.EachPage(ctx, e.client, &corev1.NamespaceList{}, func(page *corev1.NamespaceList) {
-		for _, item := range page.Items {
-			n, selecting := state.NewNamespace(&item), entriesSelecting(config, item.Labels)
-			switch {
-			case n.Terminating:
-			case planner.NamespaceLeftOut(n.Name, n) == plan.Why{}:
-				c.covered.Insert(n.Name)
-				if scales(n.Choices.Creation, n.Choices.Deletion) {
-					c.scaling.Insert(n.Name)
-				}
-				if selecting < len(config.Webhooks) {
-					c.unselected.Insert(n.Name)
-				}
-			case !e.settings.OptIn:
-			case n.Joined:
-				c.inVain.Insert(n.Name)
-			case selecting > 0:
-				c.overreached.Insert(n.Name)
+	c.err = e.eachNamespace(ctx, func(item *corev1.Namespace) {
+		n, selecting := state.NewNamespace(item), entriesSelecting(config, item.Labels)
+		switch c.leftOut = planner.NamespaceLeftOut(n.Name, n); {
+		case n.Terminating:
+			c.leftOut = plan.Why{Reason: plan.NamespaceTerminating, Text: "it is being deleted"}
+		case c.leftOut == plan.Why{}:
+			c.covered.Insert(n.Name)
+			if scales(n.Choices.Creation, n.Choices.Deletion) {
+				c.scaling.Insert(n.Name)
 			}
+			if selecting < len(config.Webhooks) {
+				c.unselected.Insert(n.Name)
+			}
+		case !e.settings.OptIn:
+		case n.Joined:
+			c.inVain.Insert(n.Name)
+		case selecting > 0:
+			c.overreached.Insert(n.Name)
 		}
 	})
 	return c
+}
+
+func (e *checker) eachNamespace(ctx context.Context, visit func(*corev1.Namespace)) error {
+	if e.only == "" {
+		return installation.EachPage(ctx, e.client, &corev1.NamespaceList{}, func(page *corev1.NamespaceList) {
+			for i := range page.Items {
+				visit(&page.Items[i])
+			}
+		})
+	}
+	namespace := &corev1.Namespace{}
+	switch err := e.client.Get(ctx, client.ObjectKey{Name: e.only}, namespace); {
+	case apierrors.IsForbidden(err):
+		// It is taken to have joined. The probe shows whether it has.
+		namespace.Name, namespace.Labels = e.only, map[string]string{corev1.LabelMetadataName: e.only, marks.Enabled: "true"}
+	case err != nil:
+		return err
+	}
+	visit(namespace)
+	return nil
 }
 
 func entriesSelecting(config *admissionv1.MutatingWebhookConfiguration, namespace labels.Set) int {
@@ -103,10 +129,23 @@ func (e *checker) namespaces(refusals map[string]error) []installation.Result {
 	switch {
 	case len(found) > 0:
 		return found
+	case c.covered.Len() == 0 && e.only != "":
+		return []installation.Result{e.leftAlone()}
 	case c.covered.Len() == 0:
 		return []installation.Result{installation.Skipped.Because("none is covered")}
 	}
 	return []installation.Result{installation.OK.Because("servicepods acts in %s", tallyOf(c.covered))}
+}
+
+func (e *checker) leftAlone() installation.Result {
+	switch result := installation.Warning.Because("servicepods does not act in %s: %s", e.only, e.coverage.leftOut.Text); {
+	case e.coverage.leftOut.Reason == plan.NamespaceTerminating:
+		return result
+	case !e.settings.Covers(e.only):
+		return result.WithFix(listsFix)
+	default:
+		return result.WithFix("If it is to: kubectl label namespace %s --overwrite %s=true", e.only, marks.Enabled)
+	}
 }
 
 const (

@@ -90,5 +90,10 @@ var commonNeeds = []need{
 	{toWake, "create", "authentication.k8s.io", "tokenreviews", ""},
 }
 
+// comesFromBinding reports whether, under rbac.scope namespaces, only a RoleBinding grants it.
+func (n need) comesFromBinding() bool {
+	return n.purpose == toScale || n.purpose == toWrite && n.resource == "pods"
+}
+
 // qualifiedResource is the resource as kubectl takes it: replicasets.apps.
 func (n need) qualifiedResource() string { return strings.TrimSuffix(n.resource+"."+n.group, ".") }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,7 +19,11 @@ import (
 // rights asks the API server, since any role or authorizer may grant a right.
 func (e *checker) rights(ctx context.Context) installation.Result {
 	var essential, other []string
-	for _, n := range needsOf(e.installed.Name) {
+	needs, binding := needsOf(e.installed.Name), e.settings.Binding.Name
+	if binding != "" {
+		needs = append(needs, need{toRead, "list watch", rbacv1.GroupName, "rolebindings", binding})
+	}
+	for _, n := range needs {
 		if !e.requires(n.purpose) {
 			continue
 		}
@@ -45,6 +50,9 @@ func (e *checker) rights(ctx context.Context) installation.Result {
 	roles := "the ClusterRole and the Role " + e.installed.Name
 	if e.requires(toScale) {
 		roles += ", the ClusterRole " + e.installed.Name + "-workloads"
+	}
+	if binding != "" {
+		roles += ", the ClusterRole " + binding
 	}
 	status, effect := installation.Failed, ""
 	if len(essential) == 0 {
@@ -79,7 +87,7 @@ func (e *checker) lacking(ctx context.Context, n need) (string, error) {
 	if err != nil || len(denied) == 0 {
 		return "", err
 	}
-	for _, namespace := range e.namespacesFor(n.purpose) {
+	for _, namespace := range e.namespacesFor(n) {
 		place := ""
 		if namespace != "" {
 			place = " in namespace " + namespace
@@ -96,10 +104,13 @@ func (e *checker) lacking(ctx context.Context, n need) (string, error) {
 }
 
 // namespacesFor returns where a right is used, with "" for the whole cluster.
-func (e *checker) namespacesFor(p purpose) []string {
+func (e *checker) namespacesFor(n need) []string {
 	// A pattern or a label stands for the namespaces that it takes in today.
-	open := e.settings.OptIn || slices.ContainsFunc(e.settings.Namespaces, settings.IsPattern)
-	switch {
+	open := e.only != "" || e.settings.OptIn || slices.ContainsFunc(e.settings.Namespaces, settings.IsPattern)
+	switch p := n.purpose; {
+	case n.comesFromBinding() && e.settings.Binding.Name != "":
+		// Their RoleBindings all refer to one role, so a few stand for the rest.
+		return tallyOf(e.bindings.bound).names
 	case p == toLead, p == toReportLeader:
 		return []string{e.installed.Namespace}
 	case p != toWrite && p != toReport && p != toScale:

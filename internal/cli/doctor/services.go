@@ -2,13 +2,16 @@ package doctor
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/installation"
+	"servicepods.io/servicepods/internal/marks"
+	"servicepods.io/servicepods/internal/plan"
 	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -27,8 +30,12 @@ type census struct {
 	held tally
 	// scaling counts the enrolled ones that have ScaleDown or OnDemand of their own.
 	scaling tally
-	// blocked counts those whose condition says that a connection cannot wake them.
-	blocked tally
+	// stranded counts those that keep a pod of ours because their namespace has lost its RoleBinding.
+	stranded tally
+	// onDemand holds the namespaces in which a Service has that policy of its own.
+	onDemand sets.Set[string]
+	// blocked has, for a namespace, the condition of a Service that says that a connection cannot wake it.
+	blocked map[string]string
 	// For each covered namespace, behind names a Service that waits for a write of
 	// the controller's, and tended one that does not.
 	behind, tended map[string]string
@@ -37,11 +44,11 @@ type census struct {
 }
 
 func (e *checker) takeCensus(ctx context.Context) census {
-	c := census{behind: map[string]string{}, tended: map[string]string{}, err: e.coverage.err}
+	c := census{behind: map[string]string{}, tended: map[string]string{}, blocked: map[string]string{}, onDemand: sets.New[string](), err: e.coverage.err}
 	if c.err != nil {
 		return c
 	}
-	c.err = eachService(ctx, e.client, func(s *state.Service) {
+	c.err = eachService(ctx, e.client, e.only, func(s *state.Service) {
 		if s.Marks.Finalizer {
 			c.held.add(s)
 		}
@@ -49,8 +56,8 @@ func (e *checker) takeCensus(ctx context.Context) census {
 		if covered && !s.Choices.OptedOut && scales(s.Choices.Creation, s.Choices.Deletion) {
 			c.scaling.add(s)
 		}
-		if covered && s.Serving != nil && s.Serving.Reason == string(diagnosis.WakeBlocked) {
-			c.blocked.add(s)
+		if covered {
+			c.noteTrouble(s)
 		}
 		switch {
 		case s.Terminating():
@@ -75,6 +82,18 @@ func (e *checker) takeCensus(ctx context.Context) census {
 		}
 	})
 	return c
+}
+
+func (c *census) noteTrouble(s *state.Service) {
+	if s.Choices.Creation == marks.OnDemand {
+		c.onDemand.Insert(s.Namespace)
+	}
+	if serving := plan.Stored(s.Serving); serving.Reason == plan.WakeBlocked && c.blocked[s.Namespace] == "" {
+		c.blocked[s.Namespace] = "Service " + s.Name + ": " + strings.TrimPrefix(serving.Text, "a connection cannot wake the application: ")
+	}
+	if backed := plan.Stored(s.Backed); backed.Ready && strings.Contains(backed.Text, plan.LacksBinding) {
+		c.stranded.add(s)
+	}
 }
 
 // marked passes over the namespaces that refuse our writes, which have a result of their own.
@@ -121,7 +140,7 @@ func terminating(services census) installation.Result {
 // leftovers is for a cluster whose controller was deleted without an uninstall.
 func leftovers(ctx context.Context, c client.Reader) installation.Result {
 	var held tally
-	err := eachService(ctx, c, func(s *state.Service) {
+	err := eachService(ctx, c, "", func(s *state.Service) {
 		if s.Marks.Finalizer {
 			held.add(s)
 		}
@@ -135,12 +154,12 @@ func leftovers(ctx context.Context, c client.Reader) installation.Result {
 	return installation.OK.Because("no Service has our finalizer")
 }
 
-func eachService(ctx context.Context, c client.Reader, visit func(*state.Service)) error {
+func eachService(ctx context.Context, c client.Reader, namespace string, visit func(*state.Service)) error {
 	return installation.EachPage(ctx, c, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
 		for _, item := range page.Items {
 			visit(state.NewService(&item))
 		}
-	})
+	}, client.InNamespace(namespace))
 }
 
 // tally counts Services or namespaces, and remembers the first few.

@@ -22,19 +22,20 @@ func scales(creation marks.CreationPolicy, deletion marks.DeletionPolicy) bool {
 }
 
 // workloads checks that the policies ScaleDown and OnDemand can work, if any use them.
-func (e *checker) workloads(ctx context.Context, services census) installation.Result {
+func (e *checker) workloads(ctx context.Context, services census) []installation.Result {
 	switch {
 	case !e.settings.Workloads.Scale:
-		return e.unhonoured(services)
+		return []installation.Result{e.unhonoured(services)}
 	case e.settings.DryRun:
-		return installation.Skipped.Because("under --dry-run no workload is scaled")
+		return []installation.Result{installation.Skipped.Because("under --dry-run no workload is scaled")}
 	}
 	listener := e.wakeService(ctx)
-	if listener.Status != installation.Failed && services.blocked.count > 0 {
-		return installation.Warning.Because("Services that are asleep, and that the holder cannot wake: %s", services.blocked).WithFix(
-			"See why: servicepods status -n NAMESPACE NAME")
+	if listener.Status != installation.Failed {
+		if unable := e.unableToWake(ctx, services); len(unable) > 0 {
+			return unable
+		}
 	}
-	return listener
+	return []installation.Result{listener}
 }
 
 func (e *checker) unhonoured(services census) installation.Result {
