@@ -14,10 +14,23 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-// uninstall runs helm uninstall. The simulated node runs nothing, so it plays the hook's container:
-// the real binary, with the pod's arguments and its ServiceAccount's token. The hook must lack
-// the rights in mayNot.
+// uninstall runs helm uninstall. The hook must lack the rights in mayNot.
 func (r *release) uninstall(t *testing.T, mayNot ...[2]string) {
+	t.Helper()
+	r.uninstallWith(t, func(kubeconfig string, runHook func() error) {
+		for _, request := range mayNot {
+			out, _ := r.Kubectl(t.Context(), "auth", "can-i", request[0], request[1], "--namespace="+r.home.Name, "--kubeconfig="+kubeconfig)
+			if out.Stdout != "no\n" {
+				t.Errorf("may the hook %v? %q %s", request, out.Stdout, out.Stderr)
+			}
+		}
+		must(t, runHook())
+	})
+}
+
+// uninstallWith calls play while Helm waits for the hook. The simulated node runs nothing, so runHook
+// stands in for its container: the real binary, with the pod's arguments and its ServiceAccount's token.
+func (r *release) uninstallWith(t *testing.T, play func(kubeconfig string, runHook func() error)) {
 	t.Helper()
 	done := make(chan error, 1)
 	go func() { done <- r.helm(t.Context(), "uninstall", releaseName) }()
@@ -30,14 +43,10 @@ func (r *release) uninstall(t *testing.T, mayNot ...[2]string) {
 	}
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(*config, kubeconfig))
-	for _, request := range mayNot {
-		out, _ := r.Kubectl(t.Context(), "auth", "can-i", request[0], request[1], "--namespace="+r.home.Name, "--kubeconfig="+kubeconfig)
-		if out.Stdout != "no\n" {
-			t.Errorf("may the hook %v? %q %s", request, out.Stdout, out.Stderr)
-		}
-	}
-	_, err = servicepods(t.Context(), r.User, append(pod.Spec.Containers[0].Args, "--kubeconfig="+kubeconfig)...)
-	must(t, err)
+	play(kubeconfig, func() error {
+		_, err := servicepods(t.Context(), r.User, append(pod.Spec.Containers[0].Args, "--kubeconfig="+kubeconfig)...)
+		return err
+	})
 	r.home.Annotate(&pod, cluster.SimulateKey, string(cluster.Succeeded))
 	must(t, <-done)
 }

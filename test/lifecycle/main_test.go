@@ -58,6 +58,12 @@ func newRelease(t *testing.T) *release {
 // install runs helm install, and starts no replica.
 func (r *release) install(t *testing.T, values ...string) *release {
 	t.Helper()
+	return r.installFrom(t, nil, values...)
+}
+
+// installFrom is install with more of Helm's flags.
+func (r *release) installFrom(t *testing.T, flags []string, values ...string) *release {
+	t.Helper()
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(t.Context())
 		must(t, r.helm(ctx, "uninstall", releaseName, "--no-hooks", "--ignore-not-found", "--cascade=foreground", "--wait"))
@@ -65,8 +71,8 @@ func (r *release) install(t *testing.T, values ...string) *release {
 		_, err := servicepods(ctx, shared.User, "uninstall", "--yes")
 		must(t, err)
 	})
-	values = append(values, "deletionDelay=0", "createDelay=0", "createRate=0", "namespaces={"+r.apps.Name+"}")
-	must(t, r.helm(t.Context(), "install", releaseName, "../../config/chart", "--set="+strings.Join(values, ",")))
+	values = append([]string{"deletionDelay=0", "createDelay=0", "createRate=0", "namespaces={" + r.apps.Name + "}"}, values...)
+	must(t, r.helm(t.Context(), append([]string{"install", releaseName, "../../config/chart", "--set=" + strings.Join(values, ",")}, flags...)...))
 	var err error
 	r.Installation, err = r.Adopt(t.Context(), r.home.Name, fullname)
 	must(t, err)
