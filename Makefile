@@ -54,6 +54,7 @@ APISERVER_TESTS := \
 	lifecycle/TestAMissingGuardIsReported \
 	lifecycle/TestDryRunListsWhatUninstallThenDoes \
 	lifecycle/TestHelmUninstallLeavesNothing \
+	lifecycle/TestScopeNamespaces \
 	cli/TestPlanASelectorChange \
 	cli/TestWatchSurvivesExpiry
 
