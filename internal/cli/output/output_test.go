@@ -53,3 +53,42 @@ func TestFlagTakesOnlyWhatIsOffered(t *testing.T) {
 		t.Errorf("got %q, %v", flag.Format, err)
 	}
 }
+
+func TestFittedWrapsAndCutsNothing(t *testing.T) {
+	x := func(n int) string { return strings.Repeat("x", n) }
+	for name, tc := range map[string]struct {
+		rows [][]string
+		want []string
+	}{
+		"a full line": {[][]string{{"a", "b", x(46) + " " + x(45)}}, []string{"a   b   " + x(46) + " " + x(45)}},
+		"one more":    {[][]string{{"a", "b", x(46) + " " + x(46)}}, []string{"a   b   " + x(46), "          " + x(46)}},
+		"paragraphs":  {[][]string{{"a", "b", "one", "two"}, {"cc", "d", ""}}, []string{"a    b   one", "         two", "cc   d"}},
+		"a long word": {[][]string{{"a", "b", x(100)}}, []string{"a   b   " + x(90), "          " + x(10)}},
+		"wide letters": {
+			[][]string{{"a", "b", strings.Repeat("語", 47)}}, []string{"a   b   " + strings.Repeat("語", 45), "          語語"},
+		},
+		"long names":      {[][]string{{x(70), "b", x(30)}, {x(70), "b", "fits"}}, []string{x(70) + "   b", "    " + x(30), x(70) + "   b   fits"}},
+		"very long names": {[][]string{{x(63), x(63), "c"}, {"a", "b", "c"}}, []string{x(63), x(63), "    c", "a b", "    c"}},
+		"control codes":   {[][]string{{"a\x1b", "b", "c\n\u202ed"}}, []string{"a    b   c d"}},
+	} {
+		table := NewFitted(Column{}, Column{}, Column{})
+		for _, row := range tc.rows {
+			table.Row(row...)
+		}
+		var got strings.Builder
+		if err := table.Write(&got); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(strings.Join(tc.want, "\n")+"\n", got.String()); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestALongCommandCanBePasted(t *testing.T) {
+	name := strings.Repeat("x", 63)
+	want := "  kubectl -n " + name + " logs \\\n    pod/" + name + " --previous"
+	if diff := cmp.Diff(want, Command("kubectl -n "+name+" logs pod/"+name+" --previous")); diff != "" {
+		t.Error(diff)
+	}
+}

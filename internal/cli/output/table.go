@@ -32,13 +32,17 @@ type Table struct {
 func NewTable(w io.Writer, columns ...Column) *Table {
 	t := &Table{writer: printers.GetNewTabWriter(w), columns: columns}
 	if columns[0].Name != "" {
-		names := make([]string, len(columns))
-		for i, column := range columns {
-			names[i] = column.Name
-		}
-		t.Row(names...)
+		t.Row(names(columns)...)
 	}
 	return t
+}
+
+func names(columns []Column) []string {
+	all := make([]string, len(columns))
+	for i, column := range columns {
+		all[i] = column.Name
+	}
+	return all
 }
 
 // Row adds a row, which has a cell for every column, hidden or not.
