@@ -29,8 +29,8 @@ func TestADelayedDeletionFromStartToCancellation(t *testing.T) {
 	status := func(args ...string) string {
 		return run(t, env.User, 0, "", append([]string{"status", "-n", ns.Name}, args...)...).Stdout
 	}
-	contains(t, status(), "DELETION DELAY", "Unowned 1h0m0s True")
-	contains(t, status("web"), "Deletion delay: 1h0m0s (namespace)", "bare Ready <none> deleted after 1h0m0s")
+	contains(t, status("-o", "wide"), "DELETION DELAY", "Unowned (flag) 1h0m0s (namespace) True")
+	contains(t, status("web", "-o", "wide"), "Deletion delay: 1h0m0s (namespace)", "bare Ready <none> deleted after 1h0m0s")
 	contains(t, status("web", "-o", "json"), `"delay": "1h0m0s"`)
 
 	f := plan(t, env.User, ns, "", "--delete=web")

@@ -21,21 +21,21 @@ func TestStatusSaysWhyAndWhatToRun(t *testing.T) {
 
 	kubectl := "kubectl -n " + ns.Name + " "
 	const scale = "scale deployment/shop --replicas=1"
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout, "Not serving: "+
-		"api: CrashLooping: pod api-1 keeps crashing in container app "+kubectl+"logs pod/api-1 -c app --previous "+
-		"idle: ScaledToZero: Deployment shop is scaled to zero "+kubectl+scale+" "+
-		"typo: SelectorMismatch: the selector has app=shpo; Deployment shop has app=shop "+kubectl+"edit service/typo")
-	contains(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout, "Serving: False Diagnosis: ScaledToZero: Deployment shop is scaled to zero Next: "+kubectl+scale)
+	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
+		"api CrashLooping pod api-1 keeps crashing in container app", "idle ScaledToZero Deployment shop is scaled to zero",
+		"typo SelectorMismatch the selector has app=shpo; Deployment shop has app=shop",
+		"Next: "+kubectl+"logs pod/api-1 -c app --previous "+kubectl+scale+" "+kubectl+"edit service/typo")
+	contains(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero Cause: Deployment shop is scaled to zero Next: "+kubectl+scale)
 
 	// Someone who may not read Deployments is given the controller's diagnosis, not NoPods.
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
-	contains(t, run(t, narrow, 0, "", "status", "idle", "-n", ns.Name).Stdout, "Diagnosis: ScaledToZero")
+	contains(t, run(t, narrow, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero")
 
 	ns.Kubectl("", strings.Fields(scale)...)
 	ns.AwaitServing("idle", metav1.ConditionTrue, "")
 	page := run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout
-	if contains(t, page, "Serving: True"); strings.Contains(page, "Diagnosis") {
-		t.Errorf("a Service that is serving has a diagnosis:\n%s", page)
+	if contains(t, page, "State: Serving"); strings.Contains(page, "Next:") {
+		t.Errorf("a Service that is serving has something to mend:\n%s", page)
 	}
 }
 

@@ -172,7 +172,7 @@ func viewer(more ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
 		Verbs:     []string{"get", "list", "watch"},
 		APIGroups: []string{"", "apps", "batch", "policy", "discovery.k8s.io", "networking.k8s.io"},
 		Resources: []string{
-			"services", "pods", "namespaces", "poddisruptionbudgets", "endpointslices", "networkpolicies",
+			"services", "pods", "namespaces", "poddisruptionbudgets", "endpointslices", "networkpolicies", "ingresses", "events",
 			"deployments", "replicasets", "replicationcontrollers", "statefulsets", "daemonsets", "jobs", "cronjobs",
 		},
 	})

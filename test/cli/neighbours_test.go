@@ -90,7 +90,7 @@ func TestPlanSparesWhatOthersLookAfter(t *testing.T) {
 	f.expect(t, "spark Enroll", "spark None NotNeeded", "idle Enroll", "idle None ControllerOwned", "web Enroll", "web None NotNeeded")
 	f.expectDeletable(t, "bare [web] [web]")
 	f.comesTrue(t, ns, apply(ns, text))
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout, "spark app=spark <none> IfNoWorkload Created (owner)")
+	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "spark app=spark <none> IfNoWorkload (flag) Created (owner)")
 
 	f = plan(t, env.User, ns, "", "--delete=spark,web")
 	f.expect(t, "spark Release", "spark Keep driver OwnsService", "spark Keep executor ServiceOwned",

@@ -34,7 +34,7 @@ func TestAsAKubectlPlugin(t *testing.T) {
 		return string(out)
 	}
 
-	contains(t, kubectl(0, "servicepods", "status", "-n", ns.Name), "web app=web")
+	contains(t, kubectl(0, "servicepods", "status", "-n", ns.Name, "-o", "wide"), "web app=web")
 	contains(t, kubectl(1, "servicepods", "plan", "-n", ns.Name, "--delete", "web"), "web Release")
 	contains(t, kubectl(0, "servicepods", "plan", "--help"), "Usage: kubectl servicepods plan", "| kubectl servicepods plan -n shop")
 

@@ -23,12 +23,12 @@ func TestStatus(t *testing.T) {
 	ns.Settle()
 
 	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
-		"NAME SELECTOR PENDING CREATION DELETION BACKED REASON idle app=idle <none> IfNoPods Unowned True Placeholder "+
-			"out app=out <none> IfNoPods Unowned - OptedOut web app=web <none> IfNoPods Unowned True ExistingPods")
+		"NAME STATE CAUSE idle NoPods no pod or workload matches the selector; only a placeholder answers "+
+			"out LeftOut the Service has opted out web Serving 2 pods are ready")
 
 	wide := run(t, env.User, 0, "", "status", "-A", "-l", "test="+ns.Name, "-o", "wide").Stdout
 	contains(t, wide, ns.Name+" web app=web <none> IfNoPods (namespace) Unowned (flag) True ExistingPods pods that servicepods did not create are ready")
-	if lines := strings.Count(wide, "\n"); lines != 2 {
+	if lines := strings.Count(wide, "\n"); lines != 5 {
 		t.Errorf("-l left %d lines:\n%s", lines, wide)
 	}
 
@@ -42,7 +42,8 @@ func TestStatus(t *testing.T) {
 settings: {source: Controller, creationPolicy: IfNoWorkload, deletionPolicy: Unowned, deletionDelay: 0s}
 scheduled: []
 services:
-- {namespace: NS, name: idle, selector: app=idle, backed: true, reason: Placeholder, message: a placeholder pod answers,
+- {namespace: NS, name: idle, state: NoPods, cause: no pod or workload matches the selector; only a placeholder answers,
+   selector: app=idle, backed: true, reason: Placeholder, message: a placeholder pod answers,
    serving: false, diagnosis: {reason: NoPods, message: no pod or workload matches the selector, next: kubectl -n NS get pods --show-labels},
    creationPolicy: {value: IfNoPods, from: namespace}, deletionPolicy: {value: Unowned, from: flag}, deletionDelay: {value: 0s, from: flag},
    endpoints: [{address: IP, ports: "http:8080/TCP", ready: true, pod: POD, node: simulated}],
@@ -58,9 +59,10 @@ services:
 	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-l", "a=b").Stderr, "No Services in namespace "+ns.Name+" with labels a=b.")
 
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
-	out := run(t, narrow, 0, "", "status", "-n", ns.Name)
-	contains(t, out.Stdout, "web app=web <none> IfNoWorkload Unowned 1m0s True ExistingPods")
-	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets")
+	out := run(t, narrow, 0, "", "status", "-n", ns.Name, "-o", "wide")
+	contains(t, out.Stdout, "web Serving 2 pods are ready", "web app=web <none> IfNoWorkload (flag) Unowned (flag) 1m0s (flag) True ExistingPods")
+	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets",
+		"you may not list Ingresses in namespace "+ns.Name+": they are left out", "using the defaults")
 	contains(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
 }
 
@@ -72,8 +74,8 @@ func TestWorkThatAnOutageLeftPending(t *testing.T) {
 	ns.SetSelector("web", "app=new")
 	ns.Create(kit.Service("late", "app=late"))
 
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout, "late app=late Enroll", "web app=new Advance")
-	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Pending: Advance: the selector changes from app=old to app=new", "old Ready")
+	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "late app=late Enroll", "web app=new Advance")
+	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Pending: the selector changes from app=old to app=new", "old Ready")
 	// A change is not charged with what would happen anyway.
 	plan(t, env.User, ns, manifests(t, kit.Pod("unrelated", "app=none"))).expect(t)
 	f := plan(t, env.User, ns, "")
@@ -90,6 +92,6 @@ func TestStatusAgreesOnABlockedWorkload(t *testing.T) {
 	ns.AwaitBacked("web", metav1.ConditionFalse, "WorkloadBlocked", "its events say why")
 
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
-	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Backed: False Reason: WorkloadBlocked:")
-	contains(t, run(t, narrow, 0, "", "status", "web", "-n", ns.Name).Stdout, "Backed: False Reason: WorkloadBlocked:", "its events say why")
+	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:")
+	contains(t, run(t, narrow, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:", "its events say why")
 }

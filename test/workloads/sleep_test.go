@@ -56,7 +56,8 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	text := run(t, env.User, 0, "status", "-A").Stdout
 	namespaces, _, _ := strings.Cut(text, "\n\n")
 	wantText(t, namespaces, "NAMESPACE STATE FOR DETAIL", a.Name+" Asleep")
-	if _, faults, _ := strings.Cut(text, "Not serving:"); strings.Contains(faults, a.Name+"/shop") {
+	wantText(t, text, a.Name+" shop Asleep")
+	if _, faults, _ := strings.Cut(text, "Next:"); strings.Contains(faults, a.Name+" scale") {
 		t.Errorf("healthy sleep is listed as a fault:\n%s", faults)
 	}
 	type row struct {

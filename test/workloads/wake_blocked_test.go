@@ -41,7 +41,7 @@ func TestANetworkPolicyBlocksUntilTheSampleIsApplied(t *testing.T) {
 	awaitRoutes(t, holder, env.Controller)
 	holder.Visit(env.Controller, "shop")
 	ns.AssertCount(shop, "0")
-	wantText(t, printed(t, ns, "", "status"), "shop: WakeBlocked")
+	wantText(t, printed(t, ns, "", "status"), "shop WakeBlocked")
 	wantText(t, printed(t, ns, "", "plan", "-f", samplePolicy), "shop Join")
 	wantText(t, run(t, env.User, 0, "doctor", "--namespace="+ns.Name).Stdout, "cannot wake: Service shop:", "NetworkPolicy only-front")
 
@@ -70,7 +70,7 @@ func TestARefusedHolderOrSliceShowsInTheConditions(t *testing.T) {
 			ns.Create(server("shop", "app=shop", 0), kit.Service("shop", "app=shop", kit.OnDemand))
 			ns.AwaitBacked("shop", metav1.ConditionFalse, "CreateFailed", refusal)
 			ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", refusal)
-			wantText(t, printed(t, ns, "", "status"), "shop: WakeBlocked", refusal)
+			wantText(t, printed(t, ns, "", "status"), "shop WakeBlocked", refusal)
 
 			lift()
 			awaitAsleep(ns, "shop")

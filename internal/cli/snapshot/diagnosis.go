@@ -11,13 +11,16 @@ import (
 func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
 	fresh, stored := p.Diagnosis, plan.Stored(p.Service.Serving)
 	known := diagnosis.Diagnosis{Serving: stored.Ready, Reason: diagnosis.Reason(stored.Reason), Message: stored.Text}
+	// OnDemand may be the default of a controller whose settings the user may not read.
+	mayBeAsleep := p.Asleep() || fresh.Reason == diagnosis.ScaledToZero && s.Settings.Source == Forbidden
 	switch {
 	case stored == plan.Backing{}, fresh.Reason == known.Reason:
 	case s.Time.Before(fresh.DoubtedUntil):
 		known.Subject = fresh.Subject
 		return known
-	case p.Asleep() && !p.Holding.Joined && known.Reason == diagnosis.WakeBlocked:
+	case mayBeAsleep && !p.Holding.Joined && known.Reason == diagnosis.WakeBlocked:
 		return known
+	case fresh.Serving:
 	case s.incomplete && stored.Ready:
 		return diagnosis.Diagnosis{Serving: true}
 	case s.incomplete:

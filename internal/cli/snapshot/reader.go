@@ -30,6 +30,15 @@ type Reader struct {
 	Overrides Overrides
 	// Warn tells the user where an answer may not be what it seems.
 	Warn func(format string, args ...any)
+	// Quiet leaves out the warnings that bear only on what the controller will do: that the
+	// user may not read its settings, or PodTemplates. Kubernetes' edit role may read neither.
+	Quiet bool
+}
+
+func (r *Reader) warnUnlessQuiet(format string, args ...any) {
+	if !r.Quiet {
+		r.Warn(format, args...)
+	}
 }
 
 // Scope says which Services a command is about.
@@ -92,7 +101,7 @@ func (r *Reader) MayAll(ctx context.Context, requests ...authorizationv1.Resourc
 
 // Read takes a snapshot of the given namespaces, where "" stands for all of them.
 func (r *Reader) Read(ctx context.Context, namespaces ...string) (*Snapshot, error) {
-	s := &Snapshot{Time: time.Now(), Cluster: &state.Cluster{}, warn: r.Warn, templatesUnread: sets.New[string](), Absent: sets.New[string]()}
+	s := &Snapshot{Time: time.Now(), Cluster: &state.Cluster{}, warn: r.warnUnlessQuiet, templatesUnread: sets.New[string](), Absent: sets.New[string]()}
 	var err error
 	if s.planner.Settings, s.Settings, err = r.settings(ctx); err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func (r *Reader) settings(ctx context.Context) (settings.Settings, Settings, err
 	installed, err := installation.Find(ctx, r.Client, "")
 	if unconfirmed, ok := errors.AsType[*installation.UnconfirmedError](err); ok {
 		told.unconfirmed = true
-		r.Warn("not using the settings of Deployment %s: anyone can give a Deployment our labels, "+
+		r.warnUnlessQuiet("not using the settings of Deployment %s: anyone can give a Deployment our labels, "+
 			"and you may not get the MutatingWebhookConfiguration that names the controller", unconfirmed.Candidates)
 	} else if apierrors.IsForbidden(err) {
 		if usual, usualErr := installation.Find(ctx, r.Client, installation.UsualNamespace); usualErr == nil {

@@ -42,7 +42,7 @@ func (r Report) writeHolders(w io.Writer) error {
 		return nil
 	}
 	fmt.Fprintln(w)
-	table := output.NewTable(w, []output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "HOLDER"}, {Name: "STATE"}, {Name: "SERVICES JOINED"}}...)
+	table := output.NewFitted([]output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "HOLDER"}, {Name: "STATE"}, {Name: "SERVICES JOINED"}}...)
 	for _, h := range r.Holders {
 		shown := string(h.State)
 		if h.Retired {
@@ -50,5 +50,5 @@ func (r Report) writeHolders(w io.Writer) error {
 		}
 		table.Row(h.Namespace, h.Pod, shown, strconv.Itoa(len(h.Services)))
 	}
-	return table.Flush()
+	return table.Write(w)
 }

@@ -30,7 +30,7 @@ func (r Report) writeNamespaces(w io.Writer) error {
 	if len(r.Namespaces) == 0 || r.scope.Name != "" {
 		return nil
 	}
-	table := output.NewTable(w, []output.Column{{Name: "NAMESPACE"}, {Name: "STATE"}, {Name: "FOR"}, {Name: "DETAIL"}}...)
+	table := output.NewFitted([]output.Column{{Name: "NAMESPACE"}, {Name: "STATE"}, {Name: "FOR"}, {Name: "DETAIL"}}...)
 	for _, n := range r.Namespaces {
 		age := "-"
 		if !n.Since.IsZero() {
@@ -38,7 +38,7 @@ func (r Report) writeNamespaces(w io.Writer) error {
 		}
 		table.Row(n.Name, string(n.State), age, n.Message)
 	}
-	if err := table.Flush(); err != nil {
+	if err := table.Write(w); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(w)

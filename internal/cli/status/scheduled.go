@@ -29,15 +29,17 @@ func (r Report) writeScheduled(w io.Writer, wide bool) error {
 	if len(r.Scheduled) == 0 {
 		return nil
 	}
-	if len(r.Services) > 0 {
+	if len(r.Services)+len(r.Ingresses) > 0 {
 		fmt.Fprintln(w)
 	}
-	table := output.NewTable(w, []output.Column{
-		{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "SCHEDULED POD"}, {Name: "DELETE AFTER"},
-		{Name: "SERVICE"}, {Name: "RETIRED SELECTOR", Hidden: !wide},
-	}...)
-	for _, s := range r.Scheduled {
-		table.Row(s.Namespace, s.Pod, s.DeleteAfter.Format(time.RFC3339), s.Service, string(s.Selector))
+	columns := []output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "SCHEDULED POD"}, {Name: "DELETE AFTER"}, {Name: "SERVICE"}}
+	if wide {
+		columns = append(columns, output.Column{Name: "RETIRED SELECTOR"})
 	}
-	return table.Flush()
+	table := output.NewFitted(columns...)
+	for _, s := range r.Scheduled {
+		cells := []string{s.Namespace, s.Pod, s.DeleteAfter.Format(time.RFC3339), s.Service, string(s.Selector)}
+		table.Row(cells[:len(columns)]...)
+	}
+	return table.Write(w)
 }

@@ -1,4 +1,4 @@
-// Package status shows how Services stand: who backs each and why, and what
+// Package status shows how Services stand: whether each answers, why not, and what
 // servicepods has yet to do about it.
 package status
 
@@ -25,6 +25,7 @@ type Report struct {
 	Settings   snapshot.Settings `json:"settings"`
 	Namespaces []Namespace       `json:"namespaces,omitempty"`
 	Services   []Service         `json:"services"`
+	Ingresses  []IngressFault    `json:"ingresses,omitempty"`
 	Scheduled  []ScheduledPod    `json:"scheduled"`
 	ScaledDown []ScaledDown      `json:"scaledDown,omitempty"`
 	Holders    []Holder          `json:"holders,omitempty"`
@@ -36,6 +37,8 @@ type Report struct {
 type Service struct {
 	Namespace string       `json:"namespace"`
 	Name      string       `json:"name"`
+	State     State        `json:"state"`
+	Cause     string       `json:"cause"`
 	Selector  labelset.Set `json:"selector"`
 	Pending   *Pending     `json:"pending,omitempty"`
 	Creation  Policy       `json:"creationPolicy"`
@@ -49,6 +52,8 @@ type Service struct {
 	// Serving is nil where Backed is, and Diagnosis unless Serving is false.
 	Serving   *bool      `json:"serving,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// Probes is nil unless they were asked for.
+	Probes []Probe `json:"probes,omitempty"`
 
 	// Endpoints and Pods are nil unless the Service was asked for by name.
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
@@ -56,10 +61,11 @@ type Service struct {
 	// Workloads is nil unless, besides, the deletion policy is ScaleDown.
 	Workloads []Workload `json:"workloads,omitzero"`
 
+	record *state.Service
+	// running are the application's pods that could answer: the ready ones, if there are any.
+	running []*state.Pod
 	source  string
 	delayed bool
-	// asleep means that it is not serving, and that this is no fault: a connection wakes it.
-	asleep bool
 }
 
 // Pending is a change that the controller has yet to act on.
@@ -125,12 +131,14 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 		return Report{}, err
 	}
 	report := Report{Settings: seen.Settings, Services: []Service{}, Scheduled: []ScheduledPod{}, scope: scope}
+	all := map[state.Key]*state.Service{}
 	seen.Cluster.Each(func(namespace string, ix *state.Index) {
 		for _, service := range snapshot.Services(ix) {
+			all[service.Key()] = service
 			if !inScope(service.Key()) {
 				continue
 			}
-			status := newService(seen, seen.Plan(ix, service))
+			status := newService(seen, ix, seen.Plan(ix, service))
 			if scope.Name != "" {
 				status.Endpoints = endpoints(ix, service)
 				deletion := seen.Plan(ix, seen.AsEnrolled(ix, service).AsDeleted(service.Orphaning))
@@ -151,13 +159,19 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 		}
 		report.ScaledDown = append(report.ScaledDown, scaledDown(ix, unattached.With(plan.ScaleDown), inScope)...)
 	})
+	report.Ingresses = readIngressFaults(ctx, reader, scope, all, inScope)
 	if scope.Name != "" && len(report.Services)+len(report.Scheduled)+len(report.ScaledDown) == 0 {
-		return Report{}, fmt.Errorf("there is no Service %s %s", scope.Name, scope)
+		var wanted string
+		if len(report.Ingresses) > 0 {
+			wanted = ", though Ingress " + report.Ingresses[0].Name + " names it"
+		}
+		return Report{}, fmt.Errorf("there is no Service %s %s%s", scope.Name, scope, wanted)
 	}
-	return report, nil
+	report.addEvents(ctx, reader)
+	return report, ctx.Err()
 }
 
-func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
+func newService(seen *snapshot.Snapshot, ix *state.Index, p plan.Plan) Service {
 	service := p.Service
 	status := Service{
 		Namespace: service.Namespace,
@@ -167,6 +181,8 @@ func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 		Deletion:  Policy{string(p.Policies.Deletion), p.Policies.DeletionFrom},
 		Delay:     Policy{p.Policies.Delay.String(), p.Policies.DelayFrom},
 		Problems:  p.Problems,
+		record:    service,
+		running:   runningPods(ix, service),
 	}
 	status.delayed = p.Policies.Delay > 0
 	if service.Source.Kind() != marks.Placeholder {
@@ -183,10 +199,9 @@ func newService(seen *snapshot.Snapshot, p plan.Plan) Service {
 		status.Backed = &p.Backed.Ready
 	}
 	p.Diagnosis = seen.Diagnosis(p)
-	status.diagnose(service, p.Diagnosis, p.Backed)
-	status.asleep = p.Asleep()
 	why := cmp.Or(p.Backed.Why, p.LeftOut, plan.Why{Reason: plan.Terminating, Text: "the Service is being deleted, and servicepods has let it go"})
 	status.Reason, status.Message = why.Reason, printable.Line(why.Text, textLimit)
+	status.diagnose(ix, p)
 	return status
 }
 

@@ -4,21 +4,27 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/cli/output"
+	"servicepods.io/servicepods/internal/cli/snapshot"
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/plan"
 )
 
 // WriteText implements output.Result: a row for each namespace that can sleep and for each
-// Service, or a page for the
-// one that was named, and then the pods whose deletion is scheduled, the workloads
-// that are scaled down, and the holders.
+// Service, or a page for the one that was named, and then the Ingresses that lead nowhere,
+// the pods whose deletion is scheduled, the workloads that are scaled down, and the holders.
 func (r Report) WriteText(w io.Writer, wide bool) error {
 	if err := r.writeNamespaces(w); err != nil {
 		return err
 	}
 	if err := r.writeServices(w, wide); err != nil {
+		return err
+	}
+	if err := r.writeIngresses(w); err != nil {
 		return err
 	}
 	if err := r.writeScheduled(w, wide); err != nil {
@@ -35,13 +41,79 @@ func (r Report) writeServices(w io.Writer, wide bool) error {
 	case len(r.Services) == 0:
 		return nil
 	case r.scope.Name != "":
-		return r.Services[0].writePage(w)
+		return r.Services[0].writePage(w, wide, r.Settings.Source == snapshot.Forbidden)
 	}
+	table := output.NewFitted([]output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "NAME"}, {Name: "STATE"}, {Name: "CAUSE"}}...)
+	for _, s := range r.Services {
+		cells := []string{s.Namespace, s.Name, string(s.State), s.Cause}
+		for _, n := range s.notes() {
+			cells = append(cells, n.label+" "+n.text)
+		}
+		table.Row(cells...)
+	}
+	if err := table.Write(w); err != nil {
+		return err
+	}
+	if err := r.writeNext(w); err != nil || !wide {
+		return err
+	}
+	return r.writePolicies(w)
+}
+
+// note is a finding that follows a Service's cause.
+type note struct{ label, text string }
+
+func (s Service) notes() (all []note) {
+	if d := s.Diagnosis; d != nil && d.Event != nil && !strings.Contains(s.Cause, d.Event.Message) {
+		all = append(all, note{"Event:", d.Event.String()})
+	}
+	for _, text := range s.describeProbes() {
+		all = append(all, note{"Probe:", text})
+	}
+	for _, problem := range s.Problems {
+		all = append(all, note{"Warning:", problem})
+	}
+	if failures := []plan.Reason{plan.CreateFailed, plan.PodFailing}; slices.Contains(failures, s.Reason) && s.State == State(diagnosis.NoPods) {
+		all = append(all, note{"Warning:", s.Message})
+	}
+	// Enrolling touches no pod, and under settings that are only assumed it may never come.
+	if s.Pending != nil && s.Pending.Step != plan.Enroll {
+		all = append(all, note{"Pending:", s.Pending.Message})
+	}
+	return all
+}
+
+// next is empty where there is nothing to mend.
+func (s Service) next() string {
+	if s.Diagnosis == nil || s.State == Asleep || s.State == BeingDeleted {
+		return ""
+	}
+	return s.Diagnosis.Next
+}
+
+// writeNext follows the table, where a command could not be wrapped and still be pasted.
+func (r Report) writeNext(w io.Writer) error {
+	heading, written := "\nNext:\n", sets.New("")
+	for _, s := range r.Services {
+		if written.Has(s.next()) {
+			continue
+		}
+		if _, err := fmt.Fprintln(w, heading+output.Command(s.next())); err != nil {
+			return err
+		}
+		heading = ""
+		written.Insert(s.next())
+	}
+	return nil
+}
+
+func (r Report) writePolicies(w io.Writer) error {
+	fmt.Fprintln(w)
 	anyDelayed := slices.ContainsFunc(r.Services, func(s Service) bool { return s.delayed })
 	table := output.NewTable(w, []output.Column{
 		{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "NAME"}, {Name: "SELECTOR"}, {Name: "PENDING"},
 		{Name: "CREATION"}, {Name: "DELETION"}, {Name: "DELAY", Hidden: !anyDelayed},
-		{Name: "BACKED"}, {Name: "REASON"}, {Name: "MESSAGE", Hidden: !wide},
+		{Name: "BACKED"}, {Name: "REASON"}, {Name: "MESSAGE"},
 	}...)
 	for _, s := range r.Services {
 		var step plan.Step
@@ -49,20 +121,12 @@ func (r Report) writeServices(w io.Writer, wide bool) error {
 			step = s.Pending.Step
 		}
 		table.Row(s.Namespace, s.Name, output.OrNone(s.Selector), output.OrNone(step),
-			s.Creation.cell(wide), s.Deletion.cell(wide), s.Delay.cell(wide), statusCell(s.Backed), string(s.Reason), s.Message)
+			s.Creation.cell(), s.Deletion.cell(), s.Delay.cell(), statusCell(s.Backed), string(s.Reason), s.Message)
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	return r.writeDiagnoses(w)
+	return table.Flush()
 }
 
-func (p Policy) cell(withOrigin bool) string {
-	if withOrigin || p.From == plan.FromRestriction || p.From == plan.FromOwner || p.From == plan.FromDoubt {
-		return fmt.Sprintf("%s (%s)", p.Value, p.From)
-	}
-	return p.Value
-}
+func (p Policy) cell() string { return fmt.Sprintf("%s (%s)", p.Value, p.From) }
 
 func statusCell(status *bool) string {
 	switch {
@@ -72,84 +136,4 @@ func statusCell(status *bool) string {
 		return "True"
 	}
 	return "False"
-}
-
-func (s Service) writePage(w io.Writer) error {
-	pending := ""
-	if s.Pending != nil {
-		pending = fmt.Sprintf("%s: %s", s.Pending.Step, s.Pending.Message)
-	}
-	fields := output.NewTable(w, output.Column{}, output.Column{})
-	fields.Row("Name:", s.Name)
-	fields.Row("Namespace:", s.Namespace)
-	fields.Row("Selector:", output.OrNone(s.Selector))
-	fields.Row("Pending:", output.OrNone(pending))
-	fields.Row("Creation policy:", s.Creation.cell(true))
-	fields.Row("Deletion policy:", s.Deletion.cell(true))
-	fields.Row("Deletion delay:", s.Delay.cell(true))
-	if s.source != "" {
-		fields.Row("Creates:", s.source)
-	}
-	if s.Backed != nil {
-		fields.Row("Backed:", statusCell(s.Backed))
-	}
-	fields.Row("Reason:", fmt.Sprintf("%s: %s", s.Reason, s.Message))
-	if s.Serving != nil {
-		fields.Row("Serving:", statusCell(s.Serving))
-	}
-	if d := s.Diagnosis; d != nil {
-		fields.Row("Diagnosis:", fmt.Sprintf("%s: %s", d.Reason, d.Message))
-		fields.Row("Next:", d.Next)
-	}
-	for _, problem := range s.Problems {
-		fields.Row("Problem:", problem)
-	}
-	if err := fields.Flush(); err != nil {
-		return err
-	}
-	if err := s.writeEndpoints(w); err != nil {
-		return err
-	}
-	if err := s.writePods(w); err != nil {
-		return err
-	}
-	return s.writeWorkloads(w)
-}
-
-func (s Service) writeEndpoints(w io.Writer) error {
-	if len(s.Endpoints) == 0 {
-		_, err := fmt.Fprintln(w, "\nNo endpoints.")
-		return err
-	}
-	fmt.Fprintln(w)
-	table := output.NewTable(w, []output.Column{{Name: "ENDPOINT"}, {Name: "PORTS"}, {Name: "READY"}, {Name: "POD"}, {Name: "NODE"}}...)
-	for _, e := range s.Endpoints {
-		table.Row(e.Address, output.OrNone(e.Ports), strconv.FormatBool(e.Ready), output.OrNone(e.Pod), output.OrNone(e.Node))
-	}
-	return table.Flush()
-}
-
-func (s Service) writePods(w io.Writer) error {
-	if len(s.Pods) == 0 {
-		_, err := fmt.Fprintln(w, "\nNo pods.")
-		return err
-	}
-	fmt.Fprintln(w)
-	table := output.NewTable(w, []output.Column{{Name: "POD"}, {Name: "STATE"}, {Name: "OWNER"}, {Name: "IF THE SERVICE IS DELETED"}}...)
-	for _, pod := range s.Pods {
-		table.Row(pod.Name, string(pod.State), output.OrNone(pod.Owner), pod.OnDelete.cell())
-	}
-	return table.Flush()
-}
-
-func (f *Fate) cell() string {
-	switch {
-	case f == nil:
-		return "not affected"
-	case f.Delay != "":
-		return "deleted after " + f.Delay
-	case f.Deleted:
-		return "deleted"
-	}
-	return "kept: " + f.Message
 }

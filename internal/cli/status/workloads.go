@@ -66,12 +66,12 @@ func workloads(deletion plan.Actions) []Workload {
 	return all
 }
 
-func (s Service) writeWorkloads(w io.Writer) error {
+func (s Service) writeWorkloads(w io.Writer, fate string) error {
 	if len(s.Workloads) == 0 {
 		return nil
 	}
 	fmt.Fprintln(w)
-	table := output.NewTable(w, []output.Column{{Name: "WORKLOAD"}, {Name: "IF THE SERVICE IS DELETED"}}...)
+	table := output.NewFitted([]output.Column{{Name: "WORKLOAD"}, {Name: fate}}...)
 	for _, workload := range s.Workloads {
 		switch {
 		case workload.Delay != "":
@@ -82,17 +82,17 @@ func (s Service) writeWorkloads(w io.Writer) error {
 			table.Row(workload.Name, "not scaled: "+workload.Message)
 		}
 	}
-	return table.Flush()
+	return table.Write(w)
 }
 
 func (r Report) writeScaledDown(w io.Writer) error {
 	if len(r.ScaledDown) == 0 {
 		return nil
 	}
-	if len(r.Services)+len(r.Scheduled) > 0 {
+	if len(r.Services)+len(r.Ingresses)+len(r.Scheduled) > 0 {
 		fmt.Fprintln(w)
 	}
-	table := output.NewTable(w, []output.Column{
+	table := output.NewFitted([]output.Column{
 		{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "WORKLOAD"}, {Name: "SCALED TO ZERO"}, {Name: "COMES BACK TO"},
 	}...)
 	for _, s := range r.ScaledDown {
@@ -102,5 +102,5 @@ func (r Report) writeScaledDown(w io.Writer) error {
 		}
 		table.Row(s.Namespace, s.Workload, when, strconv.Itoa(int(s.Replicas)))
 	}
-	return table.Flush()
+	return table.Write(w)
 }

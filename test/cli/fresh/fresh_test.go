@@ -42,7 +42,8 @@ func TestPlanBeforeInstalling(t *testing.T) {
 	expect(c.User, 1, "plan -A --creation-policy=Never", "with your --creation-policy", "create 0.")
 	expect(c.User, 0, "plan -A --exclude-namespaces="+ns.Name, "No changes.")
 	expect(c.User, 1, "plan --delete=web -n "+ns.Name, "web Schedule bare")
-	expect(c.User, 0, "status -n "+ns.Name, "idle app=idle Enroll")
+	expect(c.User, 0, "status -n "+ns.Name, "servicepods is not installed.", "idle NoPods")
+	expect(c.User, 0, "status -o wide -n "+ns.Name, "idle app=idle Enroll")
 
 	installation, err := c.Install(t.Context())
 	if err != nil {
