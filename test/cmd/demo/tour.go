@@ -44,7 +44,7 @@ func tour(ctx context.Context, t *terminal) error {
 	t.run(ctx, "kubectl create service clusterip api --tcp=80:8080")
 	t.run(ctx, "kubectl wait service/api --for=condition=servicepods.io/Backed --timeout=2m")
 	t.logged(ctx, `"api-debug"`, "address")
-	t.watch(ctx, "servicepods status", has(`^api .*ExistingPods`), has(`^web .*Placeholder`))
+	t.watch(ctx, "servicepods status", has(`^api +Serving `), has(`^web +NoPods .*only a placeholder answers`))
 
 	deploymentPod := has(`^api-\w+-\w{5} .*Running.* api$`)
 
@@ -68,7 +68,7 @@ func tour(ctx context.Context, t *terminal) error {
 	t.watch(ctx, "kubectl events --for=service/api", has(`api-debug`), has(`owned by ReplicaSet`))
 
 	t.heading("7. A Service that does not answer says why")
-	const typo, diagnosis = "kubectl expose deployment api --port=80 --selector=app=aip", `SelectorMismatch: .*app=aip; Deployment api has app=api`
+	const typo, diagnosis = "kubectl expose deployment api --port=80 --selector=app=aip", `SelectorMismatch.*app=aip; Deployment api has app=api`
 	t.run(ctx, typo+" --dry-run=server", has(`^Warning: .*`+diagnosis))
 	t.run(ctx, typo)
 	t.watch(ctx, "servicepods status", has(diagnosis))
