@@ -1,7 +1,7 @@
 // Command app is the program in the node tests' images, since those tests may
 // pull none. It stands in for the pause container and for a user's web server,
-// and on port 5432 for a database, by echoing what it is sent. With -relay it is
-// the plainest of TCP relays: the holder's yardstick, and a client inside a pod.
+// and on port 5432 for a database, by echoing what it is sent. Port 5433 never answers.
+// With -relay it is the plainest of TCP relays: the holder's yardstick, and a client inside a pod.
 package main
 
 import (
@@ -33,6 +33,7 @@ func main() {
 	ready := flag.Bool("ready", true, "whether /ready succeeds before the first PUT or DELETE of it")
 	crashAfter := flag.Duration("crash-after", 0, "exit with code 3 after this long")
 	relayTo := flag.String("relay", "", "only relay port 8080 to this address")
+	host := flag.String("host", "", "the address at which to serve HTTP; all by default")
 	flag.Parse()
 	log.Printf("%s has started", *name)
 
@@ -45,11 +46,12 @@ func main() {
 	case *relayTo != "":
 		go serve(listen(":8080"), func(conn *net.TCPConn) { relay(conn, *relayTo) })
 	case !*pause:
-		server := &http.Server{Addr: ":8080", Handler: handler(*name, *ready), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+		server := &http.Server{Addr: *host + ":8080", Handler: handler(*name, *ready), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
 		server.Protocols.SetHTTP1(true)
 		server.Protocols.SetUnencryptedHTTP2(true)
 		time.AfterFunc(*listenAfter, func() {
 			go serve(listen(":5432"), echo)
+			go serve(listen(":5433"), func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) })
 			log.Fatal(server.ListenAndServe())
 		})
 	}
