@@ -38,6 +38,7 @@ func charts(t *testing.T) {
 		"PostgreSQL by a member's name": postgresByMemberName,
 		"a quota of one pod":            quotaOfOnePod,
 		"logs and exec":                 logsAndExec,
+		"status --probe":                probes,
 		"what is not a visit":           notVisits,
 		"the namespace is deleted":      namespaceDeletedWhileHolding,
 	})
