@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -34,10 +35,15 @@ func TestStatusForADeveloper(t *testing.T) {
 	pod := kit.Pod("checkout-5d8f7c9b64-x2x9z", "app=checkout", kit.Simulate(cluster.Unready))
 	ns.Create(pod, kit.Service("checkout", "app=checkout"), kit.Pod("web-1", "app=web"), kit.Service("web", "app=web"), kit.Service("idle", "app=idle"),
 		kit.Service("notice", "app=notice", kit.Annotation(kit.PodTemplate, "page")), ingressTo("front", "wbe", 80), ingressTo("side", "web", 8080))
+	rpc := kit.Service("rpc", "app=web")
+	rpc.Spec.Ports = append(rpc.Spec.Ports, corev1.ServicePort{Name: "grpc", Port: 81, TargetPort: intstr.FromString("grpc")})
+	ns.Create(rpc)
+	const remark = "rpc Serving 1 pod is ready Warning: no pod declares the target port grpc"
 	const failure = `Readiness probe failed: Get "http://192.0.2.1:8081/ready": dial tcp 192.0.2.1:8081: connect: connection refused`
 	ns.Create(eventAbout(pod, corev1.EventTypeWarning, "Unhealthy", failure+"\x1b[2J"), eventAbout(pod, corev1.EventTypeNormal, "Later", "no warning"))
 	ns.AwaitServing("checkout", metav1.ConditionFalse, "NotReady")
 	ns.AwaitServing("web", metav1.ConditionTrue, "")
+	ns.AwaitServing("rpc", metav1.ConditionTrue, "")
 	ns.AwaitBacked("idle", metav1.ConditionTrue, "Placeholder")
 	ns.AwaitBacked("notice", metav1.ConditionFalse, "TemplateNotFound")
 
@@ -58,7 +64,7 @@ func TestStatusForADeveloper(t *testing.T) {
 	}
 	const wrongPort = "side MissingPort the default backend leads to port 8080 of Service web, which has only 80 (http)"
 	contains(t, status(), "checkout NotReady pod "+pod.Name+" is running, and is not ready Event: Unhealthy,", failure,
-		"idle NoPods no pod or workload matches the selector; only a placeholder answers", "notice NotServing", "web Serving 1 pod is ready",
+		"idle NoPods no pod or workload matches the selector; only a placeholder answers", "notice NotServing", remark, "web Serving 1 pod is ready",
 		"front MissingService the default backend leads to Service wbe, which does not exist", wrongPort)
 	contains(t, status("checkout"), "State: NotReady", failure, "IF THE SERVICE IS DELETED (ASSUMED)")
 	page := status("web")
@@ -76,7 +82,7 @@ func TestStatusForADeveloper(t *testing.T) {
 	contains(t, run(t, developer, 1, "", "status", "--probe", "--watch").Stderr, "--probe cannot be combined with --watch")
 
 	narrow := run(t, ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list")), 0, "", "status", "-n", ns.Name)
-	contains(t, narrow.Stdout, "checkout NotReady")
+	contains(t, narrow.Stdout, "checkout NotReady", remark)
 	contains(t, narrow.Stderr, "you may not list Events")
 
 	outsider := ns.User("outsider", kit.Rule("services"))
