@@ -73,10 +73,19 @@ type Service struct {
 	Headless bool `json:"headless,omitempty"`
 	// Reason is why it does not answer, for the holder's own answers.
 	Reason diagnosis.Reason `json:"reason,omitempty"`
+	// Parts is zero unless an HTTP port is without Backends.
+	Parts Parts `json:"parts,omitzero"`
 	// Ignore has the entries of wake-ignore: path prefixes, which begin with a slash, and
 	// parts of a User-Agent, in lower case.
 	Ignore []string `json:"ignore,omitempty"`
 	Ports  []Port   `json:"ports"`
+}
+
+// Parts counts the workloads that a wake starts, for the waiting page. Anyone may visit that, so it has no names.
+type Parts struct {
+	// Ready counts those that have a ready pod.
+	Ready int `json:"ready"`
+	Total int `json:"total"`
 }
 
 // Port is a TCP port of a Service.
