@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -89,6 +90,10 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 				}
 			}
 			service.Ports = append(service.Ports, route)
+		}
+		// An application that is up shows no page, and its rollouts need not change the routes.
+		if slices.ContainsFunc(service.Ports, func(port call.Port) bool { return port.HTTP && len(port.Backends) == 0 }) {
+			service.Parts.Ready, service.Parts.Total = held.Parts()
 		}
 		routes.Services = append(routes.Services, service)
 	}

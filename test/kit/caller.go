@@ -48,7 +48,14 @@ type Route struct {
 	Headless bool        `json:"headless"`
 	Reason   string      `json:"reason"`
 	Ignore   []string    `json:"ignore"`
+	Parts    Parts       `json:"parts"`
 	Ports    []RoutePort `json:"ports"`
+}
+
+// Parts is how far a wake has come.
+type Parts struct {
+	Ready int `json:"ready"`
+	Total int `json:"total"`
 }
 
 // RoutePort is one port of a Route.

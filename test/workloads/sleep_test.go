@@ -46,6 +46,7 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	holder := awaitAsleep(a.Namespace, "shop")
 	stopping := func(r kit.Routes) []string { return r.Stopping }
 	awaitAddresses(t, holder, stopping, slow)
+	wantEqual(t, "the parts that a visit starts", holder.Routes(env.Controller).Services[0].Parts, kit.Parts{Total: 3})
 	for _, name := range []string{"shop", "worker", "queue", "report"} {
 		a.AwaitEvent(name, "Normal PutToSleep", "nobody has visited for 10s")
 	}

@@ -65,7 +65,7 @@ func awaitRoutes(t *testing.T, holder kit.Caller, replica *cluster.Controller, w
 // sleepingRoute is that of an ordinary kit.Service, with the port that its slice has.
 func sleepingRoute(ns *kit.Namespace, service string) kit.Route {
 	listen := *ns.HolderSlices(service)[0].Ports[0].Port
-	return kit.Route{Name: service, Reason: "ScaledToZero", Ports: []kit.RoutePort{{Name: "http", Listen: listen, HTTP: true}}}
+	return kit.Route{Name: service, Reason: "ScaledToZero", Parts: kit.Parts{Total: 1}, Ports: []kit.RoutePort{{Name: "http", Listen: listen, HTTP: true}}}
 }
 
 // awaitRefusal waits for the API server to notice a new webhook.

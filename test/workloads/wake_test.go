@@ -38,7 +38,7 @@ func TestAVisitWakesTheWorkloadOnAnyReplica(t *testing.T) {
 	holder.Wake(follower, "shop", `"from":"192.0.2.7"`, `"agent":"curl/8 %s\n\u001b[2J"`)
 	ns.AssertCount(shop, "2")
 	awaitAwake(ns, "shop")
-	route.Reason, route.Ports[0].Listen = "", 0
+	route.Reason, route.Parts, route.Ports[0].Listen = "", kit.Parts{}, 0
 	for _, pod := range ns.AwaitReadyPods("app=shop", 2) {
 		route.Ports[0].Backends = append(route.Ports[0].Backends, pod.Status.PodIP+":8080")
 	}
@@ -116,7 +116,9 @@ func TestEveryWorkloadThatCanServeWakesAndNoOther(t *testing.T) {
 	ns.Settle()
 
 	holder := awaitAsleep(ns, "shop")
-	awaitRoutes(t, holder, env.Controller, sleepingRoute(ns, "shop"))
+	route := sleepingRoute(ns, "shop")
+	route.Parts.Total = 2
+	awaitRoutes(t, holder, env.Controller, route)
 	holder.Wake(env.Controller, "shop")
 	for _, woken := range []*appsv1.Deployment{main, canary} {
 		holder.Visit(env.Controller, "shop") // One write may have met a conflict.
