@@ -1,33 +1,30 @@
 package standin
 
 import (
-	"bytes"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"html/template"
 	"net/http"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/wake/call"
 )
 
 const retryAfterSeconds = 5
 
-var (
-	//go:embed page.html
-	pageHTML string
-	//go:embed page.css
-	pageCSS string
-	//go:embed page.js
-	pageJS string
-)
+// situation is all that an answer is made of. It has no text from a request, so none can reach an answer.
+type situation struct {
+	service types.NamespacedName
+	reason  diagnosis.Reason
+	// waking means that a visit has found the application asleep, and nothing has gone wrong since.
+	waking bool
+	parts  call.Parts
+	// leavesEarly is true of a placeholder, which may go long before a pod is ready. A holder stays.
+	leavesEarly bool
+}
 
-// facts are all that an answer says. The keys are released, and page.js reads them too.
+// facts are the answer in JSON. The keys are released, and an open page of an earlier release reads them too.
 type facts struct {
 	Status      int              `json:"status"`
 	Message     string           `json:"message"`
@@ -35,59 +32,26 @@ type facts struct {
 	Service     string           `json:"service"`
 	Reason      diagnosis.Reason `json:"reason,omitempty"`
 	Explanation string           `json:"explanation"`
+	// Page is only in the answer to a page's check.
+	Page *view `json:"page,omitempty"`
 }
 
-// answers are ready made for one reason, so nothing from a request can reach one.
-type answers struct {
-	reason      diagnosis.Reason
-	bodies      map[mediaType][]byte
-	grpcMessage string
+func (s situation) message() string {
+	return fmt.Sprintf("Service %q is not ready yet. This is a placeholder from servicepods.", s.service)
 }
 
-func newAnswers(service types.NamespacedName, reason diagnosis.Reason) *answers {
-	f := facts{
-		Status:      http.StatusServiceUnavailable,
-		Message:     fmt.Sprintf("Service %q is not ready yet. This is a placeholder from servicepods.", service),
-		Namespace:   service.Namespace,
-		Service:     service.Name,
-		Reason:      reason,
-		Explanation: reason.Sentence(),
+func (s situation) why() string {
+	if s.reason == "" {
+		return s.reason.Sentence()
 	}
-	object, _ := json.Marshal(f) // Strings and numbers always encode.
-	why := f.Explanation
-	if reason != "" {
-		why += " (" + string(reason) + ")"
-	}
-	return &answers{
-		reason: reason,
-		bodies: map[mediaType][]byte{
-			textPlain:       []byte(f.Message + "\n" + why + "\n"),
-			applicationJSON: append(object, '\n'),
-			textHTML:        renderPage(f),
-		},
-		grpcMessage: percentEncode(f.Message + " " + why),
-	}
+	return s.reason.Sentence() + " (" + string(s.reason) + ")"
 }
 
-func renderPage(f facts) []byte {
-	var out bytes.Buffer
-	// The template is a constant, and no string can make it fail.
-	_ = template.Must(template.New("page").Parse(pageHTML)).Execute(&out, struct {
-		facts
-		RetryAfter int
-		Style      template.CSS
-		Script     template.JS
-	}{f, retryAfterSeconds, template.CSS(pageCSS), template.JS(pageJS)})
-	return out.Bytes()
-}
-
-// pagePolicy is a Content-Security-Policy that allows the page's own style and script alone.
-var pagePolicy = sync.OnceValue(func() string {
-	return fmt.Sprintf("default-src 'none'; img-src data:; connect-src 'self'; style-src %s; script-src %s",
-		hashSource(pageCSS), hashSource(pageJS))
-})
-
-func hashSource(inline string) string {
-	sum := sha256.Sum256([]byte(inline))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+func (s situation) json(page *view) []byte {
+	// Strings and numbers always encode.
+	object, _ := json.Marshal(facts{
+		Status: http.StatusServiceUnavailable, Message: s.message(), Namespace: s.service.Namespace, Service: s.service.Name,
+		Reason: s.reason, Explanation: s.reason.Sentence(), Page: page,
+	})
+	return append(object, '\n')
 }

@@ -60,8 +60,7 @@ func classify(speaks protocol, sent []byte, ignore []string) caller {
 		return healthCheck
 	case reads && r.isBystander():
 		return bystander
-	case r.method == http.MethodGet && (r.isNavigation() || r.field("Servicepods-Page") != ""):
-		// The waiting page sends that field as it polls, so that it can follow the reason.
+	case r.method == http.MethodGet && r.isNavigation(), reads && r.field(pageField) != "":
 		return browser
 	}
 	return visitor
@@ -110,8 +109,8 @@ func (r request) isBystander() bool {
 	path, _, _ := strings.Cut(r.target, "?")
 	// As in "Mozilla/5.0 (compatible; bingbot/2.0)". "bot" alone would match a phone's model, or someone's API client.
 	_, product, _ := strings.Cut(r.agent, "compatible;")
-	return path == "/robots.txt" || path == "/favicon.ico" || strings.Contains(product, "bot") ||
-		r.field("X-Prometheus-Scrape-Timeout-Seconds") != "" || slices.ContainsFunc(bystanderAgents, r.matches)
+	return path == "/robots.txt" || path == "/favicon.ico" || isScriptPath(path) || r.field(pageField) == pageSearches ||
+		strings.Contains(product, "bot") || r.field("X-Prometheus-Scrape-Timeout-Seconds") != "" || slices.ContainsFunc(bystanderAgents, r.matches)
 }
 
 // isNavigation is false of scripts and HTTP libraries, many of which accept HTML too.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ var web = types.NamespacedName{Namespace: "shop", Name: "web"}
 
 func answer(t *testing.T, service types.NamespacedName, accept ...string) *httptest.ResponseRecorder {
 	t.Helper()
-	h := &unavailable{service: service, reason: reasonIn("")}
+	h := unavailable(func() situation { return situation{service: service} })
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/any/path", nil)
 	request.Header["Accept"] = accept
 	response := httptest.NewRecorder()
@@ -107,7 +108,7 @@ func TestNamesStayText(t *testing.T) {
 func TestPolicyAllowsThePagesStyleAndScript(t *testing.T) {
 	r := answer(t, web, "text/html")
 	for _, tag := range []string{"style", "script"} {
-		inline := regexp.MustCompile(`(?s)<` + tag + `[^>]*>(.*)</` + tag + `>`).FindStringSubmatch(r.Body.String())
+		inline := regexp.MustCompile(`(?s)<` + tag + `[^>]*>(.*?)</` + tag + `>`).FindStringSubmatch(r.Body.String())
 		if inline == nil || !strings.Contains(r.Header().Get("Content-Security-Policy"), tag+"-src "+hashSource(inline[1])) {
 			t.Errorf("the policy does not allow the page's %s", tag)
 		}
@@ -118,17 +119,22 @@ func FuzzRequest(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\nHost: web\r\nAccept: text/html;q=0.9, */*;q=0.1\r\n\r\n"))
 	f.Add([]byte("POST /<script> HTTP/1.0\r\nAccept: application/json;q=\"1\"\r\nContent-Length: 2\r\n\r\nhi"))
 	f.Add([]byte("OPTIONS * HTTP/1.1\r\nHost: <b>\r\nAccept: */*;q=-1,\r\nAccept: text/*;q*0=1\r\n\r\n"))
-	h := &unavailable{service: web, reason: reasonIn("")}
+	s := situation{service: web}
+	h, v := unavailable(func() situation { return s }), s.view(briefGap)
+	bodies := map[mediaType][]string{
+		textPlain:       {s.message() + "\n" + s.why() + "\n"},
+		applicationJSON: {string(s.json(nil)), string(s.json(v))},
+		textHTML:        {string(s.page(v, true)), string(s.page(v, false))},
+	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		request, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(raw)))
-		if err != nil {
-			return // net/http answers these itself.
+		if err != nil || isScriptPath(request.URL.Path) {
+			return // net/http answers the first itself.
 		}
 		response := httptest.NewRecorder()
 		h.ServeHTTP(response, request)
 		media, _, _ := strings.Cut(response.Header().Get("Content-Type"), ";")
-		want, known := h.last.bodies[mediaType(media)]
-		if response.Code != http.StatusServiceUnavailable || !known || !bytes.Equal(response.Body.Bytes(), want) {
+		if response.Code != http.StatusServiceUnavailable || !slices.Contains(bodies[mediaType(media)], response.Body.String()) {
 			t.Errorf("got %d %s %q", response.Code, media, response.Body)
 		}
 	})

@@ -60,7 +60,7 @@ func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 
 // hold returns a connection to a ready pod, or the answer to give. It returns neither if the client has gone.
 func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handler) {
-	who := undecided
+	who, answer := undecided, unavailable(s.situation)
 	held := false
 	defer func() { s.leave(t, held) }()
 	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
@@ -101,13 +101,13 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 		wakes := who == browser || who == visitor || !time.Now().Before(silenceEnds)
 		switch {
 		case who == healthCheck:
-			return nil, http.HandlerFunc(s.handler.servePass)
+			return nil, http.HandlerFunc(answer.servePass)
 		case who == bystander, wakes && h.lookout.turnsAway(from):
-			return nil, s.handler
+			return nil, answer
 		case who == browser:
 			s.wake(h.holding, t, browser, c.visit(s))
 			h.lookout.see(h.running, c.visit(s))
-			return nil, s.handler
+			return nil, answer
 		case held:
 		case wakes:
 			held = true
@@ -125,7 +125,7 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			return nil, nil
 		}
 	}
-	return nil, s.handler
+	return nil, answer
 }
 
 // patienceWith is how long a client may leave open what it is, before it wakes the application. A

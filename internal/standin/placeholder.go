@@ -25,15 +25,16 @@ type PlaceholderConfig struct {
 type Placeholder struct {
 	responder
 	listeners []*net.TCPListener
-	handler   *unavailable
+	handler   unavailable
 	handOver  handOver
 }
 
 // NewPlaceholder opens the TCP ports.
 func NewPlaceholder(config PlaceholderConfig) (*Placeholder, error) {
+	reason := reasonIn(config.DiagnosisFile)
 	p := &Placeholder{
 		responder: newResponder(), handOver: defaultHandOver,
-		handler: &unavailable{service: config.Service, reason: reasonIn(config.DiagnosisFile)},
+		handler: func() situation { return situation{service: config.Service, reason: reason(), leavesEarly: true} },
 	}
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(config.Ports))) {
 		listener, err := listen(config.Host, port, nil)

@@ -20,7 +20,7 @@ const message = `Service "shop/web" is not ready yet. This is a placeholder from
 // withFile returns a function that writes a file and gives one handler's answers to it.
 func withFile(t *testing.T) func(content string) map[mediaType]string {
 	file := filepath.Join(t.TempDir(), "diagnosis")
-	h := &unavailable{service: web, reason: reasonIn(file)}
+	h := unavailable(func() situation { return situation{service: web, reason: reasonIn(file)()} })
 	return func(content string) map[mediaType]string {
 		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/types"
 
 	"servicepods.io/servicepods/internal/wake/call"
 )
@@ -94,9 +93,9 @@ func (h *Holder) apply(routes call.Routes) {
 
 func (h *Holder) serviceNamed(name string) *service {
 	if h.services[name] == nil {
-		s := &service{name: name, visit: h.visit, makeRoom: make(chan struct{}), slots: semaphore.NewWeighted(maxAnswering * 3 / 4)}
-		s.handler = &unavailable{service: types.NamespacedName{Namespace: h.Namespace, Name: name}, reason: s.currentReason}
-		h.services[name] = s
+		h.services[name] = &service{
+			namespace: h.Namespace, name: name, visit: h.visit, makeRoom: make(chan struct{}), slots: semaphore.NewWeighted(maxAnswering * 3 / 4),
+		}
 	}
 	return h.services[name]
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/types"
 
 	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/wake/call"
@@ -16,8 +17,7 @@ import (
 // service is what a holder knows of one Service. It outlasts the Service's place in
 // the routes while it has connections, or recent wakes to remember.
 type service struct {
-	name    string
-	handler *unavailable
+	namespace, name string
 	// visit is controller.visit.
 	visit func(context.Context, call.Visit) (call.Outcome, error)
 	// makeRoom is received by one held client that may have gone, which then gives up its place.
@@ -29,6 +29,7 @@ type service struct {
 
 	mu      sync.Mutex
 	reason  diagnosis.Reason
+	parts   call.Parts
 	ignore  []string
 	targets map[string]*target
 	waking
@@ -63,7 +64,7 @@ type route struct {
 func (s *service) update(holding context.Context, from call.Service) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reason, s.ignore = from.Reason, from.Ignore
+	s.reason, s.parts, s.ignore = from.Reason, from.Parts, from.Ignore
 	old := s.targets
 	s.targets = map[string]*target{}
 	for _, port := range from.Ports {
@@ -91,10 +92,14 @@ func (s *service) update(holding context.Context, from call.Service) {
 	s.askIfDue(holding, 0)
 }
 
-func (s *service) currentReason() diagnosis.Reason {
+func (s *service) situation() situation {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.reason
+	starting := s.reason == diagnosis.Starting || s.reason == diagnosis.NotReady || s.reason == diagnosis.ScaledToZero
+	return situation{
+		service: types.NamespacedName{Namespace: s.namespace, Name: s.name}, reason: s.reason, parts: s.parts,
+		waking: starting && time.Since(s.foundAsleepAt) < wakesLast,
+	}
 }
 
 func (s *service) routeOf(t *target) (_ route, ignore []string) {

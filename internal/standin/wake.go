@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"servicepods.io/servicepods/internal/diagnosis"
 	"servicepods.io/servicepods/internal/wake/call"
 )
 
@@ -28,6 +29,8 @@ type waking struct {
 	// wakes counts the visits that scaled, and fruitless those of them since backends last appeared.
 	wakes, fruitless int
 	scaledAt         time.Time
+	// foundAsleepAt is when a visit last found the application asleep, or zero if it has been up since.
+	foundAsleepAt time.Time
 }
 
 // wake has the Service woken for a browser, or until a held connection leaves.
@@ -38,6 +41,9 @@ func (s *service) wake(ctx context.Context, t *target, who caller, visit call.Vi
 		t.held++
 	} else if len(t.backends) == 0 {
 		t.askUntil = time.Now().Add(pageAsksFor)
+	}
+	if s.reason == diagnosis.ScaledToZero {
+		s.foundAsleepAt = time.Now()
 	}
 	s.newest = visit
 	s.askIfDue(ctx, 0)
@@ -97,7 +103,7 @@ func (s *service) ask(ctx, pausing context.Context, visit call.Visit, failures i
 
 // noteAwake is for when backends appear. If the Service sleeps again, its next visit goes out at once.
 func (s *service) noteAwake() {
-	s.fruitless = 0
+	s.fruitless, s.foundAsleepAt = 0, time.Time{}
 	if s.asking {
 		s.endPause()
 	}

@@ -4,21 +4,14 @@ package browser
 
 import (
 	"flag"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-
 	"servicepods.io/servicepods/test/placeholder"
 )
 
-var (
-	screenshots   = flag.String("screenshots", "", "a folder in which to keep a picture of each look")
-	updatePicture = flag.Bool("update-picture", false, "make docs/waiting-page.png again")
-)
+var screenshots = flag.String("screenshots", "", "a folder in which to keep a picture of each look")
 
 // leastContrast gives the least contrast of any text with what is behind it, as WCAG defines that.
 const leastContrast = `{
@@ -29,33 +22,41 @@ const leastContrast = `{
 		const color = getComputedStyle(e).backgroundColor;
 		return color == "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : color;
 	};
-	Math.min(...[...document.querySelectorAll("main *")].map(e => {
+	Math.min(...[...document.querySelectorAll("main :not(progress)")].map(e => {
 		const ratio = luminance(getComputedStyle(e).color) / luminance(behind(e));
 		return Math.max(ratio, 1 / ratio);
 	}))
 }`
 
 func TestLooks(t *testing.T) {
+	t.Parallel()
 	usual, longest := placeholder.Start(t, "shop/checkout"), placeholder.Start(t, strings.Repeat("n", 63)+"/"+strings.Repeat("w", 63))
 	usual.SetReason("ImagePullFailed")
 	longest.SetReason(strings.Repeat("W", 40))
-	b := newTab(t)
+	waking := placeholder.StartHolder(t, "checkout")
+	setProgress(waking, "ScaledToZero", 3, 5)
+	b := NewTab(t)
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-		of            *placeholder.Placeholder
+		address       string
+		posts         bool
 	}{
-		{"desktop", "light", 680, 470, usual},
-		{"desktop-dark", "dark", 1280, 720, usual},
-		{"phone", "light", 360, 640, usual},
-		{"phone-dark", "dark", 360, 640, usual},
-		{"phone-longest-names", "dark", 320, 568, longest},
+		{"desktop", "light", 680, 470, usual.Address, false},
+		{"desktop-dark", "dark", 1280, 720, usual.Address, false},
+		{"phone", "light", 360, 640, usual.Address, false},
+		{"phone-longest-names", "dark", 320, 568, longest.Address, false},
+		{"phone-form", "light", 360, 640, usual.Address, true},
+		{"phone-form-dark", "dark", 360, 640, usual.Address, true},
+		{"waking", "light", 680, 470, waking.Address, false},
+		{"waking-phone-dark", "dark", 360, 640, waking.Address, false},
 	} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
-			{Name: "prefers-color-scheme", Value: look.scheme}, {Name: "prefers-reduced-motion", Value: "reduce"},
-		}})
-		must(t, err)
-		b.do(chromedp.EmulateViewport(look.width, look.height, chromedp.EmulateMobile), chromedp.Navigate("http://"+look.of.Address))
+		b.Resemble(look.width, look.height, look.scheme)
+		b.Open("http://" + look.address)
+		if look.posts {
+			b.submitForm()
+			evaluate[bool](b, `document.getElementById("offer").hidden = false`)
+		}
 
 		if width := evaluate[int64](b, "document.documentElement.scrollWidth"); width > look.width {
 			t.Errorf("%s: the page is %d wide, on a screen of %d", look.name, width, look.width)
@@ -67,16 +68,7 @@ func TestLooks(t *testing.T) {
 			t.Errorf("%s: some text has a contrast of %.1f, want 4.5", look.name, contrast)
 		}
 		if *screenshots != "" {
-			b.screenshot(filepath.Join(*screenshots, look.name+".png"))
-		}
-		if *updatePicture && look.name == "desktop" {
-			b.screenshot("../../docs/waiting-page.png")
+			b.Screenshot(filepath.Join(*screenshots, look.name+".png"))
 		}
 	}
-}
-
-func (b tab) screenshot(path string) {
-	picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-	must(b.t, err)
-	must(b.t, os.WriteFile(path, picture, 0o644))
 }

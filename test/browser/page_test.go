@@ -3,13 +3,18 @@
 package browser
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/chromedp"
 
@@ -29,7 +34,7 @@ const countChecks = `{
 
 // awaitCheck waits until the page has acted on a whole check from now on. It
 // fails if the page was loaded again since countChecks.
-func (b tab) awaitCheck() {
+func (b Tab) awaitCheck() {
 	b.t.Helper()
 	enough := evaluate[int](b, "checks") + 2
 	kit.Eventually(b.t, "the page to check again", func() error {
@@ -40,18 +45,47 @@ func (b tab) awaitCheck() {
 	})
 }
 
+// awaitFirstCheck waits until the page has found the address that it checks.
+func (b Tab) awaitFirstCheck() {
+	b.t.Helper()
+	kit.Eventually(b.t, "the stand-in to answer a check", func() error {
+		if !evaluate[bool](b, `performance.getEntriesByType("resource").some(e => e.initiatorType == "fetch" && e.responseStatus == 503)`) {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+}
+
+func evaluate[T any](b Tab, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	must(b.t, err)
+	return value
+}
+
+// serve takes over an address until the test ends.
+func serve(t *testing.T, address string, handler http.HandlerFunc) {
+	t.Helper()
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+}
+
 func TestOpenPageFollowsTheReason(t *testing.T) {
-	p, b := placeholder.Start(t, "shop/web"), newTab(t)
-	b.do(chromedp.Navigate("http://" + p.Address))
-	b.awaitText("web is not ready yet", noReason)
+	t.Parallel()
+	p, b := placeholder.Start(t, "shop/web"), NewTab(t)
+	b.Open("http://" + p.Address)
+	b.AwaitText("web is not ready yet", noReason)
 	evaluate[bool](b, countChecks)
 
 	p.SetReason("ImagePullFailed")
-	b.awaitText("The application's image cannot be pulled.", "ImagePullFailed")
+	b.AwaitText("The application's image cannot be pulled.", "ImagePullFailed")
 	p.SetReason("CrashLooping")
-	b.awaitText("The application keeps crashing.", "CrashLooping")
+	b.AwaitText("The application keeps crashing.", "CrashLooping")
 	p.SetReason("<b>visit example.com</b>")
-	b.awaitText(noReason)
+	b.AwaitText(noReason)
 	if text := evaluate[string](b, "document.body.innerText"); strings.Contains(text, "example") || strings.Contains(text, "CrashLooping") {
 		t.Errorf("the page shows %q", text)
 	}
@@ -59,19 +93,20 @@ func TestOpenPageFollowsTheReason(t *testing.T) {
 }
 
 func TestAHolderHoldsNeitherThePageNorItsChecks(t *testing.T) {
+	t.Parallel()
 	// Chromium sends Sec-Fetch-Mode to a loopback address, and not to a name without HTTPS.
 	for name, byName := range map[string]bool{"by address": false, "by name": true} {
 		t.Run(name, func(t *testing.T) {
 			h := placeholder.StartHolder(t, "web")
 			host, port, _ := strings.Cut(h.Address, ":")
-			b := newTab(t, "MAP web.test "+host)
+			b := NewTab(t, "MAP web.test "+host)
 			if byName {
 				host = "web.test"
 			}
-			b.do(chromedp.Navigate("http://" + host + ":" + port))
-			b.awaitText("web is not ready yet", noReason)
+			b.Open("http://" + host + ":" + port)
+			b.AwaitText("web is not ready yet", noReason)
 			h.SetReason("Starting")
-			b.awaitText("The application is starting.")
+			b.AwaitText("The application is starting.")
 			if h.Visits.Load() == 0 {
 				t.Error("the page woke nothing")
 			}
@@ -79,28 +114,56 @@ func TestAHolderHoldsNeitherThePageNorItsChecks(t *testing.T) {
 			app := httptest.NewServer(application(http.StatusOK))
 			defer app.Close()
 			h.SetBackend(app.Listener.Addr())
-			b.awaitText("the application at /")
+			b.AwaitText("the application at /")
 		})
 	}
 }
 
-func TestPageWaitsThroughAGap(t *testing.T) {
-	p, b := placeholder.Start(t, "shop/web"), newTab(t)
+// proxyTo is an ingress that the test can take apart.
+func proxyTo(p *placeholder.Placeholder) *httputil.ReverseProxy {
+	return httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: p.Address})
+}
+
+func TestPageWaitsThroughAGapThatBeginsAsItLoads(t *testing.T) {
+	t.Parallel()
+	p, b := placeholder.Start(t, "shop/web"), NewTab(t)
 	p.SetReason("Starting")
-	b.do(chromedp.Navigate("http://" + p.Address))
+	var status atomic.Int32
+	status.Store(http.StatusBadGateway)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/cart" {
+			proxyTo(p).ServeHTTP(w, r)
+			return
+		}
+		http.Error(w, `{"message": "no upstream"}`, int(status.Load()))
+	}))
+	defer proxy.Close()
+	b.Open(proxy.URL + "/cart")
 	evaluate[bool](b, countChecks)
-
-	p.Kill()
+	for _, next := range []int32{http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
+		b.awaitCheck()
+		status.Store(next)
+	}
 	b.awaitCheck()
-	stopProxy := serve(t, p.Address, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, `{"message": "no upstream"}`, http.StatusBadGateway)
-	})
+	proxy.Close()
 	b.awaitCheck()
-	b.awaitText("The application is starting.")
+	b.AwaitText("The application is starting.")
 
-	stopProxy()
-	serve(t, p.Address, application(http.StatusOK))
-	b.awaitText("the application at /")
+	serve(t, proxy.Listener.Addr().String(), application(http.StatusOK))
+	b.AwaitText("the application at /cart")
+}
+
+// Traefik replaces the page's policy, where nginx's add_header leaves it in force too.
+func TestPageChecksUnderASecondPolicy(t *testing.T) {
+	t.Parallel()
+	p, b := placeholder.Start(t, "shop/web"), NewTab(t)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Add("Content-Security-Policy", "default-src 'self'")
+		proxyTo(p).ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	b.Open(proxy.URL)
+	b.awaitFirstCheck()
 }
 
 func application(status int) http.HandlerFunc {
@@ -110,45 +173,11 @@ func application(status int) http.HandlerFunc {
 	}
 }
 
-func TestPageTurnsIntoTheApplication(t *testing.T) {
-	const path = "/cart?item=1"
-	elsewhere := httptest.NewServer(application(http.StatusOK))
-	t.Cleanup(elsewhere.Close)
-	b := newTab(t)
-	for name, c := range map[string]struct {
-		application http.HandlerFunc
-		wantPath    string
-	}{
-		"200":                        {application(http.StatusOK), path},
-		"404":                        {application(http.StatusNotFound), path},
-		"401":                        {application(http.StatusUnauthorized), path},
-		"500":                        {application(http.StatusInternalServerError), path},
-		"redirect to another origin": {http.RedirectHandler(elsewhere.URL+"/sign-in", http.StatusFound).ServeHTTP, "/sign-in"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p, b := placeholder.Start(t, "shop/web"), tab{t, b.ctx}
-			b.do(chromedp.Navigate("http://" + p.Address + path + "#total"))
-			b.awaitText(noReason)
-			p.Kill()
-			serve(t, p.Address, c.application)
-			b.awaitText("the application at " + c.wantPath)
-		})
-	}
-}
-
-func TestPageWithoutScriptsRefreshes(t *testing.T) {
-	p, b := placeholder.Start(t, "shop/web"), newTab(t)
-	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	must(t, err)
-	b.do(chromedp.Navigate("http://" + p.Address))
-	p.SetReason("ScaledToZero")
-	b.awaitText("The application is scaled to zero.")
-}
-
-// With a Basic challenge, the check itself makes the browser ask for a password.
 func TestPageTurnsIntoAnApplicationThatAsksForAPassword(t *testing.T) {
-	p, b := placeholder.Start(t, "shop/web"), newTab(t)
-	b.do(chromedp.Navigate("http://" + p.Address))
+	t.Parallel()
+	p, b := placeholder.Start(t, "shop/web"), NewTab(t)
+	b.Open("http://" + p.Address)
+	b.awaitFirstCheck()
 	b.typePasswordWhenAsked("secret")
 	p.Kill()
 	serve(t, p.Address, func(w http.ResponseWriter, r *http.Request) {
@@ -159,11 +188,11 @@ func TestPageTurnsIntoAnApplicationThatAsksForAPassword(t *testing.T) {
 		}
 		application(http.StatusOK)(w, r)
 	})
-	b.awaitText("the application at /")
+	b.AwaitText("the application at /")
 }
 
 // typePasswordWhenAsked has to pause every request in order to see a challenge.
-func (b tab) typePasswordWhenAsked(password string) {
+func (b Tab) typePasswordWhenAsked(password string) {
 	paused, asked := chromedp.Events(b.ctx, fetch.RequestPaused), chromedp.Events(b.ctx, fetch.AuthRequired)
 	go func() {
 		for event, err := range paused {
