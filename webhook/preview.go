@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,7 +35,7 @@ type previewer struct {
 func (v *previewer) warnings(ctx context.Context, w write, by plan.Requester) []string {
 	namespace := w.requested.Namespace
 	switch {
-	case !w.deservesPreview():
+	case !w.bearsOnPods() && !w.mayBeMistaken():
 		return nil
 	case !v.cluster.Complete() || v.hasLate(namespace):
 		return v.unnamed(w)
@@ -101,6 +102,22 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	var p plan.Plan
 	v.cluster.View(w.requested.Namespace, func(ix *state.Index) { p = v.planner.Preview(ix, w.requested) })
 
+	// kubectl drops repeated warnings, so each must name its Service. One that is
+	// yet to be given a generated name has none.
+	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
+	var warnings []string
+	if w.bearsOnPods() {
+		warnings = consequences(w, p, prefix, audience)
+	}
+	if w.mayBeMistaken() {
+		for _, mistake := range p.Mistakes(audience) {
+			warnings = append(warnings, whole(prefix+mistake))
+		}
+	}
+	return warnings
+}
+
+func consequences(w write, p plan.Plan, prefix string, audience plan.Audience) []string {
 	mood := plan.Real
 	if w.dryRun {
 		mood = plan.DryRun
@@ -112,24 +129,29 @@ func (v *previewer) preview(w write, audience plan.Audience) []string {
 	if w.stored == nil && p.LeftOut == (plan.Why{}) && p.Pod == nil {
 		clauses = append(clauses, "would create no pod: "+p.WhyNoPod(audience))
 	}
-	// kubectl drops repeated warnings, so each must name its Service. One that is
-	// yet to be given a generated name has none.
-	prefix := cmp.Or(w.requested.Name, "the new Service") + ": "
 	var warnings []string
 	if countdown := p.Countdown(audience, mood); countdown != "" {
 		warnings = append(warnings, whole(prefix+countdown))
 	}
 	warnings = append(warnings, pack(prefix, clauses)...)
-	if mistake := p.Warning(audience); mistake != "" && w.stored == nil {
-		warnings = append(warnings, warning(prefix+mistake))
-	}
 	if frozen := p.FrozenEndpoints(); frozen != "" {
 		warnings = append(warnings, whole(prefix+frozen))
 	}
 	return warnings
 }
 
-func (w write) deservesPreview() bool {
+// mayBeMistaken leaves out a dry run that changes nothing that Mistakes reads. Flux and
+// Argo CD send one for each Service, every few minutes.
+func (w write) mayBeMistaken() bool {
+	if !w.dryRun || w.object == nil {
+		return false
+	}
+	from, to := w.stored, w.requested
+	return from == nil || from.Selector != to.Selector || !slices.Equal(from.Ports, to.Ports) ||
+		from.PublishesUnready != to.PublishesUnready || from.Choices.Creation != to.Choices.Creation
+}
+
+func (w write) bearsOnPods() bool {
 	switch {
 	case w.stored == nil:
 		return w.dryRun

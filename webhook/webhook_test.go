@@ -16,6 +16,7 @@ import (
 	patchapply "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -248,5 +249,38 @@ func TestTheMarksDoNotWaitForAPreview(t *testing.T) {
 	})
 	if err != nil {
 		t.Errorf("previews did not come back: %v", err)
+	}
+}
+
+func TestADryRunRemarksOnPorts(t *testing.T) {
+	const remark = "servicepods: web: no pod declares the target port 8111, only 80"
+	cluster := &state.Cluster{}
+	cluster.Put(state.NewPod(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-1", Labels: map[string]string{"app": "a"}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: 80}}}}},
+	}))
+	cluster.MarkComplete()
+	targeting := func(app string, port int) string {
+		ports := fmt.Sprintf(`"spec":{"ports":[{"port":80,"targetPort":%d}],`, port)
+		return strings.Replace(service(app, finalizer, original("app="+app)), `"spec":{`, ports, 1)
+	}
+	right, wrong := targeting("a", 80), targeting("a", 8111)
+	for _, tc := range []struct {
+		name, path, old, object string
+		dryRun, remarks         bool
+	}{
+		{"a create", trusted, "", wrong, true, true},
+		{"a new port", trusted, right, wrong, true, true},
+		{"a new selector", trusted, targeting("b", 8111), wrong, true, true},
+		{"the port is mended", trusted, wrong, right, true, false},
+		{"no change", trusted, wrong, wrong, true, false},
+		{"a deletion", trusted, wrong, "", true, false},
+		{"a real write", trusted, right, wrong, false, false},
+		{"a create without the pod right", restricted, "", wrong, true, false},
+		{"a new port without it", restricted, right, wrong, true, false},
+	} {
+		if got := send(t, newServer(cluster), tc.path, tc.old, tc.object, tc.dryRun).Warnings; slices.Contains(got, remark) != tc.remarks {
+			t.Errorf("%s: got %q", tc.name, got)
+		}
 	}
 }

@@ -27,7 +27,8 @@ func diagnose(service *corev1.Service, around objects) Diagnosis {
 		}
 		ix.Put(record)
 	}
-	return Of(ix, state.NewService(service), ready)
+	record := state.NewService(service)
+	return Of(ix, record, ready).WithRemarks(PortRemarks(ix, record))
 }
 
 func selecting(selector labelset.Set, targets ...string) *corev1.Service {
@@ -155,6 +156,13 @@ func replicaSetOfWeb(labels labelset.Set, replicas int32) *appsv1.ReplicaSet {
 		ObjectMeta: metav1.ObjectMeta{Name: "a-7d9", OwnerReferences: controlledBy("Deployment")},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: &replicas, Template: template(labels)},
 	}
+}
+
+// rollout is the ReplicaSet of an Argo Rollout.
+func rollout(replicas int32) *appsv1.ReplicaSet {
+	set := replicaSetOfWeb("app=web", replicas)
+	set.OwnerReferences = controlledBy("Rollout")
+	return set
 }
 
 func statefulSet(status appsv1.StatefulSetStatus) *appsv1.StatefulSet {

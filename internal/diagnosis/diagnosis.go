@@ -18,21 +18,41 @@ type Diagnosis struct {
 	Serving bool
 	Reason  Reason
 	// Message names other people's pods, workloads, labels and images. If the Service
-	// is Serving, it is empty or says which of its ports is not.
+	// is Serving or ScaledToZero, it ends with the Remarks.
 	Message string
 	Subject Subject
+	// Remarks says what looks wrong in the manifests, whether or not the Service answers.
+	// It has names in it too.
+	Remarks string
+	// WakeObstacle says, of an application that is awake under OnDemand, why a connection
+	// could not wake it. It has names in it too.
+	WakeObstacle string
 
 	// DoubtedUntil is set if this would end a crash loop that may only have paused.
-	// The stored condition stands until then.
+	// The stored condition stands until then, by a node's clock, or for DoubtedFor by ours.
 	DoubtedUntil time.Time
-	// IfItLasts is the diagnosis once this one has held for a while, or nil.
-	IfItLasts *Diagnosis
+	DoubtedFor   time.Duration
+	// IfItLasts is the diagnosis once this one has held for a while, or nil. Where a pod
+	// tells when its wait began, that is at WorsensAt by the node's clock, or after WorsensAfter by ours.
+	IfItLasts    *Diagnosis
+	WorsensAt    time.Time
+	WorsensAfter time.Duration
+}
+
+// At returns the diagnosis at a time, for someone who has not watched the Service.
+func (d Diagnosis) At(now time.Time) Diagnosis {
+	if worse := d.IfItLasts; !d.WorsensAt.IsZero() && !now.Before(d.WorsensAt) {
+		d.Reason, d.Message, d.Subject = worse.Reason, worse.Message, worse.Subject
+	}
+	return d
 }
 
 // Subject is the object to look at next. Its Kind is empty if there is none.
 type Subject struct {
 	Kind            state.Kind
 	Name, Container string
+	// Controller is that of a workload at zero, which would undo a change to its count.
+	Controller state.Owner
 }
 
 // mendOrder lists the faults of pods and workloads, from the one to mend first. It is the order
@@ -84,7 +104,8 @@ func Of(ix *state.Index, service *state.Service, ready Endpoints) Diagnosis {
 	}
 	d := e.fault()
 	if e.storedReason() == CrashLooping && compareUrgency(d.Reason, CrashLooping) >= 0 {
-		d.DoubtedUntil = e.endOfCrashLoop()
+		last := e.lastToRecover()
+		d.DoubtedUntil, d.DoubtedFor = last.RecoversAt, last.Probation
 	}
 	return d
 }

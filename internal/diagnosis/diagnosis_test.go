@@ -52,6 +52,8 @@ func TestFaultsOfPods(t *testing.T) {
 		{"a failed pull", front(), objects{pod("a", waiting("ErrImagePull", "not found"))}, "ImagePullFailed: pod a cannot pull image web:1 for container app: not found"},
 		{"a bad image name", front(), objects{pod("a", waiting("InvalidImageName", ""))}, "ImagePullFailed: pod a cannot pull image web:1 for container app"},
 		{"a missing Secret", front(), objects{pod("a", waiting("CreateContainerConfigError", `secret "db" not found`))}, `ConfigError: pod a cannot start container app: secret "db" not found`},
+		{"the kubelet's own hook fails", front(), objects{pod("a", waiting("PreCreateHookError", "no CPU set"))}, "ConfigError: pod a cannot start container app: no CPU set"},
+		{"an exit restarts every container", front(), objects{pod("a", backingOff(137, "RestartingAllContainers"), waiting("RestartingAllContainers", ""))}, "CrashLooping: pod a keeps crashing in container app: exit code 137 (RestartingAllContainers)"},
 		{"a crash", front(), objects{pod("a", exited(2, "Error"))}, "CrashLooping: pod a keeps crashing in container app: exit code 2"},
 		{"out of memory", front(), objects{pod("a", backingOff(137, "OOMKilled"))}, "CrashLooping: pod a keeps crashing in container app: exit code 137 (OOMKilled)"},
 		{"no such command", front(), objects{pod("a", backingOff(128, "StartError"), waiting("RunContainerError", "exec: no"))}, "CrashLooping: pod a keeps crashing in container app: exit code 128 (StartError)"},
@@ -91,6 +93,8 @@ func TestFaultsOfWorkloads(t *testing.T) {
 	check(t, []row{
 		{"at zero", front(), objects{deployment("web", "app=web", 0), replicaSetOfWeb("app=web", 0)}, "ScaledToZero: Deployment web is scaled to zero"},
 		{"at zero, with an evicted pod", front(), objects{deployment("web", "app=web", 0), pod("a", evicted)}, "ScaledToZero: Deployment web is scaled to zero"},
+		{"a Rollout at zero", front(), objects{rollout(0)}, "ScaledToZero: ReplicaSet a-7d9 is scaled to zero by its controller, Rollout web"},
+		{"with the Deployment whose template it borrows", front(), objects{deployment("a", "app=web", 0), rollout(0)}, "ScaledToZero: ReplicaSet a-7d9 is scaled to zero by its controller, Rollout web"},
 		{"one of two at zero", front(), objects{deployment("blue", "app=web", 0), deployment("green", "app=web", 1)}, "Starting: Deployment green has no pod yet"},
 		{"before its pod", front(), objects{deployment("web", "app=web", 1), replicaSetOfWeb("app=web", 1)}, "Starting: Deployment web has no pod yet"},
 		{"refused", front(), objects{refused("exceeded quota")}, "PodsRefused: Deployment web cannot create a pod: exceeded quota"},
@@ -153,11 +157,12 @@ func TestRetriesAndReplicasChangeNothing(t *testing.T) {
 		{"there was no crash loop", saying(NotReady, ""), objects{pod("b", restarted, ready)}, 0},
 	} {
 		var got time.Duration
-		if until := diagnose(tc.service, tc.around).DoubtedUntil; !until.IsZero() {
-			got = until.Sub(restart)
+		d := diagnose(tc.service, tc.around)
+		if !d.DoubtedUntil.IsZero() {
+			got = d.DoubtedUntil.Sub(restart)
 		}
-		if got != tc.want {
-			t.Errorf("%s: doubted for %s, want %s", tc.name, got, tc.want)
+		if got != tc.want || d.DoubtedFor != tc.want {
+			t.Errorf("%s: doubted for %s by the node's clock and %s by ours, want %s", tc.name, got, d.DoubtedFor, tc.want)
 		}
 	}
 }
@@ -174,7 +179,11 @@ func TestOthersTextStaysOneShortLine(t *testing.T) {
 
 func TestNextCommand(t *testing.T) {
 	renamed := func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Name = "$(reboot)" }
+	operated := deployment("db", "app=web", 0)
+	operated.OwnerReferences = controlledBy("$(reboot)")
 	for want, around := range map[string]objects{
+		"describe rollout/web":              {rollout(0)},
+		"describe deployment/db":            {operated},
 		"get pods --show-labels":            nil,
 		"edit service/front":                {deployment("web", "app=wbe", 1)},
 		"scale deployment/web --replicas=1": {deployment("web", "app=web", 0)},

@@ -11,7 +11,7 @@ import (
 )
 
 // likeness is the ground for thinking that a selector is meant for a provider that
-// it misses by one label, from the strongest.
+// it misses, from the strongest.
 type likeness int
 
 const (
@@ -25,8 +25,9 @@ const (
 type miss struct {
 	state.Provider
 	likeness likeness
-	// wanted is the pair that the provider lacks, and has the one in its place, or "".
-	wanted, has string
+	// wanted is the part of the selector that the provider lacks, and lookalike its typo of that, or "".
+	wanted    labelset.Set
+	lookalike string
 }
 
 // nearMiss is for a Service that has no pod and no workload of its own. So blue and
@@ -53,26 +54,27 @@ func (e examination) nearMiss() Diagnosis {
 
 func missOf(service *state.Service, provider state.Provider) (miss, bool) {
 	lacking := service.Selector.Without(provider.Labels)
-	if lacking == "" || strings.Contains(string(lacking), ",") {
+	m := miss{Provider: provider, wanted: lacking}
+	switch {
+	case lacking == "":
 		return miss{}, false
+	case strings.Contains(string(lacking), ","):
+		m.likeness = sameName
+		return m, provider.Name == service.Name && provider.Kind != state.KindPod
 	}
-	m := miss{Provider: provider, wanted: string(lacking)}
-	key, value, _ := strings.Cut(m.wanted, "=")
+	key, value, _ := strings.Cut(string(lacking), "=")
 	namesTheApp := slices.Contains(state.NameKeys, key)
 	for pair := range provider.Labels.Without(service.Selector).Pairs() {
 		otherKey, otherValue, _ := strings.Cut(pair, "=")
 		// A provider that has the key with another value is another application, such as
 		// one with the same name and another component.
 		underOtherKey := namesTheApp && otherValue == value && slices.Contains(state.NameKeys, otherKey) && !provider.Labels.Has(key)
-		if underOtherKey || labelset.LooksLike(m.wanted, pair) {
-			m.has = pair
+		if underOtherKey || labelset.LooksLike(string(lacking), pair) {
+			m.lookalike = pair
 			return m, true
 		}
 	}
 
-	if has, ok := provider.Labels.Lookup(key); ok {
-		m.has = key + "=" + has
-	}
 	switch {
 	case provider.Name == service.Name:
 		m.likeness = sameName
@@ -113,6 +115,14 @@ func Names(message string, provider state.Provider) bool {
 }
 
 func (m miss) String() string {
-	key, _, _ := strings.Cut(m.wanted, "=")
-	return fmt.Sprintf("the selector has %s; %s %s has %s", m.wanted, m.Kind, m.Name, cmp.Or(m.has, "no label "+key))
+	var has []string
+	for pair := range m.wanted.Pairs() {
+		key, _, _ := strings.Cut(pair, "=")
+		if value, ok := m.Labels.Lookup(key); ok {
+			has = append(has, key+"="+value)
+		} else {
+			has = append(has, "no label "+key)
+		}
+	}
+	return fmt.Sprintf("the selector has %s; %s %s has %s", m.wanted, m.Kind, m.Name, cmp.Or(m.lookalike, strings.Join(has, ", ")))
 }

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -26,10 +27,18 @@ func (d Diagnosis) NextCommand(service *state.Service) string {
 		return kubectl + "edit service/" + service.Name
 	case d.Subject.Kind == "":
 		return kubectl + "describe service/" + service.Name
-	case d.Reason == ScaledToZero:
+	case isPlain(d.Subject.Controller):
+		return kubectl + "describe " + d.Subject.Controller.Kind().ForKubectl(d.Subject.Controller.Name())
+	case d.Reason == ScaledToZero && !d.Subject.Controller.Exists():
 		return kubectl + "scale " + subject + " --replicas=1"
 	case d.Reason == CrashLooping && d.Subject.Container != "":
 		return kubectl + fmt.Sprintf("logs %s -c %s --previous", subject, d.Subject.Container)
 	}
 	return kubectl + "describe " + subject
+}
+
+// isPlain is false of no owner, and of one that a shell could take for more than a word.
+// The API server does not check an owner's kind or name.
+func isPlain(owner state.Owner) bool {
+	return len(validation.IsDNS1123Label(strings.ToLower(string(owner.Kind()))))+len(validation.IsDNS1123Subdomain(owner.Name())) == 0
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"strings"
-	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -31,24 +30,19 @@ func (e examination) serving() Diagnosis {
 		if !pod.Ready || !e.reaches(pod) {
 			continue
 		}
-		recoversAt := healthOf(pod).RecoversAt
-		if !d.Serving || recoversAt.Before(d.DoubtedUntil) {
-			d = Diagnosis{Serving: true, DoubtedUntil: recoversAt}
-		}
 		if e.storedReason() != CrashLooping {
-			d.DoubtedUntil = time.Time{}
-			break
+			return Diagnosis{Serving: true}
 		}
-	}
-	if d.Serving {
-		d.Message = e.undeclaredPort()
+		if health := healthOf(pod); !d.Serving || health.RecoversAt.Before(d.DoubtedUntil) {
+			d = Diagnosis{Serving: true, DoubtedUntil: health.RecoversAt, DoubtedFor: health.Probation}
+		}
 	}
 	return d
 }
 
 // ofLivePods names the pod whose fault is to be mended first.
 func (e examination) ofLivePods() Diagnosis {
-	var worst *state.Pod
+	var worst, waiting *state.Pod
 	var reason Reason
 	named, anyReached := e.storedPod(), e.reachesAny()
 	for pod := range e.pods() {
@@ -60,11 +54,16 @@ func (e examination) ofLivePods() Diagnosis {
 		if worst == nil || cmp.Or(compareUrgency(stage(r), stage(reason)), compareNames(pod.Name, worst.Name, named)) < 0 {
 			worst, reason = pod, r
 		}
+		waiting = firstToBeStuck(waiting, pod)
 	}
 	if worst == nil {
 		return Diagnosis{}
 	}
-	return e.describe(worst, reason)
+	d := e.describe(worst, reason)
+	if waiting != nil && stage(reason) == Starting {
+		d.IfItLasts, d.WorsensAt, d.WorsensAfter = new(stuck(waiting)), stuckAt(waiting), patience(waiting.Health.Sandbox)
+	}
+	return d
 }
 
 // stage ranks NotReady with Starting. Neither need be a fault, and the condition then
@@ -144,17 +143,16 @@ func (e examination) ofFinishedPods() Diagnosis {
 	return Diagnosis{Reason: Finished, Message: podPrefix + first + " has finished", Subject: Subject{Kind: state.KindPod, Name: first}}
 }
 
-// endOfCrashLoop returns when the pod that the condition names will have recovered,
-// or zero if it is not running again. A restricted Service's condition names none.
-func (e examination) endOfCrashLoop() time.Time {
-	var end time.Time
+// lastToRecover returns the health of the pod that the condition names, or zero if that
+// is not running again. A restricted Service's condition names none, so any pod counts.
+func (e examination) lastToRecover() (last state.Health) {
 	named := e.storedPod()
 	for pod := range e.pods() {
-		if at := healthOf(pod).RecoversAt; (named == "" || named == pod.Name) && at.After(end) {
-			end = at
+		if health := healthOf(pod); (named == "" || named == pod.Name) && health.RecoversAt.After(last.RecoversAt) {
+			last = health
 		}
 	}
-	return end
+	return last
 }
 
 // podPrefix and a name begin each message that is about a pod.

@@ -24,14 +24,3 @@ func (e examination) reachesAny() bool {
 	}
 	return false
 }
-
-// undeclaredPort describes the first port of the Service that leads to no pod, if any.
-func (e examination) undeclaredPort() string {
-	missing := slices.DeleteFunc(slices.Clone(e.service.Ports), func(p state.Port) bool { return p.Target.StrVal == "" })
-	for pod := range e.pods() {
-		if missing = slices.DeleteFunc(missing, pod.Ports().Table().Has); len(missing) == 0 {
-			return ""
-		}
-	}
-	return "no pod declares the target port " + missing[0].Target.StrVal
-}

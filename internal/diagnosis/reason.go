@@ -19,6 +19,7 @@ const (
 	PortMismatch     Reason = "PortMismatch"
 	NotReady         Reason = "NotReady"
 	Starting         Reason = "Starting"
+	Stuck            Reason = "Stuck"
 	Finished         Reason = "Finished"
 
 	// WakeBlocked is what the planner gives in place of ScaledToZero, under the policy OnDemand.
@@ -37,6 +38,7 @@ var sentences = map[Reason]string{
 	PortMismatch:     "The application does not have the port that the Service names.",
 	NotReady:         "The application is running, and is not ready.",
 	Starting:         "The application is starting.",
+	Stuck:            "The application is waiting for its volumes or its network.",
 	Finished:         "The application has run to its end.",
 	WakeBlocked:      "The application is asleep, and cannot be woken.",
 }

@@ -22,9 +22,13 @@ func (e examination) ownWorkloads() []*state.Workload {
 		return 0
 	}
 	slices.SortFunc(own, func(a, b *state.Workload) int {
-		return cmp.Or(cmp.Compare(generated(a), generated(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(cmp.Compare(generated(a), generated(b)), compareWorkloads(a, b))
 	})
 	return own
+}
+
+func compareWorkloads(a, b *state.Workload) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 func refusal(workloads []*state.Workload) Diagnosis {
@@ -51,9 +55,11 @@ func (e examination) ofWorkloads(workloads []*state.Workload) Diagnosis {
 			return e.awaitingPods(w)
 		}
 	}
-	for _, w := range workloads {
-		if w.IsScalable() {
-			return AtZero(w)
+	// An Argo Rollout can borrow the template of a Deployment, which is then meant to stay at zero.
+	isRollouts := func(w *state.Workload) bool { return w.Kind == state.KindReplicaSet && w.Owner.Exists() }
+	for _, counts := range []func(*state.Workload) bool{isRollouts, (*state.Workload).IsScalable} {
+		if i := slices.IndexFunc(workloads, counts); i >= 0 {
+			return AtZero(workloads[i])
 		}
 	}
 	for _, w := range workloads {
@@ -80,7 +86,13 @@ func (e examination) awaitingPods(w *state.Workload) Diagnosis {
 }
 
 // AtZero is the diagnosis of a Service whose workload is scaled to zero.
-func AtZero(w *state.Workload) Diagnosis { return about(w, ScaledToZero, "is scaled to zero") }
+func AtZero(w *state.Workload) Diagnosis {
+	d := about(w, ScaledToZero, "is scaled to zero")
+	if w.Owner.Exists() {
+		d.Message, d.Subject.Controller = d.Message+" by its controller, "+w.Owner.String(), w.Owner
+	}
+	return d
+}
 
 func about(w *state.Workload, reason Reason, text string) Diagnosis {
 	return Diagnosis{Reason: reason, Message: w.String() + " " + text, Subject: Subject{Kind: w.Kind, Name: w.Name}}

@@ -82,8 +82,8 @@ func (o eventOpener) Decode(data []byte, defaults *schema.GroupVersionKind, into
 
 type skimmer struct{ whole runtime.Decoder }
 
-// Decode leaves to client-go all that it does not skim: JSON, other kinds, our
-// own pods, and whatever is malformed. Only a watch passes no object to fill.
+// Decode leaves to client-go all that it does not skim: JSON, other kinds, our own pods,
+// pods that await their volumes, and whatever is malformed. Only a watch passes no object to fill.
 func (s skimmer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if into == nil {
 		if object, kind, err := skim(data); err == nil {

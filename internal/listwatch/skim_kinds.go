@@ -20,8 +20,8 @@ var (
 	metadataFields = fields{1: nil, 3: nil, 5: nil, 6: nil, 8: nil, 9: nil, 11: nil, 12: nil, 13: nil}
 	// name, the name, number and protocol of each port, and restartPolicy.
 	containerFields = fields{1: nil, 6: {1: nil, 3: nil, 4: nil}, 24: nil}
-	// Those, and resources.
-	sizedContainerFields = fields{1: nil, 6: containerFields[6], 8: nil, 24: nil}
+	// Those, resources, and whether it has a readinessProbe or a startupProbe.
+	sizedContainerFields = fields{1: nil, 6: containerFields[6], 8: nil, 11: {}, 22: {}, 24: nil}
 	// containers, hostNetwork and initContainers.
 	podSpecFields = fields{2: containerFields, 11: nil, 20: containerFields}
 	// whether each volume is an emptyDir or a claim, containers and initContainers.
@@ -79,7 +79,7 @@ func skim(data []byte) (runtime.Object, schema.GroupVersionKind, error) {
 	// Unmarshal would grow these lists from one element, and leave each step as garbage.
 	pod := &corev1.Pod{}
 	pod.Spec.Containers, pod.Status.Conditions = make([]corev1.Container, 0, 2), make([]corev1.PodCondition, 0, 5)
-	if err = pod.Unmarshal(message); err == nil && state.MayBeOurs(pod) {
+	if err = pod.Unmarshal(message); err == nil && (state.MayBeOurs(pod) || state.AwaitsSandbox(pod)) {
 		err = errNeededWhole
 	}
 	return pod, kind, err

@@ -52,7 +52,8 @@ func randomPods(seed int64) func() *corev1.Pod {
 			*phase = oneOf(c, corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed)
 		},
 		func(condition *corev1.PodCondition, c randfill.Continue) {
-			condition.Type, condition.Reason = oneOf(c, corev1.PodReady, corev1.PodScheduled), corev1.PodReasonUnschedulable
+			condition.Type, condition.Reason = oneOf(c, corev1.PodReady, corev1.PodScheduled, corev1.PodReadyToStartContainers), corev1.PodReasonUnschedulable
+			condition.LastTransitionTime = metav1.Unix(int64(c.Intn(1000)), 0)
 			condition.Status, condition.Message = oneOf(c, corev1.ConditionTrue, corev1.ConditionFalse), c.String(0)
 		},
 		func(waiting *corev1.ContainerStateWaiting, c randfill.Continue) {
@@ -92,7 +93,7 @@ func TestASkimmedPodGivesTheSameRecord(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("pod %d: skimmed, its record is\n%+v\nand whole\n%+v", i, got, want)
 		}
-		if got.CreatedFor == "" && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.HostIPs) > 0 {
+		if got.CreatedFor == "" && !state.AwaitsSandbox(skimmed) && len(skimmed.Spec.Volumes)+len(skimmed.ManagedFields)+len(skimmed.Status.HostIPs) > 0 {
 			t.Fatalf("pod %d is someone else's, and was decoded whole", i)
 		}
 	}

@@ -94,7 +94,7 @@ func (p *Plan) desiredConditions(refused refusals, yielding Why) (desired Condit
 	}
 
 	// A crash loop may only have paused, and until that is known the stored conditions stand.
-	doubts := !p.hasPassed(p.Diagnosis.DoubtedUntil)
+	doubts := !p.hasEnded(runsAgain, p.Diagnosis.DoubtedUntil, p.Diagnosis.DoubtedFor)
 	desired.Backed = p.backedWith(refused)
 	if doubts && restarts(stored.Backed, p.Backed) && refused.remove == "" {
 		desired.Backed = stored.Backed
@@ -115,7 +115,12 @@ func (p *Plan) believedDiagnosis(refused refusals) diagnosis.Diagnosis {
 	switch worse := p.Diagnosis.IfItLasts; {
 	case p.Asleep() && refused.create != "":
 		return wakeBlocked(refused.create)
-	case worse != nil && p.hasHeld(diagnosisMayWorsen, worse.Message, believedAfter):
+	case worse == nil:
+	case p.Diagnosis.WorsensAt.IsZero():
+		if p.hasHeld(diagnosisMayWorsen, worse.Message, believedAfter) {
+			return *worse
+		}
+	case p.hasEnded(diagnosisMayWorsen, p.Diagnosis.WorsensAt, p.Diagnosis.WorsensAfter):
 		return *worse
 	}
 	return p.Diagnosis

@@ -51,6 +51,7 @@ const (
 	portsAnnounced
 	workloadHasNoPods
 	diagnosisMayWorsen
+	runsAgain
 	conditionsTransient
 	noActivity
 	watchedInVain
@@ -75,6 +76,12 @@ func (p *Plan) since(kind factKind, detail string) time.Time {
 // hasHeld notes that a fact holds, and reports whether it has for this long.
 func (p *Plan) hasHeld(kind factKind, detail string, d time.Duration) bool {
 	return p.hasPassed(p.since(kind, detail).Add(d))
+}
+
+// hasEnded is hasPassed for the end of a wait that a node has timed. Its clock may be
+// ahead of ours, so the wait also ends when we have seen the whole length of it.
+func (p *Plan) hasEnded(kind factKind, end time.Time, length time.Duration) bool {
+	return p.hasPassed(end) || p.hasHeld(kind, end.String(), length)
 }
 
 // hasPassed reports whether a time has come. If not, the plan is made again then.

@@ -74,7 +74,7 @@ func TestWhenAPlanChangesWithNoEvent(t *testing.T) {
 	const s = time.Second
 	set := statefulSet("app=web", "app=web")
 	wasCrashing := func(s *state.Service) { s.Serving = condition(Backing{false, Why{Reason: "CrashLooping"}}) }
-	recovering := pod(ready, func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(7 * s)} })
+	recovering := pod(ready, func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(7 * s), Probation: 10 * s} })
 	for _, tc := range []struct {
 		name    string
 		service *state.Service

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"servicepods.io/servicepods/internal/diagnosis"
+	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/printable"
 	"servicepods.io/servicepods/internal/state"
 )
@@ -21,10 +22,51 @@ func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	if h := plan.Holding.held; ready != diagnosis.ExternalEndpoint && h.isAtZero() {
 		plan.Diagnosis = diagnosis.AtZero(h.servers[0])
 	}
-	if plan.Asleep() {
-		return p.diagnoseSleep(ix, plan)
+	switch {
+	case ready == diagnosis.ExternalEndpoint:
+		return plan.Diagnosis
+	case plan.Asleep():
+		plan.Diagnosis = p.diagnoseSleep(ix, plan)
+	case plan.Policies.Creation == marks.OnDemand:
+		plan.Diagnosis.WakeObstacle = wakeObstacle(ix, plan)
 	}
-	return plan.Diagnosis
+	return plan.Diagnosis.WithRemarks(append(diagnosis.PortRemarks(ix, plan.Service), plan.Holding.remarks()...))
+}
+
+// wakeObstacle foresees what diagnoseSleep would find once the application was at zero.
+func wakeObstacle(ix *state.Index, plan Plan) string {
+	switch h := plan.Holding.held; {
+	case plan.Service.Marks.Restricted:
+		return "a restricted Service scales nothing"
+	case !plan.Holding.Applies():
+		return ""
+	case plan.Holding.Obstacle != Why{}:
+		return plan.Holding.Obstacle.Text
+	// A namespace's policy is for all its Services, and sleep leaves such a workload up.
+	case plan.Policies.CreationFrom == FromService && len(h.servers) > 0 &&
+		!slices.ContainsFunc(h.servers, func(w *state.Workload) bool { return h.whyNotWoken(w) == "" }):
+		return h.whyNotWoken(h.servers[0])
+	}
+	if holder := startingHolder(ix, plan.Holding.number); holder != nil && holder.Trouble() != "" {
+		return "pod " + holder.Name + " is not running: " + holder.Trouble()
+	}
+	return ""
+}
+
+// remarks says what makes a pod an endpoint before it listens, when the holder can no longer
+// keep a connection waiting. The holder leaves a headless Service at its first member anyway.
+func (h Holding) remarks() (all []string) {
+	if !h.Applies() || h.held.Service.Headless {
+		return nil
+	}
+	const loss = ", so a wake can lose connections"
+	if h.held.Service.PublishesUnready {
+		all = append(all, "the Service has publishNotReadyAddresses"+loss)
+	}
+	if i := slices.IndexFunc(h.held.servers, func(w *state.Workload) bool { return w.Scale != nil && !w.HasProbe }); i >= 0 {
+		all = append(all, h.held.servers[i].String()+" has no readiness probe"+loss)
+	}
+	return all
 }
 
 // Serving returns the content of the Serving condition, which a Service has
@@ -34,7 +76,7 @@ func Serving(d diagnosis.Diagnosis, backed Backing, audience Audience) Backing {
 	case backed == Backing{}:
 		return Backing{}
 	case d.Serving && d.Message != "" && audience == WithNames:
-		return Backing{true, Why{backed.Reason, backed.Text + "; " + d.Message}}
+		return Backing{true, Why{backed.Reason, backed.Text + "; " + describe(d, audience)}}
 	case d.Serving:
 		return Backing{true, backed.Why}
 	case d.Reason == "":
@@ -43,23 +85,32 @@ func Serving(d diagnosis.Diagnosis, backed Backing, audience Audience) Backing {
 	return Backing{false, Why{Reason(d.Reason), describe(d, audience)}}
 }
 
+const messageLimit = 3 * state.MessageLimit
+
 // describe keeps a selector from being a way to read other people's pods.
 func describe(d diagnosis.Diagnosis, audience Audience) string {
 	if audience == WithoutNames {
 		return d.Reason.Sentence()
 	}
-	return printable.Line(d.Message, 3*state.MessageLimit)
+	return printable.Line(d.Message, messageLimit)
 }
 
-// Warning returns the diagnosis if it is a mistake in the manifests, which no wait
-// will mend, and otherwise "".
-func (p Plan) Warning(audience Audience) string {
-	switch reason := p.Diagnosis.Reason; reason {
-	case diagnosis.SelectorMismatch, diagnosis.WakeBlocked:
-		return string(reason) + ": " + describe(p.Diagnosis, audience)
-	default:
-		return ""
+// Mistakes returns what is wrong with the manifests, which no wait will mend.
+func (p Plan) Mistakes(audience Audience) (all []string) {
+	d := p.Diagnosis
+	if d.Reason == diagnosis.SelectorMismatch || d.Reason == diagnosis.WakeBlocked {
+		all = append(all, string(d.Reason)+": "+describe(d, audience))
 	}
+	if audience == WithoutNames {
+		return all
+	}
+	if d.WakeObstacle != "" {
+		all = append(all, printable.Line("once it is at zero, "+wakeBlocked(d.WakeObstacle).Message, messageLimit))
+	}
+	if d.Remarks != "" {
+		all = append(all, printable.Line(d.Remarks, messageLimit))
+	}
+	return all
 }
 
 // nearMissers returns the Services whose near miss may change with a record. Most

@@ -27,7 +27,9 @@ func TestTheServingCondition(t *testing.T) {
 		s.Serving, s.Backed = condition(crashLoop), condition(Backing{false, Why{PodsNotReady, "none"}})
 	}
 	recovers := func(after time.Duration) podOption {
-		return func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(after)} }
+		return func(p *state.Pod) {
+			p.Health = &state.Health{RecoversAt: deletion.Add(after), Probation: 10 * time.Second}
+		}
 	}
 	idle := deployment(0, appsv1.DeploymentStatus{})
 	for _, tc := range []struct {
@@ -66,7 +68,10 @@ func TestARestrictedServicesConditionsNameNothing(t *testing.T) {
 	})
 	hidden := budget("app=web").(*state.Budget)
 	hidden.Name = "secret"
-	for _, record := range (records{pod(secret), pod(secret, labelled("app=wbe")), refused, hidden}) {
+	stuck := func(p *state.Pod) {
+		p.Health = &state.Health{Fault: state.NotStarted, Sandbox: &state.SandboxWait{Needs: "Secret secret"}}
+	}
+	for _, record := range (records{pod(stuck), pod(secret), pod(secret, labelled("app=wbe")), refused, hidden}) {
 		for _, policy := range []marks.CreationPolicy{marks.IfNoWorkload, marks.IfNoPods} {
 			open := planAfter(planner, index(record), web(creating(policy)), past{}).Conditions
 			closed := planAfter(planner, index(record), web(creating(policy), restricted), past{}).Conditions

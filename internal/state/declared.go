@@ -34,6 +34,35 @@ func declaredPorts(spec *corev1.PodSpec) DeclaredPorts {
 	return DeclaredPorts(text)
 }
 
+// proxies are the containers that meshes and their like add to a pod, some of them in first place.
+var proxies = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "daprd"}
+
+// listsPorts reports whether the application's own container, taken to be the first, declares
+// a port. If only an exporter or a proxy does, that says nothing of where the application listens.
+func listsPorts(spec *corev1.PodSpec) bool {
+	for i := range spec.Containers {
+		if c := &spec.Containers[i]; !slices.Contains(proxies, c.Name) {
+			return len(c.Ports) > 0
+		}
+	}
+	return false
+}
+
+// hasProbe reports whether anything keeps a pod from being ready as soon as it runs.
+func hasProbe(spec *corev1.PodSpec) bool {
+	probed := func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
+	return slices.ContainsFunc(spec.Containers, probed) || slices.ContainsFunc(spec.InitContainers, probed)
+}
+
+// Numbers returns the ports without their names, as in "80" and "53/UDP".
+func (d DeclaredPorts) Numbers() (all []string) {
+	for entry := range strings.FieldsSeq(string(d)) {
+		_, number, _ := strings.Cut(entry, ":")
+		all = append(all, strings.TrimSuffix(number, "/"+string(corev1.ProtocolTCP)))
+	}
+	return all
+}
+
 func isSidecar(initContainer *corev1.Container) bool {
 	return ptr.Deref(initContainer.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }

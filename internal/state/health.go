@@ -39,8 +39,11 @@ type Health struct {
 	// the scheduler's words. Detail may differ at each retry.
 	Cause, Detail string
 	// RecoversAt is set while a container runs again after a crash. If it is still
-	// running then, the crash loop is over.
+	// running then, the crash loop is over. That is Probation after its start, by the node's clock.
 	RecoversAt time.Time
+	Probation  time.Duration
+	// Sandbox is nil unless the pod has NotStarted for want of one.
+	Sandbox *SandboxWait
 }
 
 const (
@@ -56,10 +59,12 @@ var waitingFaults = map[string]Fault{
 	"ErrImagePull": PullFailed, "ImagePullBackOff": PullFailed, "ErrImageNeverPull": PullFailed, "InvalidImageName": PullFailed,
 	"ImageInspectError": PullFailed, "RegistryUnavailable": PullFailed, "SignatureValidationFailed": PullFailed,
 
-	"CreateContainerConfigError": Misconfigured, "CreateContainerError": Misconfigured,
+	"CreateContainerConfigError": Misconfigured, "CreateContainerError": Misconfigured, "PreCreateHookError": Misconfigured,
 
 	// A command or a hook that fails takes turns with the back-off.
 	"CrashLoopBackOff": Crashed, "RunContainerError": Crashed, "PreStartHookError": Crashed, "PostStartHookError": Crashed,
+	// A container has exited, and its restart rule takes the others with it.
+	"RestartingAllContainers": Crashed,
 }
 
 // healthOf returns nil for a pod that runs and has not crashed, which most are.
@@ -68,8 +73,7 @@ func healthOf(pod *corev1.Pod) *Health {
 	if i := slices.IndexFunc(status.Conditions, isUnschedulable); i >= 0 {
 		return &Health{Fault: NotScheduled, Cause: printable.Message(status.Conditions[i].Message, MessageLimit)}
 	}
-	var worst Health
-	var recoversAt time.Time
+	var worst, recovering Health
 	if status.Phase != corev1.PodRunning {
 		worst.Fault = NotStarted
 	}
@@ -79,17 +83,20 @@ func healthOf(pod *corev1.Pod) *Health {
 			if health.Fault > worst.Fault {
 				worst = health
 			}
-			if health.RecoversAt.After(recoversAt) {
-				recoversAt = health.RecoversAt
+			if health.RecoversAt.After(recovering.RecoversAt) {
+				recovering = health
 			}
 		}
 	}
 	examine(status.InitContainerStatuses)
 	examine(status.ContainerStatuses)
-	if worst.Fault == NoFault && recoversAt.IsZero() {
+	if worst.Fault == NoFault && recovering.RecoversAt.IsZero() {
 		return nil
 	}
-	worst.RecoversAt = recoversAt
+	if worst.Fault == NotStarted {
+		worst.Sandbox = sandboxWaitOf(pod)
+	}
+	worst.RecoversAt, worst.Probation = recovering.RecoversAt, recovering.Probation
 	return new(worst)
 }
 
@@ -102,7 +109,8 @@ func containerHealth(c *corev1.ContainerStatus, meantToEnd bool) Health {
 	health, last := Health{Container: printable.Line(c.Name, validation.DNS1123LabelMaxLength)}, c.LastTerminationState.Terminated
 	switch state := c.State; {
 	case state.Running != nil && last != nil && runTime(last) < longestProbation:
-		health.RecoversAt = state.Running.StartedAt.Add(probation(c.Ready, last))
+		health.Probation = probation(c.Ready, last)
+		health.RecoversAt = state.Running.StartedAt.Add(health.Probation)
 	case state.Terminated != nil && (state.Terminated.ExitCode != 0 || !meantToEnd && last != nil):
 		health.Fault, last = Crashed, state.Terminated
 	case state.Waiting != nil:
@@ -114,10 +122,10 @@ func containerHealth(c *corev1.ContainerStatus, meantToEnd bool) Health {
 	case PullFailed:
 		health.Cause, health.Detail = printable.Line(c.Image, MessageLimit), message
 	case Misconfigured:
-		if c.State.Waiting.Reason == "CreateContainerError" {
-			health.Detail = message // The runtime names a new container at each retry.
-		} else {
+		if c.State.Waiting.Reason == "CreateContainerConfigError" {
 			health.Cause = message
+		} else {
+			health.Detail = message // The runtime names a new container at each retry.
 		}
 	case Crashed:
 		health.Detail = describeExit(last)

@@ -115,8 +115,8 @@ func (x *byLikeness[T]) groupsLike(pair string) []*group[T] {
 	return groups
 }
 
-// ProvidersNear returns the providers that a Service's selector could be one label
-// off: those of its name, those that have a label like one of its own, and those
+// ProvidersNear returns the providers that a Service's selector could be meant
+// for: those of its name, those that have a label like one of its own, and those
 // that share an uncommon one. They come in groups that have the same labels, and a
 // group may come twice.
 func (ix *Index) ProvidersNear(service *Service) [][]Provider {

@@ -105,14 +105,15 @@ type OwnFields struct {
 
 // replicaFields is what the replicas of a workload have in common.
 type replicaFields struct {
-	namespace string
-	ports     DeclaredPorts
+	namespace  string
+	ports      DeclaredPorts
+	listsPorts bool
 }
 
-// NewPod returns the record of a pod. Unless it MayBeOurs, the watches
+// NewPod returns the record of a pod. Unless it MayBeOurs or AwaitsSandbox, the watches
 // decode only some of its fields: see listwatch.NewSkimmingClient.
 func NewPod(p *corev1.Pod) *Pod {
-	shared := unique.Make(replicaFields{p.Namespace, declaredPorts(&p.Spec)})
+	shared := unique.Make(replicaFields{p.Namespace, declaredPorts(&p.Spec), listsPorts(&p.Spec)})
 	record := &Pod{
 		shared:          shared,
 		Namespace:       shared.Value().namespace,
@@ -199,11 +200,16 @@ func runsPlaceholder(c corev1.Container) bool {
 }
 
 // Ports returns those that the pod declares.
-func (p *Pod) Ports() DeclaredPorts {
+func (p *Pod) Ports() DeclaredPorts { return p.replicaFields().ports }
+
+// ListsPorts reports whether some of them are the application's, and not only a sidecar's.
+func (p *Pod) ListsPorts() bool { return p.replicaFields().listsPorts }
+
+func (p *Pod) replicaFields() replicaFields {
 	if p.shared == (unique.Handle[replicaFields]{}) {
-		return ""
+		return replicaFields{}
 	}
-	return p.shared.Value().ports
+	return p.shared.Value()
 }
 
 // Trouble says why a pod of ours does not run, or is empty.

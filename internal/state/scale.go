@@ -47,7 +47,6 @@ type Scale struct {
 }
 
 func (w *Workload) readScale(object metav1.Object, replicas *int32, template *corev1.PodTemplateSpec) {
-	w.Ports = declaredPorts(&template.Spec)
 	if object.GetDeletionTimestamp() != nil {
 		return
 	}

@@ -38,6 +38,8 @@ type Service struct {
 	Global       bool
 	ExternalName bool
 	Headless     bool
+	// PublishesUnready is spec.publishNotReadyAddresses.
+	PublishesUnready bool
 	// IPv4 and IPv6 are its IP families. A manifest may have neither.
 	IPv4, IPv6 bool
 	// Routing names a setting under which one more endpoint would change where its traffic goes, or is empty.
@@ -91,6 +93,7 @@ func NewService(s *corev1.Service) *Service {
 	record.Global = slices.ContainsFunc(globalAnnotations, func(key string) bool { return marks.SameValue(s.Annotations[key], "true") })
 	record.ExternalName = s.Spec.Type == corev1.ServiceTypeExternalName
 	record.Headless = s.Spec.ClusterIP == corev1.ClusterIPNone
+	record.PublishesUnready = s.Spec.PublishNotReadyAddresses
 	record.Routing = routing(s)
 	record.IPv4, record.IPv6 = slices.Contains(s.Spec.IPFamilies, corev1.IPv4Protocol), slices.Contains(s.Spec.IPFamilies, corev1.IPv6Protocol)
 	if !record.ExternalName {

@@ -30,8 +30,10 @@ type Workload struct {
 	Selector Matcher
 	// labels are those that all its pods have from the start.
 	labels labelset.Set
-	// Ports are those of its template, if it is a Deployment or a StatefulSet.
-	Ports DeclaredPorts
+	// Ports are those of its template, and ListsPorts is as for a Pod. HasProbe means a readiness
+	// or a startup probe. All three are zero unless HasSpec: ReplicaSets are too many to decode that of.
+	Ports                         DeclaredPorts
+	HasSpec, ListsPorts, HasProbe bool
 
 	Progress
 	// Scale is nil for a workload that we never scale.
@@ -62,6 +64,11 @@ func newWorkload(kind Kind, object metav1.Object, selector *metav1.LabelSelector
 	}
 }
 
+func (w *Workload) withSpec(spec *corev1.PodSpec) *Workload {
+	w.Ports, w.HasSpec, w.ListsPorts, w.HasProbe = declaredPorts(spec), true, listsPorts(spec), hasProbe(spec)
+	return w
+}
+
 func progressOf(desired, existing, ready int32) Progress {
 	return Progress{WantsPods: desired > 0, HasPods: existing > 0, HasReadyPods: ready > 0}
 }
@@ -82,7 +89,7 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 	for _, c := range d.Status.Conditions {
 		progress.readCondition(string(c.Type), c.Status, c.Reason, c.Message)
 	}
-	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress).withSpec(&d.Spec.Template.Spec)
 	w.readScale(d, d.Spec.Replicas, &d.Spec.Template)
 	w.Sleeper = newSleeper(d, &d.Spec.Template, !w.WantsPods, d.Annotations["deployment.kubernetes.io/revision"])
 	return w
@@ -114,7 +121,8 @@ func newReplicationController(r *corev1.ReplicationController) *Workload {
 func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	podLabels := map[string]string{appsv1.StatefulSetPodNameLabel: s.Name} // see workloadSelector
 	maps.Copy(podLabels, s.Spec.Template.Labels)
-	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas))
+	progress := progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas)
+	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progress).withSpec(&s.Spec.Template.Spec)
 	w.readScale(s, s.Spec.Replicas, &s.Spec.Template)
 	if w.Sleeper = newSleeper(s, &s.Spec.Template, !w.WantsPods, s.Status.UpdateRevision); w.Sleeper != nil && len(s.Spec.VolumeClaimTemplates) > 0 {
 		w.Sleeper.LosesData = false
@@ -130,7 +138,7 @@ func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 
 func newDaemonSet(d *appsv1.DaemonSet) *Workload {
 	progress := progressOf(d.Status.DesiredNumberScheduled, d.Status.CurrentNumberScheduled, d.Status.NumberReady)
-	return newWorkload(KindDaemonSet, d, d.Spec.Selector, d.Spec.Template.Labels, progress)
+	return newWorkload(KindDaemonSet, d, d.Spec.Selector, d.Spec.Template.Labels, progress).withSpec(&d.Spec.Template.Spec)
 }
 
 func newJob(j *batchv1.Job) *Workload {
@@ -147,13 +155,13 @@ func newJob(j *batchv1.Job) *Workload {
 		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 	})
 	progress.WantsPods = progress.WantsPods && !progress.Finished && !ptr.Deref(j.Spec.Suspend, false)
-	return newWorkload(KindJob, j, j.Spec.Selector, podLabels, progress)
+	return newWorkload(KindJob, j, j.Spec.Selector, podLabels, progress).withSpec(&j.Spec.Template.Spec)
 }
 
 // newCronJob leaves adopting and wanting pods to the CronJob's Jobs.
 func newCronJob(c *batchv1.CronJob) *Workload {
 	template := &c.Spec.JobTemplate.Spec.Template
-	w := newWorkload(KindCronJob, c, nil, template.Labels, Progress{})
+	w := newWorkload(KindCronJob, c, nil, template.Labels, Progress{}).withSpec(&template.Spec)
 	if w.Sleeper = newSleeper(c, template, ptr.Deref(c.Spec.Suspend, false), ""); w.Sleeper != nil {
 		w.Sleeper.LosesData, w.Sleeper.OwnsSuspend = false, weOwn(c, suspendField)
 	}

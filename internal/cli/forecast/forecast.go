@@ -114,6 +114,11 @@ func Now(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (Fo
 		}
 		w := newWorld(seen, name, ix)
 		f.add(reader, w.settle(), include)
+		for _, m := range w.mistakes() {
+			if m.blocksWake && include(m.service) {
+				reader.Warn("%s", m.text)
+			}
+		}
 		if include("") {
 			f.Sleepers = append(f.Sleepers, w.sleepers(reader.Warn)...)
 		}
@@ -166,10 +171,10 @@ func After(ctx context.Context, reader *snapshot.Reader, change Change) (Forecas
 			}
 		}
 		anyway, outcomes := before.settle(), after.settle()
-		after.warnOfMistakes()
 		f.add(reader, outcomes, func(service string) bool {
 			return w.named.Has(service) || !slices.Equal(anyway[service].changes(), outcomes[service].changes())
 		})
+		w.warnOfMistakes(before)
 		f.Sleepers = append(f.Sleepers, after.sleepers(reader.Warn)...)
 		wasDeletable, wasScalable := before.atRisk()
 		deletable, scalable := after.atRisk()

@@ -118,9 +118,12 @@ func (w *writer) put(ctx context.Context, d manifest.Document, stored, object ma
 // name. It has no selector, since the real one's hash matches no pod of ours.
 func nextReplicaSet(d *appsv1.Deployment) state.Record {
 	return state.NewRecord(&appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name + "-<hash>"},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Template: d.Spec.Template},
-		Status:     appsv1.ReplicaSetStatus{Replicas: d.Status.Replicas, ReadyReplicas: d.Status.ReadyReplicas},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: d.Namespace, Name: d.Name + "-<hash>",
+			OwnerReferences: []metav1.OwnerReference{{Kind: string(state.KindDeployment), Name: d.Name, Controller: new(true)}},
+		},
+		Spec:   appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Template: d.Spec.Template},
+		Status: appsv1.ReplicaSetStatus{Replicas: d.Status.Replicas, ReadyReplicas: d.Status.ReadyReplicas},
 	})
 }
 
