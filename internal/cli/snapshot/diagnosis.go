@@ -9,7 +9,7 @@ import (
 // Where the controller knows better, it is the stored one: the user may not read the
 // workloads, a crash loop has only paused, or the holder is being refused.
 func (s *Snapshot) Diagnosis(p plan.Plan) diagnosis.Diagnosis {
-	fresh, stored := p.Diagnosis, plan.Stored(p.Service.Serving)
+	fresh, stored := p.Diagnosis.At(s.Time), plan.Stored(p.Service.Serving)
 	known := diagnosis.Diagnosis{Serving: stored.Ready, Reason: diagnosis.Reason(stored.Reason), Message: stored.Text}
 	// OnDemand may be the default of a controller whose settings the user may not read.
 	mayBeAsleep := p.Asleep() || fresh.Reason == diagnosis.ScaledToZero && s.Settings.Source == Forbidden
