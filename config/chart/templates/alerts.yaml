@@ -105,7 +105,7 @@ spec:
             description: Its renewal is overdue. Run servicepods doctor.
         {{- if .Values.metrics.prometheusRule.notServing }}
         - alert: ServicepodsServicesNotServing
-          {{- $faults := "SelectorMismatch|PodsRefused|ImagePullFailed|ConfigError|CrashLooping|Unschedulable|PortMismatch|NotReady" }}
+          {{- $faults := "SelectorMismatch|PodsRefused|ImagePullFailed|ConfigError|CrashLooping|Unschedulable|PortMismatch|Stuck|NotReady" }}
           # The window bridges a change of leader, and the moments in which a crashing pod runs.
           expr: max by (namespace, reason) (max_over_time(servicepods_services_not_serving{ {{- $ours }}, reason=~"{{ $faults }}"}[5m])) > 0
           for: 20m

@@ -205,6 +205,8 @@ tests:
         values: 2x30 0x20
       - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="PortMismatch"}'
         values: 2x30 0x20
+      - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="Stuck"}'
+        values: 2x30 0x20
       - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="NotReady"}'
         values: 2x30 0x20
       - series: 'servicepods_services_not_serving{job="servicepods-metrics", namespace="ops", pod="a", reason="NoPods"}'
@@ -236,6 +238,8 @@ tests:
           - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="Unschedulable"}'
             value: 1
           - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="PortMismatch"}'
+            value: 1
+          - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="Stuck"}'
             value: 1
           - labels: '{alertname="ServicepodsServicesNotServing", severity="warning", namespace="ops", reason="NotReady"}'
             value: 1
