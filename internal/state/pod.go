@@ -205,6 +205,13 @@ func (p *Pod) Ports() DeclaredPorts { return p.replicaFields().ports }
 // ListsPorts reports whether some of them are the application's, and not only a sidecar's.
 func (p *Pod) ListsPorts() bool { return p.replicaFields().listsPorts }
 
+// WithPortsOf gives a pod that is only imagined the ports of its workload's template.
+func (p *Pod) WithPortsOf(w *Workload) *Pod {
+	pod := *p
+	pod.shared = unique.Make(replicaFields{p.Namespace, w.Ports, w.ListsPorts})
+	return &pod
+}
+
 func (p *Pod) replicaFields() replicaFields {
 	if p.shared == (unique.Handle[replicaFields]{}) {
 		return replicaFields{}

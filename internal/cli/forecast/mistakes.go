@@ -40,19 +40,22 @@ func (w *world) mistakes() (all []mistake) {
 func (w *writer) warnOfMistakes(before *world) {
 	after := *w.world
 	after.ix = w.ix.Clone()
-	// These pods do not have the ports that their workload's next ones will.
+	// The templates speak for these: an imagined pod has no sidecar, and an old one has the old ports.
 	for pod := range w.ix.Pods() {
 		if w.imagined.Has(pod) || w.hasNewPorts(before.ix.WorkloadOf(pod)) {
 			after.ix.Remove(pod.Key())
 		}
 	}
-	old := sets.New(before.mistakes()...)
+	old := sets.New[string]()
+	for _, m := range before.mistakes() {
+		old.Insert(m.text)
+	}
 	for _, m := range after.mistakes() {
 		// A report is out of date where the change has removed an obstacle that we could see.
-		if m.reported && !old.Has(m) {
+		if m.reported && !old.Has(m.text) {
 			continue
 		}
-		if m.blocksWake || w.named.Has(m.service) || !old.Has(m) {
+		if m.blocksWake || w.named.Has(m.service) || !old.Has(m.text) {
 			w.reader.Warn("%s", m.text)
 		}
 	}

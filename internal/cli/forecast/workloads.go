@@ -34,6 +34,7 @@ func (w *world) scale(one plan.Action, replicas int32) {
 			Namespace: w.namespace, Name: workload.String(), Labels: scale.Template, Ready: true,
 			Owner: state.NewOwner(workload.Kind, workload.Name, ""),
 		}
+		pod = pod.WithPortsOf(&workload)
 		w.ix.Put(pod)
 		w.imagined.Insert(pod)
 	}

@@ -87,29 +87,33 @@ func (w *writer) put(ctx context.Context, d manifest.Document, stored, object ma
 		pod.Ready = pod.Ready || stored == nil
 		w.ix.Put(pod)
 		return nil
+	}
+	record := state.NewRecord(object)
+	workload, _ := record.(*state.Workload)
+	switch o := object.(type) {
 	case *appsv1.Deployment:
 		if !o.Spec.Paused {
 			w.ix.Put(nextReplicaSet(o))
-			w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
+			w.imagine(workload, "", o.Spec.Replicas, o.Spec.Template.Labels)
 		}
 	case *corev1.ReplicationController:
-		w.imagine(d, "", o.Spec.Replicas, ptr.Deref(o.Spec.Template, corev1.PodTemplateSpec{}).Labels)
+		w.imagine(workload, "", o.Spec.Replicas, ptr.Deref(o.Spec.Template, corev1.PodTemplateSpec{}).Labels)
 	case *batchv1.Job:
-		w.imagineJob(d, o)
+		w.imagineJob(workload, o)
 	case *appsv1.ReplicaSet:
-		w.imagine(d, "", o.Spec.Replicas, o.Spec.Template.Labels)
+		w.imagine(workload, "", o.Spec.Replicas, o.Spec.Template.Labels)
 	case *appsv1.DaemonSet:
-		w.imagine(d, "", nil, o.Spec.Template.Labels)
+		w.imagine(workload, "", nil, o.Spec.Template.Labels)
 	case *appsv1.StatefulSet:
 		first := ptr.Deref(o.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
 		for i := range min(ptr.Deref(o.Spec.Replicas, 1), imaginedMembers) {
 			index := strconv.Itoa(int(first + i))
 			labels := map[string]string{appsv1.StatefulSetPodNameLabel: o.Name + "-" + index, appsv1.PodIndexLabel: index}
 			maps.Copy(labels, o.Spec.Template.Labels)
-			w.imagine(d, index, nil, labels)
+			w.imagine(workload, index, nil, labels)
 		}
 	}
-	w.ix.Put(state.NewRecord(object))
+	w.ix.Put(record)
 	return nil
 }
 
@@ -127,8 +131,8 @@ func nextReplicaSet(d *appsv1.Deployment) state.Record {
 	})
 }
 
-func (w *writer) imagineJob(d manifest.Document, job *batchv1.Job) {
-	if record, _ := state.NewRecord(job).(*state.Workload); !record.WantsPods {
+func (w *writer) imagineJob(workload *state.Workload, job *batchv1.Job) {
+	if !workload.WantsPods {
 		return
 	}
 	labels := map[string]string{}
@@ -136,17 +140,17 @@ func (w *writer) imagineJob(d manifest.Document, job *batchv1.Job) {
 		labels[batchv1.JobNameLabel], labels["job-name"] = job.Name, job.Name
 	}
 	maps.Copy(labels, job.Spec.Template.Labels)
-	w.imagine(d, "", nil, labels)
+	w.imagine(workload, "", nil, labels)
 }
 
 // imagine adds a ready pod for a workload, unless it is scaled to zero or has
 // such pods already. Two of the creation policies go by pods, not workloads.
-func (w *writer) imagine(d manifest.Document, member string, replicas *int32, labels map[string]string) {
+func (w *writer) imagine(workload *state.Workload, member string, replicas *int32, labels map[string]string) {
 	pod := &state.Pod{
 		Namespace: w.namespace,
-		Name:      d.Kind + "/" + d.Object.GetName() + "/" + member,
+		Name:      string(workload.Kind) + "/" + workload.Name + "/" + member,
 		Labels:    labelset.From(labels),
-		Owner:     state.NewOwner(state.Kind(d.Kind), d.Object.GetName(), ""),
+		Owner:     state.NewOwner(workload.Kind, workload.Name, ""),
 		Ready:     true,
 	}
 	for existing := range w.ix.ForeignPods("", pod.Labels) {
@@ -155,6 +159,7 @@ func (w *writer) imagine(d manifest.Document, member string, replicas *int32, la
 		}
 	}
 	if ptr.Deref(replicas, 1) > 0 {
+		pod = pod.WithPortsOf(workload)
 		w.ix.Put(pod)
 		w.imagined.Insert(pod)
 	}
