@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,12 +22,13 @@ const (
 )
 
 // manualPod creates a pod whose status the test writes, as a kubelet would.
-func manualPod(t *testing.T, ns *kit.Namespace, name string) *corev1.Pod {
+func manualPod(t *testing.T, ns *kit.Namespace, name string, volumes ...corev1.Volume) *corev1.Pod {
 	t.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "manual"}}
 	must(t, client.IgnoreAlreadyExists(env.Client.Create(t.Context(), node)))
 	pod := kit.Pod(name, "app=web")
 	pod.Spec.NodeName, pod.Spec.InitContainers = node.Name, []corev1.Container{{Name: "migrate", Image: "app.invalid/migrate:1"}}
+	pod.Spec.Volumes = volumes
 	ns.Create(pod)
 	return pod
 }
@@ -84,8 +86,12 @@ func TestEveryReason(t *testing.T) {
 		}, `pod shop-1 cannot start container migrate: secret "db" not found`},
 		"PortMismatch": {simulated(cluster.Ready), "pod shop-1 does not declare the target port www"},
 		"Starting":     {func(t *testing.T, ns *kit.Namespace) { manualPod(t, ns, "shop-1") }, "pod shop-1 is starting"},
-		"NotReady":     {simulated(cluster.Unready), "pod shop-1 is running, and is not ready"},
-		"Finished":     {simulated(cluster.Succeeded), "pod shop-1 has finished"},
+		"Stuck": {func(t *testing.T, ns *kit.Namespace) {
+			// No event follows, so it is a timer that ends the minute.
+			ns.ReportUnmounted(manualPod(t, ns, "shop-1", kit.SecretVolume("shop-db")), 55*time.Second)
+		}, "pod shop-1 has waited over 1 min for its volumes (Secret shop-db)"},
+		"NotReady": {simulated(cluster.Unready), "pod shop-1 is running, and is not ready"},
+		"Finished": {simulated(cluster.Succeeded), "pod shop-1 has finished"},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			t.Parallel()
@@ -178,11 +184,13 @@ func TestACrashLoopIsWrittenOnce(t *testing.T) {
 	exit := func(code int32) corev1.ContainerState {
 		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error", Message: "password=secret"}}
 	}
-	// The start is ahead of the clock, so that no slowness can make the run look like a recovery.
-	running := func(ready bool, started metav1.Time) corev1.ContainerStatus {
-		return corev1.ContainerStatus{Name: "app", Ready: ready, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}, LastTerminationState: exit(3)}
+	// The node's clock is ahead. The last run was long, so that no slowness can make an unready one look like a recovery.
+	later := metav1.NewTime(time.Now().Add(time.Hour))
+	running := func(ready bool) corev1.ContainerStatus {
+		last := exit(3)
+		last.Terminated.StartedAt, last.Terminated.FinishedAt = metav1.NewTime(later.Add(-5*time.Minute)), later
+		return corev1.ContainerStatus{Name: "app", Ready: ready, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: later}}, LastTerminationState: last}
 	}
-	later := metav1.NewTime(metav1.Now().Add(cluster.Patience * 10))
 	report(t, ns, pod, corev1.ContainerStatus{Name: "app", State: exit(3)})
 	message := ns.AwaitServing("web", notServing, "CrashLooping").Message
 	assertEqual(t, "the message", message, "pod web-1 keeps crashing in container app: exit code 3")
@@ -190,17 +198,14 @@ func TestACrashLoopIsWrittenOnce(t *testing.T) {
 	writes := ns.ConditionWrites(t, "web")
 	backOff := waitingFor("app", "CrashLoopBackOff", "back-off 20s restarting failed container")
 	backOff.LastTerminationState = exit(137)
-	for _, status := range []corev1.ContainerStatus{running(false, later), running(true, later), {Name: "app", State: exit(137)}, backOff} {
+	for _, status := range []corev1.ContainerStatus{running(false), {Name: "app", State: exit(137)}, backOff} {
 		report(t, ns, pod, status)
-		if status.Ready {
-			awaitEndpoints(t, ns, "web", pod.Name)
-		}
 		ns.Settle()
 	}
 	assertEqual(t, "writes", writes(), nil)
 
 	// No event follows this one, so it is a timer that ends the doubt.
-	report(t, ns, pod, running(true, metav1.Now()))
+	report(t, ns, pod, running(true))
 	ns.AwaitServing("web", serving, "ExistingPods")
 }
 
@@ -238,6 +243,29 @@ func TestADryRunWarnsOfANearMiss(t *testing.T) {
 	for _, selector := range []string{"app=shop,colour=blue", "app=shop,colour=green", "app=other"} {
 		assertEqual(t, "a false alarm for "+selector, strings.Contains(dryRun(admin(t, ns), selector)().accepted().text(), "SelectorMismatch"), false)
 	}
+}
+
+func TestAServiceThatServesRemarksOnItsPorts(t *testing.T) {
+	t.Parallel()
+	ns := env.Namespace(t)
+	web := kit.Deployment("web", "app=web,role=main", 1)
+	web.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80}}
+	service := kit.Service("web", "app=web")
+	ns.Create(web, service)
+	editor(t, ns).create(kit.Service("theirs", "app=web")).accepted()
+	ns.AwaitServing("web", serving, "ExistingPods", "no pod declares the target port 8080, only 80")
+	awaitPreview(t, func() answer { return admin(t, ns).dryRun().create(kit.Service("next", "app=web")) }, "next: no pod declares the target port 8080, only 80")
+	const plain = "pods that servicepods did not create are ready"
+	assertEqual(t, "the restricted Service's message", ns.AwaitServing("theirs", serving, "ExistingPods").Message, plain)
+
+	ns.Patch(service, `{"spec":{"ports":[{"name":"http","port":80,"targetPort":80}]}}`)
+	// It has no pod, so only its own events can bring the remark and take it away.
+	backup := kit.CronJob("backup")
+	backup.Spec.JobTemplate.Spec.Template.Labels = kit.Labels("app=web")
+	ns.Create(backup)
+	ns.AwaitServing("web", serving, "ExistingPods", "CronJob backup is selected too, and does not declare the target port 80")
+	ns.Delete(backup)
+	kit.Eventually(t, "the remark to go", func() error { return differs(ns.AwaitServing("web", serving, "ExistingPods").Message, plain) })
 }
 
 func TestBesideAWorkloadAPlaceholderNeedsAPortToAnswerOn(t *testing.T) {

@@ -3,17 +3,34 @@ package kit
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // AwaitServing is AwaitBacked for the Serving condition.
 func (ns *Namespace) AwaitServing(service string, status metav1.ConditionStatus, reason string, parts ...string) metav1.Condition {
 	ns.t.Helper()
 	return ns.awaitCondition(service, Serving, status, reason, parts)
+}
+
+// SecretVolume is a volume that has the name of its Secret.
+func SecretVolume(name string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}
+}
+
+// ReportUnmounted says, as the kubelet of a pod's node would, that it has waited this long for its volumes.
+func (ns *Namespace) ReportUnmounted(pod *corev1.Pod, waited time.Duration) {
+	ns.t.Helper()
+	before := pod.DeepCopy()
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(time.Now().Add(-waited))},
+	}
+	ns.must(ns.Client.Status().Patch(ns.t.Context(), pod, client.MergeFrom(before)))
 }
 
 // ConditionWrites starts to follow a Service. The function that it returns lists the
