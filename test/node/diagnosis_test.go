@@ -59,6 +59,21 @@ func initCrashLoop(t *testing.T) {
 	checkSteady(t, ns, service)
 }
 
+func missingSecret(t *testing.T) {
+	ns := newNamespace(t)
+	service := kit.Service("api", "app=api", kit.Annotation(kit.CreationPolicy, "IfNoneReady"))
+	deployment := appDeployment("api", "app=api,real=yes", 1, appImage)
+	spec := &deployment.Spec.Template.Spec
+	spec.Volumes, spec.Containers[0].VolumeMounts = []corev1.Volume{kit.SecretVolume("db")}, []corev1.VolumeMount{{Name: "db", MountPath: "/db"}}
+	ns.Create(deployment, service)
+
+	ns.AwaitServing(service.Name, metav1.ConditionFalse, "Starting", "is starting")
+	ns.AwaitServing(service.Name, metav1.ConditionFalse, "Stuck", "its volumes (Secret db)")
+	if got := awaitAnswer(t, service, 80, http.StatusServiceUnavailable, "waiting for its volumes"); strings.Contains(got.body, "Secret") {
+		t.Errorf("the placeholder names the Secret: %s", got.body)
+	}
+}
+
 // checkSteady waits for two more restarts of the real pod, with a whole run and
 // a whole back-off between them. Any write to the Service would move its version.
 func checkSteady(t *testing.T, ns *kit.Namespace, service *corev1.Service) {

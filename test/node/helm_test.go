@@ -40,6 +40,7 @@ func TestHelm(t *testing.T) {
 			"closed ports":                     closedPorts,
 			"failed pull, then a crash loop":   pullThenCrashLoop,
 			"crash loop of an init container":  initCrashLoop,
+			"missing Secret":                   missingSecret,
 			"samples":                          samples,
 		} {
 			t.Run(name, func(t *testing.T) {
