@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -50,15 +51,17 @@ func (s *Service) diagnose(ix *state.Index, p plan.Plan) {
 	if serving != (plan.Backing{}) {
 		s.Serving = &serving.Ready
 	}
-	switch {
-	case s.Serving == nil:
-	case !serving.Ready:
+	if s.Serving != nil && !serving.Ready {
 		s.Diagnosis = &Diagnosis{Reason: serving.Reason, Message: printable.Line(serving.Text, 2*textLimit), Next: d.NextCommand(p.Service), subject: d.Subject}
 		if pod := ix.Pod(d.Subject.Name); pod != nil && d.Subject.Kind == state.KindPod {
 			s.Diagnosis.podUID = pod.UID
 		}
-	case d.Message != "":
-		s.Problems = append(s.Problems, d.Message)
+	}
+	if d.Remarks != "" && (serving.Ready || !strings.HasSuffix(d.Message, d.Remarks)) {
+		s.Problems = append(s.Problems, printable.Line(d.Remarks, textLimit))
+	}
+	if d.WakeObstacle != "" {
+		s.Problems = append(s.Problems, printable.Line("once it is at zero, a connection cannot wake it: "+d.WakeObstacle, textLimit))
 	}
 
 	// The slices show this even to a user who may not read that OnDemand is the default.

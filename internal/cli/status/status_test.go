@@ -53,6 +53,26 @@ func TestStateAndCause(t *testing.T) {
 	}
 }
 
+func TestRemarksAreShownOnce(t *testing.T) {
+	onDemand := func(s *corev1.Service) {
+		s.Annotations = map[string]string{marks.CreationPolicyKey: string(marks.OnDemand)}
+	}
+	closed := &networkingv1.NetworkPolicy{ObjectMeta: named("closed"), Spec: networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: named("").Labels}}}
+	for name, tc := range map[string]struct {
+		all   objects
+		words string
+	}{
+		"serving":            {objects{web("8111"), ready("a"), endpoint("a")}, "8111"},
+		"not ready":          {objects{web("8111"), unready("a")}, "8111"},
+		"asleep":             {objects{with(web("8080"), onDemand), atZero()}, "has no readiness probe"},
+		"awake, and blocked": {objects{with(web("8080"), onDemand), ready("a"), endpoint("a"), closed}, "cannot wake it: NetworkPolicy closed"},
+	} {
+		if got := shown(t, nil, tc.all); strings.Count(got, tc.words) != 1 {
+			t.Errorf("%s: want %q once in: %s", name, tc.words, got)
+		}
+	}
+}
+
 func TestTheLastWarning(t *testing.T) {
 	ago := func(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
 	event := func(reason, message string, hours int) *corev1.Event {
