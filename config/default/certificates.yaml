@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   isCA: true
   commonName: servicepods-ca
@@ -37,7 +37,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   dnsNames:
     - servicepods-webhook.servicepods-system.svc
@@ -65,7 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selfSigned: {}
 ---
@@ -77,7 +77,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   ca:
     secretName: servicepods-ca

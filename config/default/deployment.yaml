@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: controller
 spec:
   replicas: 2
@@ -29,11 +29,11 @@ spec:
       labels:
         app.kubernetes.io/name: servicepods
         app.kubernetes.io/instance: "servicepods"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: controller
       annotations:
         # Feeds --placeholder-image. kustomize can rewrite an image here, and not inside an argument.
-        servicepods.io/placeholder-image: "servicepods:0.2.0"
+        servicepods.io/placeholder-image: "servicepods:0.3.0"
     spec:
       serviceAccountName: servicepods
       automountServiceAccountToken: true
@@ -56,7 +56,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
       containers:
         - name: controller
-          image: "servicepods:0.2.0"
+          image: "servicepods:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -15,6 +15,6 @@ resources:
   - webhook.yaml
 images:
   - name: servicepods
-    newTag: 0.2.0
+    newTag: 0.3.0
 configurations:
   - kustomizeconfig.yaml

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
@@ -20,7 +20,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: metrics
 spec:
   # Replicas report different things, so each is scraped by its own address.

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: servicepods
     app.kubernetes.io/instance: "servicepods"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     # Or AKS rewrites each namespaceSelector, and later applies conflict with it.
     admissions.enforcer/disabled: "true"

@@ -3,4 +3,4 @@ package version
 
 // Version is also the chart's version and the default image's tag. Release
 // builds overwrite it with -ldflags -X.
-var Version = "0.2.0"
+var Version = "0.3.0"

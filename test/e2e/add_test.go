@@ -91,7 +91,7 @@ func TestPlaceholderIsHarmless(t *testing.T) {
 
 	pod := ns.AwaitOurPod("web")
 	container := pod.Spec.Containers[0]
-	assertEqual(t, "image", container.Image, "servicepods:0.2.0")
+	assertEqual(t, "image", container.Image, "servicepods:0.3.0")
 	for _, volume := range pod.Spec.Volumes {
 		if volume.DownwardAPI == nil {
 			t.Errorf("volume %s could hold a token", volume.Name)

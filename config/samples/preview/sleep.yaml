@@ -60,7 +60,7 @@ spec:
           containers:
             - name: sleep
               # The image that you installed servicepods from.
-              image: servicepods:0.2.0
+              image: servicepods:0.3.0
               args: [sleep, --namespace=preview]
               securityContext:
                 runAsNonRoot: true
