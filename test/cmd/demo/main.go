@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
-	"time"
 
 	"servicepods.io/servicepods/test/cluster"
+	"servicepods.io/servicepods/test/terminal"
 	"servicepods.io/servicepods/test/toolchain"
 )
 
@@ -43,7 +42,7 @@ func run(ctx context.Context, keep bool) error {
 	if err != nil {
 		return err
 	}
-	done := stage("Starting Kubernetes " + version.String() + " and cert-manager on loopback")
+	done := terminal.Stage(os.Stdout, "Starting Kubernetes "+version.String()+" and cert-manager on loopback")
 	c, err := cluster.Start(ctx, cluster.Options{Workloads: true, ShippedDelay: true})
 	if err != nil {
 		return err
@@ -52,41 +51,41 @@ func run(ctx context.Context, keep bool) error {
 	defer context.AfterFunc(ctx, c.Stop)() // which also ends a build in progress
 	done()
 
-	done = stage("Installing the shipped manifests and waiting for the certificate")
+	done = terminal.Stage(os.Stdout, "Installing the shipped manifests and waiting for the certificate")
 	installation, err := c.Install(ctx)
 	if err != nil {
 		return err
 	}
 	done()
 
-	done = stage("Starting servicepods under its ServiceAccount")
-	t := &terminal{cluster: c, programs: map[string]string{}}
-	if t.controller, err = installation.StartController(ctx, cluster.ControllerOptions{}); err != nil {
+	done = terminal.Stage(os.Stdout, "Starting servicepods under its ServiceAccount")
+	controller, err := installation.StartController(ctx, cluster.ControllerOptions{})
+	if err != nil {
 		return err
 	}
-	if t.programs["servicepods"], err = c.Product(); err != nil {
+	product, err := c.Product()
+	if err != nil {
 		return err
 	}
-	if t.programs["kubectl"], err = toolchain.Path(ctx, toolchain.Kubectl); err != nil {
+	kubectl, err := toolchain.Path(ctx, toolchain.Kubectl)
+	if err != nil {
+		return err
+	}
+	t, err := terminal.New(c, os.Stdout, map[string]string{"kubectl": kubectl, "servicepods": product})
+	if err != nil {
 		return err
 	}
 	done()
 
-	fmt.Println("\nThe control plane is real. The node is simulated: it reports pods as running, and runs no container.")
-	if err := tour(ctx, t); err != nil {
+	fmt.Println("\nThe control plane is real. The node is simulated: it reports pods as running, and runs no container.\nFor real answers, and a sleep and a wake, see make demo-node.")
+	if err := tour(ctx, t, controller); err != nil {
 		return err
 	}
 	fmt.Println("\nEvery result was as expected.")
 	if keep {
-		fmt.Printf("\nThe cluster stays up until Ctrl-C. In another terminal:\n\n  export PATH=%s:%s:$PATH\n  export KUBECONFIG=%s\n",
-			filepath.Dir(t.programs["kubectl"]), filepath.Dir(t.programs["servicepods"]), c.Kubeconfig)
+		fmt.Printf("\nThe cluster stays up until Ctrl-C. In another terminal:\n\n  export PATH=%s:$PATH\n  export KUBECONFIG=%s\n",
+			t.Bin(), c.Kubeconfig)
 		<-ctx.Done()
 	}
 	return nil
-}
-
-func stage(what string) (done func()) {
-	start := time.Now()
-	fmt.Println(what + "...")
-	return func() { fmt.Printf("  done in %s\n", time.Since(start).Round(100*time.Millisecond)) }
 }

@@ -71,18 +71,6 @@ func TestDemoCleansUp(t *testing.T) {
 	}
 }
 
-func TestWrongResultEndsTheTour(t *testing.T) {
-	term := &terminal{}
-	term.show("first", func() (string, error) { return "web\n", lacks(`^web$`)("web\n") })
-	term.show("second", func() (string, error) {
-		t.Error("a command ran after a wrong result")
-		return "", nil
-	})
-	if term.err == nil || !strings.Contains(term.err.Error(), "first: the output should not match") {
-		t.Errorf("got %v, want an error that names the command and the expectation", term.err)
-	}
-}
-
 // processesIn returns the command lines that mention dir.
 func processesIn(t *testing.T, dir string) []string {
 	t.Helper()
