@@ -1,3 +1,6 @@
+# make would expand the dollar signs in CMD to export it. demo-node passes it on as it was typed.
+unexport CMD
+
 # One set of build flags for everything, so that Kubernetes' libraries compile once.
 # make lint runs vet, so go test need not analyse those libraries again.
 export CGO_ENABLED := 0
@@ -19,7 +22,7 @@ MODULES := . test hack/release
 RACE := $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-unit test-e2e test-apiserver test-alerts test-browser test-clients test-upgrade soak fuzz bench lint govulncheck manifests verify
+.PHONY: help demo demo-node build test test-unit test-e2e test-apiserver test-alerts test-browser test-clients test-upgrade soak fuzz bench lint govulncheck manifests verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +30,11 @@ help: ## List the targets
 demo: ## Walk through the main job on a local control plane; KEEP=1 leaves it up
 	@go -C test build -o ../bin/demo ./cmd/demo
 	@exec bin/demo $(if $(KEEP),-keep)
+
+demo-node: export DEMO_COMMAND := $(value CMD)
+demo-node: node-host ## Tour a real node, with a sleep and a wake (Linux, root); KEEP=1 leaves a shell, CMD='...' runs there, BARE=1 installs nothing
+	@go -C test build -tags=node -o ../bin/demo-node ./cmd/demo-node
+	@exec bin/demo-node $(if $(KEEP),-keep) $(if $(BARE),-bare) -command="$$DEMO_COMMAND"
 
 build: ## Build bin/servicepods
 	go build -o bin/servicepods ./cmd/servicepods

@@ -3,9 +3,7 @@
 package node
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"testing"
 	"time"
 
@@ -13,40 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/kit"
-	"servicepods.io/servicepods/test/node/sandbox"
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// CoreDNS, Traefik and kube-router run as processes on the node, since there are no images of them.
+// traefikThrottle is how often Traefik applies changes, at most.
+const traefikThrottle = 2 * time.Second
 
-func startCoreDNS(ctx context.Context) error {
-	coreDNS, err := env.Run(programs[toolchain.CoreDNS], "-conf=node/Corefile")
-	if err != nil {
-		return err
-	}
-	return coreDNS.Await(ctx, "CoreDNS", func(ctx context.Context) error {
-		_, err := net.DefaultResolver.LookupHost(ctx, "kubernetes.default.svc.cluster.local.")
-		return err
-	})
-}
-
-const (
-	traefikAddress = sandbox.Address + ":8000"
-	// traefikThrottle is how often it applies changes, at most.
-	traefikThrottle = 2 * time.Second
-)
-
-// startTraefik serves every Ingress until the test ends, with Traefik's default timings.
+// startTraefik serves every Ingress until the test ends.
 func startTraefik(t testing.TB) {
-	traefik, err := env.Run("env", "KUBECONFIG="+env.Kubeconfig, programs[toolchain.Traefik],
-		"--providers.kubernetesingress", "--entrypoints.web.address="+traefikAddress, "--global.checknewversion=false",
-		"--accesslog", "--accesslog.filters.statuscodes=502,504") // names the endpoint that failed
+	traefik, err := runTraefik(t.Context())
 	must(t, err)
 	t.Cleanup(traefik.Kill)
-	must(t, traefik.Await(t.Context(), "Traefik", func(ctx context.Context) error {
-		_, err := get(ctx, traefikAddress)
-		return err
-	}))
 }
 
 // expose gives a Service's port 80 an Ingress.

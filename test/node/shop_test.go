@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +19,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,20 +42,10 @@ type shop struct {
 	ordered            []string
 }
 
-// prepareShop makes the namespace, and a volume for the claim, since the node has no provisioner.
+// prepareShop makes the namespace, and a volume for the claim.
 func prepareShop(t testing.TB) *shop {
 	ns := newNamespace(t)
-	dir := filepath.Join(os.TempDir(), "volumes", ns.Name)
-	must(t, errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o777)))
-	must(t, env.Client.Create(t.Context(), &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: ns.Name},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
-			AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			ClaimRef:               &corev1.ObjectReference{Namespace: ns.Name, Name: "data-shop-postgres-0"},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}},
-		},
-	}))
+	must(t, addVolume(t.Context(), ns.Name, &corev1.ObjectReference{Namespace: ns.Name, Name: "data-shop-postgres-0"}))
 	return &shop{t: t, ns: ns, counts: map[string]int32{"shop-web": 2, "shop-api": 2, "shop-worker": 1, "shop-redis": 1, "shop-postgres": 1}}
 }
 
@@ -80,11 +67,6 @@ func (s *shop) awaitInstalled() {
 			return err
 		})
 	}
-}
-
-// productBinary is the one in the image.
-func productBinary() string {
-	return filepath.Join(root, "bin", "release", "linux_"+runtime.GOARCH, "servicepods")
 }
 
 func runCLI(t testing.TB, args ...string) string {

@@ -13,6 +13,8 @@ import (
 	"text/template"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/cluster"
@@ -84,7 +86,7 @@ func writeNodeConfig() error {
 	if err != nil {
 		return err
 	}
-	templates, err := template.ParseGlob("testdata/*")
+	templates, err := template.ParseGlob(filepath.Join(root, "test", "node", "testdata", "*"))
 	if err != nil {
 		return err
 	}
@@ -111,6 +113,23 @@ func cniDir() (string, error) {
 		}
 	}
 	return "", errors.New("no CNI plugins in /usr/lib/cni or /opt/cni/bin; on Debian, .ci/install-node installs them")
+}
+
+// addVolume makes a PersistentVolume, since the node has no provisioner. With no claim, any may take it.
+func addVolume(ctx context.Context, name string, claim *corev1.ObjectReference) error {
+	dir := filepath.Join(os.TempDir(), "volumes", name)
+	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o777)); err != nil {
+		return err
+	}
+	return env.Client.Create(ctx, &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("10Gi")},
+			AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			ClaimRef:               claim,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}},
+		},
+	})
 }
 
 func ctr(ctx context.Context, args ...string) error {

@@ -33,6 +33,8 @@ const (
 	unreadyImage  = registry + "/app:unready"
 	crashingImage = registry + "/app:crashing"
 	sampleImage   = "docker.io/nginxinc/nginx-unprivileged:stable-alpine"
+	helloV1Image  = "docker.io/library/hello:v1"
+	helloV2Image  = "docker.io/library/hello:v2"
 )
 
 var appFlags = map[string][]string{
@@ -42,13 +44,15 @@ var appFlags = map[string][]string{
 	unreadyImage:  {"-name=app", "-ready=false"},
 	crashingImage: {"-ready=false", "-crash-after=3s"},
 	sampleImage:   {"-name=sample"},
+	helloV1Image:  {"-name=Hello from v1"},
+	helloV2Image:  {"-name=Hello from v2"},
 }
 
 func appArchive() string { return filepath.Join(os.TempDir(), "app-images.tar") }
 
 func writeAppImages(ctx context.Context) error {
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", os.TempDir(), "./app")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir, build.Env = filepath.Join(root, "test", "node"), append(os.Environ(), "CGO_ENABLED=0")
 	pack := exec.CommandContext(ctx, "tar", "-cf", "app-layer.tar", "--mode=555", "app")
 	pack.Dir = os.TempDir()
 	for _, cmd := range []*exec.Cmd{build, pack} {
@@ -82,6 +86,11 @@ func imageOf(layer v1.Layer, config v1.Config) (v1.Image, error) {
 }
 
 func productArchive() string { return filepath.Join(root, "bin", "image", runtime.GOARCH+".tar") }
+
+// productBinary is the one in the image.
+func productBinary() string {
+	return filepath.Join(root, "bin", "release", "linux_"+runtime.GOARCH, "servicepods")
+}
 
 func loadImages(ctx context.Context) error {
 	for _, archive := range []string{appArchive(), postgresArchive(), shopArchive(), productArchive()} {
