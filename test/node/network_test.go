@@ -14,11 +14,6 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// helmInstall returns once the API server has called the webhook.
-func TestTheWebhookOnPort443(t *testing.T) {
-	helmInstall(t, "--set=webhook.port=443,replicas=1")
-}
-
 // There is one node, so an update must free its ports before it can use them.
 func TestHostNetwork(t *testing.T) {
 	const namespace = "host-network"

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,10 +17,16 @@ import (
 // TestSleep follows docs/sleep.md. Probes and a monitor call all the while, by the
 // same Traefik as the visitor, and so on the connections that it has left open.
 func TestSleep(t *testing.T) {
-	helmInstall(t, "--set=replicas=1")
+	// This also tests the webhook on a privileged port: helmInstall returns once the API server has called it.
+	helmInstall(t, "--set=replicas=1,webhook.port=443")
 	startTraefik(t)
 	s := prepareShop(t)
 	followGuide(s)
+	// The tour of make demo-node needs the same installation, and mostly waits.
+	var beside sync.WaitGroup
+	beside.Go(func() { t.Run("the tour", demoTour) })
+	defer beside.Wait()
+
 	s.awaitInstalled()
 	_, err := s.order()
 	must(t, err)
