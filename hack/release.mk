@@ -35,9 +35,10 @@ node-host:
 	@[ "$$(id -u)" = 0 ] || { echo 'A real node needs root: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; exit 1; }
 
 # In turn, since each builds bin/image, and the tests of the node check that the host stays as it was.
+# The parallel tests mostly wait, so more run at once than there are cores.
 test-node: node-host ## Test the image, the chart and demo-node on a real node (Linux, root)
 	go -C test test -tags=node -count=1 ./node/sandbox
-	go -C test test -tags=node -count=1 -timeout=30m -v ./node
+	go -C test test -tags=node -count=1 -parallel=4 -timeout=30m -v ./node
 	go -C test test -tags=node -count=1 ./cmd/demo-node
 
 bench-node: node-host ## Measure the placeholder and waking on a real node (Linux, root); ONLY=OnDemand/Cold ROUNDS=20 SESSION=10m
