@@ -2,7 +2,6 @@ version: "2"
 
 run:
   build-tags: [alerts, browser, clients, dist, node, upgrade]
-  timeout: 20m
 
 linters:
   default: standard

@@ -45,7 +45,7 @@ func matches(t *testing.T, file, pattern string) []string {
 }
 
 func TestTheWorkflowRunsWhatTheScriptRuns(t *testing.T) {
-	want := append(matches(t, script, `^step make (.+)$`), "govulncheck")
+	want := append(matches(t, script, `^(?:step|idle) make ([^>\n]+?)(?: >.*)?$`), "govulncheck")
 	slices.Sort(want)
 	if diff := cmp.Diff(want, matches(t, workflow, `- make: (.+)$`)); diff != "" {
 		t.Errorf("the make commands differ (-script +workflow):\n%s", diff)
