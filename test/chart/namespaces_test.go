@@ -56,11 +56,11 @@ func TestOldValuesHaveNoOptIn(t *testing.T) {
 
 func TestTheDocumentedPatchIsTheChartsOptIn(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/security.md")
+	page, err := os.ReadFile("../../docs/kustomize.md")
 	must(t, err)
 	patches := regexp.MustCompile("```yaml\n(patches:[^`]*--opt-in[^`]*)```").FindSubmatch(page)
 	if patches == nil {
-		t.Fatal("docs/security.md has no patch for --opt-in")
+		t.Fatal("docs/kustomize.md has no patch for --opt-in")
 	}
 	dir := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS("../../config")))

@@ -103,11 +103,11 @@ func TestTheComponentIsTheChartsValue(t *testing.T) {
 
 func TestTheDocumentedPatchIsTheChartsDefaultPolicies(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/security.md")
+	page, err := os.ReadFile("../../docs/kustomize.md")
 	must(t, err)
 	patches := regexp.MustCompile("```yaml\n(patches:[^`]*=ScaleDown[^`]*)```").FindSubmatch(page)
 	if patches == nil {
-		t.Fatal("docs/security.md has no patch for --deletion-policy=ScaleDown")
+		t.Fatal("docs/kustomize.md has no patch for --deletion-policy=ScaleDown")
 	}
 	r := withValues("{workloads: {enabled: true}, creationPolicy: OnDemand, deletionPolicy: ScaleDown}")
 	r.namespace = "servicepods-system"

@@ -39,7 +39,7 @@ type Installation struct {
 	scraper  func() (*http.Client, error)
 }
 
-// noDelay sets the deletion delay to 0 in the way that docs/security.md gives:
+// noDelay sets the deletion delay to 0 in the way that docs/kustomize.md gives:
 // for the controller, for the commands that read its Deployment, and for the guard.
 const noDelay = `patches:
   - target: {kind: Deployment, name: servicepods}

@@ -55,11 +55,11 @@ func TestDeploy(t *testing.T) {
 
 // freeByHand runs the manual's command. No controller runs here, so it is an outage.
 func freeByHand(t *testing.T, env *kit.Env, c checkout) {
-	manual, err := os.ReadFile(c.path("docs", "install.md"))
+	manual, err := os.ReadFile(c.path("docs", "uninstall.md"))
 	must(t, err)
 	patch := regexp.MustCompile(`kubectl patch service web [^']*'([^']+)'`).FindSubmatch(manual)
 	if patch == nil {
-		t.Fatal("docs/install.md has no such command")
+		t.Fatal("docs/uninstall.md has no such command")
 	}
 	ns := env.Namespace(t)
 	service := kit.Service("web", "app=web")

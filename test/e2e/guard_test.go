@@ -79,7 +79,7 @@ func TestTheGuardRefusesWhatPlanForesees(t *testing.T) {
 	namespacePolicy.assertEveryRuleDecided(t)
 }
 
-// setDefaultDelay makes the patch that docs/security.md gives for kustomize, until the test ends.
+// setDefaultDelay makes the patch that docs/kustomize.md gives for kustomize, until the test ends.
 func setDefaultDelay(t *testing.T, defaultDelay time.Duration) {
 	ns := env.Namespace(t)
 	tenant := as(t, ns, ns.User("tenant", kit.Rule("services"), kit.Rule("namespaces"))).dryRun()

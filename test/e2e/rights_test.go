@@ -213,7 +213,7 @@ func TestARestrictionOutlastsTheNamespacesOptOut(t *testing.T) {
 }
 
 // Opting a namespace in is like installing: the authors of its Services are
-// unknown, so none is restricted. docs/security.md advises annotating them first.
+// unknown, so none is restricted. docs/security.md states that limit.
 func TestRestrictingByHandBeforeOptingANamespaceIn(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t, optedOut)

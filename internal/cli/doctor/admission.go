@@ -66,7 +66,7 @@ func (e *checker) guardAgrees(ctx context.Context) installation.Result {
 			known := slices.Contains(policy.Spec.Variables, admissionv1.Variable{Name: d.constant, Expression: "'" + d.scaling + "'"})
 			if known != (d.inForce == d.scaling) {
 				return installation.Failed.Because("the controller has %s=%s, and ValidatingAdmissionPolicy %s has another %s", d.flag, d.inForce, policy.Name, d.constant).WithFix(
-					"Use the chart's creationPolicy and deletionPolicy, which set both. docs/security.md has the patch for kustomize.")
+					"Use the chart's creationPolicy and deletionPolicy, which set both. docs/kustomize.md has the patch for kustomize.")
 			}
 		}
 	}

@@ -150,7 +150,7 @@ func (e *checker) leftAlone() installation.Result {
 
 const (
 	listsFix = "Check the chart's namespaces and excludeNamespaces."
-	optInFix = "Use the chart's optIn, which sets the flag and the admission objects together. docs/security.md has the patch for kustomize."
+	optInFix = "Use the chart's optIn, which sets the flag and the admission objects together. docs/kustomize.md has the patch for kustomize."
 )
 
 func tallyOf(names sets.Set[string]) tally {

@@ -31,7 +31,7 @@ func (e *checker) unableToWake(ctx context.Context, services census) []installat
 	names := slices.Sorted(maps.Keys(causes))
 	for _, namespace := range names[:min(len(names), namesShown)] {
 		found = append(found, installation.Warning.Because("namespace %s cannot wake: %s", namespace, causes[namespace]).WithFix(
-			"docs/on-demand.md has the fix for each cause. To start what sleeps now: servicepods wake -n %s", namespace))
+			"docs/troubleshooting.md has the fix for each cause. To start what sleeps now: servicepods wake -n %s", namespace))
 	}
 	if len(names) > namesShown {
 		found = append(found, installation.Warning.Because("nor can %s", tallyOf(sets.New(names[namesShown:]...))).WithFix("See why: servicepods doctor -n NAMESPACE"))
