@@ -18,7 +18,7 @@ func TestPlanAndStatusKnowTheHolder(t *testing.T) {
 	wantText(t, printed(t, ns, manifestOf(t, kit.Service("second", "app=shop", kit.OnDemand)), "plan", "-f", "-"), "second Join")
 	wantText(t, printed(t, ns, "", "plan", "--delete", "shop"), "shop Unjoin", "Delete "+holder.Name)
 
-	wantText(t, printed(t, ns, "", "status"), "HOLDER STATE SERVICES JOINED "+holder.Name+" Ready 1")
+	wantText(t, printed(t, ns, "", "status"), "HOLDER STATE SERVICES IT ANSWERS FOR "+holder.Name+" Ready 1")
 	wantText(t, printed(t, ns, "", "status", "shop"), holder.Status.PodIP, holder.Name, "a connection wakes it")
 	var report struct{ Holders []map[string]any }
 	must(t, json.Unmarshal([]byte(printed(t, ns, "", "status", "-o", "json")), &report))

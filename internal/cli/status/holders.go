@@ -42,7 +42,7 @@ func (r Report) writeHolders(w io.Writer) error {
 		return nil
 	}
 	fmt.Fprintln(w)
-	table := output.NewFitted([]output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "HOLDER"}, {Name: "STATE"}, {Name: "SERVICES JOINED"}}...)
+	table := output.NewFitted([]output.Column{{Name: "NAMESPACE", Hidden: r.scope.Namespace != ""}, {Name: "HOLDER"}, {Name: "STATE"}, {Name: "SERVICES IT ANSWERS FOR"}}...)
 	for _, h := range r.Holders {
 		shown := string(h.State)
 		if h.Retired {
