@@ -151,7 +151,7 @@ func (w *writer) may(ctx context.Context, request authorizationv1.ResourceAttrib
 	if allowed, ok := w.rights[request]; ok {
 		return allowed, nil
 	}
-	allowed, err := w.reader.MayAll(ctx, request)
+	allowed, err := w.reader.May(ctx, request)
 	if err == nil {
 		w.rights[request] = allowed
 	}

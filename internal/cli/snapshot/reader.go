@@ -10,7 +10,6 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -78,25 +77,15 @@ func (r *Reader) Filter(ctx context.Context, scope Scope) (func(state.Key) bool,
 	}, nil
 }
 
-// May asks the API server whether the user may use a verb on a core resource.
-func (r *Reader) May(ctx context.Context, verb string, resource corev1.ResourceName, namespace string) (bool, error) {
-	return r.MayAll(ctx, authorizationv1.ResourceAttributes{Verb: verb, Resource: string(resource), Namespace: namespace})
-}
-
-// MayAll asks the API server whether the user may make each of these requests.
-func (r *Reader) MayAll(ctx context.Context, requests ...authorizationv1.ResourceAttributes) (bool, error) {
-	for _, request := range requests {
-		review, err := r.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &request},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return false, fmt.Errorf("asking whether you may %s %s: %w", request.Verb, path.Join(request.Resource, request.Subresource), err)
-		}
-		if !review.Status.Allowed {
-			return false, nil
-		}
+// May asks the API server whether the user may make a request.
+func (r *Reader) May(ctx context.Context, request authorizationv1.ResourceAttributes) (bool, error) {
+	review, err := r.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &request},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return false, fmt.Errorf("asking whether you may %s %s: %w", request.Verb, path.Join(request.Resource, request.Subresource), err)
 	}
-	return true, nil
+	return review.Status.Allowed, nil
 }
 
 // Read takes a snapshot of the given namespaces, where "" stands for all of them.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
-	corev1 "k8s.io/api/core/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"servicepods.io/servicepods/internal/cli/output"
 	"servicepods.io/servicepods/internal/cli/snapshot"
@@ -54,9 +54,9 @@ func Watch(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope, w
 
 // mayWatch finds a missing right or a wrong address, which Follow would retry for ever.
 func mayWatch(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) error {
-	for _, resource := range []corev1.ResourceName{corev1.ResourceServices, corev1.ResourcePods} {
+	for _, resource := range []string{"services", "pods"} {
 		for _, verb := range []string{"list", "watch"} {
-			allowed, err := reader.May(ctx, verb, resource, scope.Namespace)
+			allowed, err := reader.May(ctx, authorizationv1.ResourceAttributes{Verb: verb, Resource: resource, Namespace: scope.Namespace})
 			if err != nil {
 				return err
 			}
