@@ -226,12 +226,13 @@ func (all Actions) describeWorkloads(audience Audience) string {
 }
 
 // CountPods returns "1 pod" or "2 pods".
-func CountPods(n int) string { return count(n, "pod") }
+func CountPods(n int) string { return Count(n, "pod") }
 
 // CountWorkloads returns "1 workload" or "2 workloads".
-func CountWorkloads(n int) string { return count(n, "workload") }
+func CountWorkloads(n int) string { return Count(n, "workload") }
 
-func count(n int, noun string) string {
+// Count puts a number before a noun whose plural ends in s.
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -127,11 +127,8 @@ func describeChanges(count map[Verb]int) string {
 	if count[Keep] > 0 {
 		clauses = append(clauses, fmt.Sprintf("keep %d", count[Keep]))
 	}
-	switch n := count[Verb(plan.Enroll)]; {
-	case n == 1:
-		clauses = slices.Insert(clauses, 0, "enroll 1 Service")
-	case n > 1:
-		clauses = slices.Insert(clauses, 0, fmt.Sprintf("enroll %d Services", n))
+	if n := count[Verb(plan.Enroll)]; n > 0 {
+		clauses = slices.Insert(clauses, 0, "enroll "+plan.Count(n, "Service"))
 	}
 	return "Would " + strings.Join(clauses, ", ") + "."
 }

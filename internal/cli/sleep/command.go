@@ -171,10 +171,3 @@ func current(cluster *state.Cluster, was *state.Workload) (now *state.Workload, 
 	})
 	return now, hasPods
 }
-
-func countOf(replicas int32) string {
-	if replicas == 1 {
-		return "1 replica"
-	}
-	return fmt.Sprint(replicas, " replicas")
-}

@@ -81,7 +81,7 @@ func (c *Command) choose(seen *snapshot.Snapshot, namespace string, ix *state.In
 
 func (c *Command) recordSleep(w *state.Workload, now State, message string, replicas int32) {
 	if w.Kind != state.KindCronJob {
-		message += ", to wake with " + countOf(replicas)
+		message += ", to wake with " + plan.Count(int(replicas), "replica")
 	}
 	if w.Sleeper.LosesData {
 		message += "; it has an emptyDir and no claim, so sleep erases what it has written"

@@ -82,7 +82,7 @@ func wakeWrites(cluster *state.Cluster) (all plan.Actions) {
 
 func (c *Command) recordWake(a plan.Action, now State, message string) {
 	if a.Workload.Kind != state.KindCronJob {
-		message += ", with " + countOf(a.Replicas)
+		message += ", with " + plan.Count(int(a.Replicas), "replica")
 	}
 	c.record(a.Workload, Workload{State: now, Replicas: a.Replicas, Message: message})
 }
