@@ -24,10 +24,10 @@ const (
 
 // census sorts the Services by what the controller has done for them.
 type census struct {
-	enrolled        int
-	unmarked, stuck []*state.Service
-	// held counts those with our finalizer, in any namespace.
-	held tally
+	enrolled int
+	unmarked []*state.Service
+	// held counts those with our finalizer, in any namespace, and stuck those that it has held for over stuckAfter.
+	held, stuck tally
 	// scaling counts the enrolled ones that have ScaleDown or OnDemand of their own.
 	scaling tally
 	// stranded counts those that keep a pod of ours because their namespace has lost its RoleBinding.
@@ -64,7 +64,7 @@ func (e *checker) takeCensus(ctx context.Context) census {
 			if !s.Marks.Finalizer || time.Since(s.Deleted) <= stuckAfter {
 				return
 			}
-			c.stuck = append(c.stuck, s)
+			c.stuck.add(s)
 		case !covered || s.Choices.OptedOut || s.Selector == "":
 			return
 		case !s.Marks.Finalizer || !s.Marks.HasOriginal:
@@ -123,15 +123,11 @@ func (e *checker) marked(services census, refusals map[string]error) installatio
 }
 
 func terminating(services census) installation.Result {
-	var stuck tally
-	for _, s := range services.stuck {
-		stuck.add(s)
-	}
 	switch {
 	case services.err != nil:
 		return installation.CheckError(services.err)
-	case stuck.count > 0:
-		return installation.Failed.Because("Services held by our finalizer for over %s: %s", stuckAfter, stuck).WithFix(
+	case services.stuck.count > 0:
+		return installation.Failed.Because("Services held by our finalizer for over %s: %s", stuckAfter, services.stuck).WithFix(
 			"If there is a leader, the Service's events say what holds it up: kubectl describe -n NAMESPACE service NAME")
 	}
 	return installation.OK.Because("no Service is stuck on our finalizer")
