@@ -18,7 +18,7 @@ import (
 // the routes while it has connections, or recent wakes to remember.
 type service struct {
 	namespace, name string
-	// visit is controller.visit.
+	// visit is Holder.visit.
 	visit func(context.Context, call.Visit) (call.Outcome, error)
 	// makeRoom is received by one held client that may have gone, which then gives up its place.
 	makeRoom chan struct{}

@@ -14,10 +14,10 @@ import (
 
 const cellLimit = 2048
 
-// Column heads a column of a Table.
+// Column heads a column of a Table or a Fitted.
 type Column struct {
 	Name string
-	// Hidden leaves the column, and its cell in each row, out.
+	// Hidden leaves the column, and its cell in each row, out. A Fitted always shows its last one.
 	Hidden bool
 }
 

@@ -28,7 +28,7 @@ type Snapshot struct {
 	templatesUnread sets.Set[string]
 	slicesUnread    bool
 	bindingsUnread  bool
-	// incomplete means that some kind other than PodTemplate could not be read.
+	// incomplete means that some kind other than PodTemplate and RoleBinding could not be read.
 	incomplete bool
 	// trusted holds, for each Service whose placeholder is taken to be up to
 	// date, the name that the planner would have given it.

@@ -23,7 +23,7 @@ const probedPods = 3
 
 // Probe is what --probe found at one port of one pod, or why it left something out.
 type Probe struct {
-	// Pod is empty, and Port may be 0, for what is left out from the start.
+	// Pod is empty, and Port is 0, for what is left out from the start.
 	Pod string `json:"pod,omitempty"`
 	// Port is the pod's.
 	Port int32 `json:"port,omitempty"`
