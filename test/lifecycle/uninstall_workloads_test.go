@@ -68,6 +68,8 @@ func TestUninstallWakesWhatSleeps(t *testing.T) {
 	ns.Create(shop, queue, report, kit.Service("shop", "app=shop", kit.OnDemand))
 	wantOutput(t, r.User, "sleep --namespace="+ns.Name, "deployment/shop is asleep")
 	must(t, replica.Stop())
+	// It has this if someone once scaled it to zero by hand.
+	ns.Annotate(shop, kit.LastReplicas, "3")
 
 	out, err := servicepods(t.Context(), r.User, "uninstall", "--dry-run")
 	must(t, err)

@@ -35,7 +35,8 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 	var found markedWorkloads
 	note := func(object metav1.Object, record state.Record) {
 		w, _ := record.(*state.Workload)
-		if formerCount(w) > 0 {
+		// One that sleeps is woken, though it may still have the count from an earlier stop by hand.
+		if formerCount(w) > 0 && !w.IsAsleep() {
 			found.atZero = append(found.atZero, w)
 		}
 		if _, annotated := object.GetAnnotations()[marks.DeleteAfter]; annotated {
