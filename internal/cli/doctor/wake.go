@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -70,12 +71,9 @@ func (e *checker) plannedCauses(ctx context.Context, services census) (map[strin
 // whyNoWake is empty if a connection could wake each Service that is under OnDemand.
 func whyNoWake(planner *plan.Planner, ix *state.Index) string {
 	for _, service := range snapshot.Services(ix) {
-		switch p := planner.Preview(ix, service); {
-		case p.Policies.Creation != marks.OnDemand, p.LeftOut != plan.Why{}, service.Terminating():
-		case service.Marks.Restricted:
-			return "Service " + service.Name + " is restricted, and so scales nothing"
-		case p.Holding.Obstacle != plan.Why{}:
-			return "Service " + service.Name + ": " + p.Holding.Obstacle.Text
+		p := planner.Preview(ix, service)
+		if cause := cmp.Or(p.Holding.Obstacle.Text, p.Diagnosis.WakeObstacle); cause != "" {
+			return "Service " + service.Name + ": " + cause
 		}
 	}
 	switch e, holders := planner.Environment(ix), ix.Holders(); {

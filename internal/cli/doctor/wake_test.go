@@ -31,7 +31,7 @@ func TestWhyANamespaceCannotWake(t *testing.T) {
 		"all is well":       {[]state.Record{sleepy, plain, holder(true)}, ""},
 		"nothing asks":      {[]state.Record{plain}, ""},
 		"no Service":        {[]state.Record{sleepy}, "no Service is under OnDemand"},
-		"restricted":        {[]state.Record{sleepy, web(func(s *state.Service) { s.Marks.Restricted = true }), holder(true)}, "Service web is restricted"},
+		"restricted":        {[]state.Record{sleepy, web(func(s *state.Service) { s.Marks.Restricted = true }), holder(true)}, "Service web: a restricted Service"},
 		"only UDP":          {[]state.Record{sleepy, web(func(s *state.Service) { s.Ports[0].Protocol = corev1.ProtocolUDP }), holder(true)}, "Service web: only TCP is held"},
 		"no holder":         {[]state.Record{sleepy, plain}, "it has no holder"},
 		"an unready holder": {[]state.Record{sleepy, plain, holder(false)}, "pod holder, is not ready"},
