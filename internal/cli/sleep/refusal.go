@@ -19,6 +19,9 @@ func refuse(seen *snapshot.Snapshot, namespace string, ix *state.Index, e plan.E
 		r.Message, r.Fix = leftOut.Text, fmt.Sprintf("Run: kubectl label namespace %s --overwrite %s=true", namespace, marks.Enabled)
 	case leftOut != plan.Why{}:
 		r.Message, r.Fix = leftOut.Text, "Change the chart's namespaces or excludeNamespaces"
+	case !(&plan.Planner{Settings: *seen.InForce()}).IsBound(ix):
+		r.Message = plan.LacksBinding + seen.InForce().Binding.Name
+		r.Fix = fmt.Sprintf("Have an administrator adjust the sample and run: kubectl -n %s apply -f config/samples/pipeline/role-binding.yaml", namespace)
 	case len(snapshot.Services(ix)) == 0:
 		r.Message, r.Fix = "it has no Service", fmt.Sprintf("Give it one: kubectl -n %s expose deployment NAME --port=PORT", namespace)
 	case !e.HasHolder() && !slices.ContainsFunc(snapshot.Services(ix), followsNamespace):

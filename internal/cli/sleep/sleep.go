@@ -42,13 +42,14 @@ func (c *Command) Sleep(ctx context.Context) (Report, error) {
 			}
 		})
 	}
-	if err := c.ask(ctx, going, postponed); err != nil {
-		return c.report, err
+	err = c.ask(ctx, going, postponed)
+	report := c.report
+	if err == nil {
+		if len(report.Workloads)+len(report.Refused) == 0 {
+			fmt.Fprintln(c.Progress, "Nothing to put to sleep.")
+		}
+		report, err = c.result()
 	}
-	if len(c.report.Workloads)+len(c.report.Refused) == 0 {
-		fmt.Fprintln(c.Progress, "Nothing to put to sleep.")
-	}
-	report, err := c.result()
 	for _, r := range report.Refused {
 		err = errors.Join(err, fmt.Errorf("nothing could wake namespace %s: %s\n%s", r.Namespace, r.Message, r.Fix))
 	}
