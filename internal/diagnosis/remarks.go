@@ -112,7 +112,7 @@ func (e examination) strayWorkload(workloads []*state.Workload) string {
 	if len(workloads) < 2 || e.service.Headless {
 		return ""
 	}
-	slices.SortFunc(workloads, compareWorkloads)
+	slices.SortFunc(workloads, state.CompareWorkloads)
 	tables := make([]state.PortTable, len(workloads))
 	for i, w := range workloads {
 		tables[i] = w.Ports.Table()

@@ -22,13 +22,9 @@ func (e examination) ownWorkloads() []*state.Workload {
 		return 0
 	}
 	slices.SortFunc(own, func(a, b *state.Workload) int {
-		return cmp.Or(cmp.Compare(generated(a), generated(b)), compareWorkloads(a, b))
+		return cmp.Or(cmp.Compare(generated(a), generated(b)), state.CompareWorkloads(a, b))
 	})
 	return own
-}
-
-func compareWorkloads(a, b *state.Workload) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 func refusal(workloads []*state.Workload) Diagnosis {

@@ -193,13 +193,9 @@ func intrusion(ix *state.Index, service *state.Service, labels labelset.Set, wan
 // condition from changing with each reconcile.
 func firstWorkload(workloads []*state.Workload, counts func(*state.Workload) bool) (first *state.Workload) {
 	for _, w := range workloads {
-		if counts(w) && (first == nil || compareWorkloads(w, first) < 0) {
+		if counts(w) && (first == nil || state.CompareWorkloads(w, first) < 0) {
 			first = w
 		}
 	}
 	return first
-}
-
-func compareWorkloads(a, b *state.Workload) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }

@@ -57,7 +57,7 @@ func (p *Planner) Held(ix *state.Index, name string) (Held, bool) {
 func newHeld(ix *state.Index, service *state.Service) Held {
 	h := Held{Service: service, ix: ix}
 	h.Ports = slices.DeleteFunc(slices.Clone(service.Ports), func(p state.Port) bool { return p.Protocol != corev1.ProtocolTCP })
-	h.servers = slices.DeleteFunc(slices.SortedFunc(ix.Workloads(service.Selector), compareWorkloads), func(w *state.Workload) bool {
+	h.servers = slices.DeleteFunc(slices.SortedFunc(ix.Workloads(service.Selector), state.CompareWorkloads), func(w *state.Workload) bool {
 		return w.IsGenerated() || !w.IsScalable()
 	})
 	lacksPort := func(w *state.Workload) bool { return !h.isServedBy(w.Ports) }

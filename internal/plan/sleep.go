@@ -127,7 +127,7 @@ func (e Environment) activity(now SleepState) string {
 	for _, pod := range e.ix.Holders() {
 		fmt.Fprintln(digest, pod.UID, pod.Holder().LastVisit)
 	}
-	for _, w := range slices.SortedFunc(slices.Values(slices.Concat(e.awake, e.asleep)), compareWorkloads) {
+	for _, w := range slices.SortedFunc(slices.Values(slices.Concat(e.awake, e.asleep)), state.CompareWorkloads) {
 		fmt.Fprintln(digest, w.Sleeper.UID, w.Sleeper.Revision)
 	}
 	return string(digest.Sum(nil))

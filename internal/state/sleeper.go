@@ -111,7 +111,7 @@ func (w *Workload) Version() (types.UID, string) {
 func (ix *Index) Sleepers() []*Workload {
 	var found []*Workload
 	for _, kind := range []Kind{KindCronJob, KindDeployment, KindStatefulSet} {
-		found = append(found, slices.SortedFunc(all[*Workload](ix, kind), func(a, b *Workload) int { return cmp.Compare(a.Name, b.Name) })...)
+		found = append(found, slices.SortedFunc(all[*Workload](ix, kind), CompareWorkloads)...)
 	}
 	return slices.DeleteFunc(found, func(w *Workload) bool { return w.Sleeper == nil })
 }

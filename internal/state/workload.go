@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -191,6 +192,11 @@ func (w *Workload) PodLabels() labelset.Set { return w.labels }
 // Provides reports whether a Service's selector would select the workload's pods, or a member.
 func (w *Workload) Provides(selector labelset.Set) bool {
 	return workloadSelector(selector).Selects(w.labels)
+}
+
+// CompareWorkloads orders them by name, and then by kind.
+func CompareWorkloads(a, b *Workload) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 // IsGenerated is true of a Deployment's ReplicaSet and of a CronJob's Job.
