@@ -127,17 +127,8 @@ func (e examination) fault() Diagnosis {
 		return d
 	}
 	// What these lack is not a pod that matches, and the Backed condition says what it is.
-	if len(workloads) > 0 || e.service.Global || e.service.Source.Kind() != marks.Placeholder || e.hasExternalAddress() {
+	if len(workloads) > 0 || e.service.Global || e.service.Source.Kind() != marks.Placeholder || e.ix.HasExternalEndpoint(e.service.Name) {
 		return Diagnosis{}
 	}
 	return cmp.Or(e.nearMiss(), Diagnosis{Reason: NoPods, Message: "no pod or workload matches the selector"})
-}
-
-func (e examination) hasExternalAddress() bool {
-	for slice := range e.ix.Slices(e.service.Name) {
-		if slice.External && len(slice.Endpoints) > 0 {
-			return true
-		}
-	}
-	return false
 }

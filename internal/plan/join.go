@@ -97,16 +97,12 @@ func (p *Plan) holderListens(wanted *discoveryv1.EndpointSlice, stored *state.Sl
 	if stored == nil || stored.Join == nil || slices.ContainsFunc(wanted.Ports, func(port discoveryv1.EndpointPort) bool { return stored.Ports.Number(*port.Name) != *port.Port }) {
 		return false
 	}
-	return hasReadyEndpoint(stored) || p.hasHeld(portsAnnounced, wanted.Name+" "+stored.Ports.String(), headStart)
-}
-
-func hasReadyEndpoint(slice *state.Slice) bool {
-	return slices.ContainsFunc(slice.Endpoints, func(e state.Endpoint) bool { return e.Ready })
+	return stored.HasReadyEndpoint() || p.hasHeld(portsAnnounced, wanted.Name+" "+stored.Ports.String(), headStart)
 }
 
 // leadsToHolder reports whether a slice of ours takes traffic to a holder that is ready.
 func leadsToHolder(ix *state.Index, slice *state.Slice) bool {
-	return hasReadyEndpoint(slice) && isUp(ix.Pod(slice.Join.Holder.Name()))
+	return slice.HasReadyEndpoint() && isUp(ix.Pod(slice.Join.Holder.Name()))
 }
 
 func isUp(pod *state.Pod) bool { return pod != nil && pod.Ready }
@@ -118,7 +114,7 @@ func (h Held) reasonToStayOut() Why {
 	}
 	isJoined := len(holderSlices(h.ix, h.Service.Name)) > 0
 	switch {
-	case hasExternalEndpoint(h.ix, h.Service, func(e state.Endpoint) bool { return e.Ready }):
+	case h.ix.HasReadyExternalEndpoint(h.Service.Name):
 		return otherAddresses
 	case h.Service.Headless && h.hasPod(func(*state.Pod) bool { return true }):
 		// Its clients take each address for a peer, and do not go back to DNS when one is wrong.

@@ -71,7 +71,7 @@ func (p *Planner) reasonToSkip(ix *state.Index, service *state.Service) Why {
 	if hasMember(ix, service) {
 		return otherPods
 	}
-	if hasExternalEndpoint(ix, service, func(state.Endpoint) bool { return true }) {
+	if ix.HasExternalEndpoint(service.Name) {
 		return otherAddresses
 	}
 	if policy == marks.IfNoPods {
@@ -134,22 +134,13 @@ func readyOrStuck(ix *state.Index, service *state.Service) Why {
 		unschedulable = unschedulable || pod.Unschedulable
 	}
 	switch {
-	case hasExternalEndpoint(ix, service, func(e state.Endpoint) bool { return e.Ready }):
+	case ix.HasReadyExternalEndpoint(service.Name):
 		return otherAddresses
 	case unschedulable:
 		// Our pod may be the cause: it takes room on a node, and counts for anti-affinity.
 		return Why{PodsUnschedulable, "a pod that matches the selector cannot be scheduled"}
 	}
 	return Why{}
-}
-
-func hasExternalEndpoint(ix *state.Index, service *state.Service, counts func(state.Endpoint) bool) bool {
-	for slice := range ix.Slices(service.Name) {
-		if slice.External && slices.ContainsFunc(slice.Endpoints, counts) {
-			return true
-		}
-	}
-	return false
 }
 
 // harm says what a pod of ours with these labels would disturb, if anything.

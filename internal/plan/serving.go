@@ -13,7 +13,7 @@ import (
 func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	ready := diagnosis.NoEndpoint
 	switch {
-	case hasExternalEndpoint(ix, plan.Service, func(e state.Endpoint) bool { return e.Ready }):
+	case ix.HasReadyExternalEndpoint(plan.Service.Name):
 		ready = diagnosis.ExternalEndpoint
 	case plan.Backed.byRealPod():
 		ready = diagnosis.PodEndpoint

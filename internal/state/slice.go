@@ -126,6 +126,21 @@ func NewSlice(s *discoveryv1.EndpointSlice) *Slice {
 	return record
 }
 
+// HasReadyEndpoint goes by the slice alone, which may lag behind its pods.
+func (s *Slice) HasReadyEndpoint() bool {
+	return slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.Ready })
+}
+
+// HasExternalEndpoint reports whether an External slice gives the Service an address.
+func (ix *Index) HasExternalEndpoint(service string) bool {
+	return slices.ContainsFunc(ix.slicesByService[service], func(s *Slice) bool { return s.External && len(s.Endpoints) > 0 })
+}
+
+// HasReadyExternalEndpoint is HasExternalEndpoint for an address that is ready.
+func (ix *Index) HasReadyExternalEndpoint(service string) bool {
+	return slices.ContainsFunc(ix.slicesByService[service], func(s *Slice) bool { return s.External && s.HasReadyEndpoint() })
+}
+
 // SameAs reports whether two slices of ours say the same, whatever their versions.
 func (s *Slice) SameAs(other *Slice) bool {
 	return s.Service == other.Service && slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Endpoints, other.Endpoints) &&
