@@ -14,17 +14,15 @@ func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	ready := diagnosis.NoEndpoint
 	switch {
 	case ix.HasReadyExternalEndpoint(plan.Service.Name):
-		ready = diagnosis.ExternalEndpoint
+		return diagnosis.Of(ix, plan.Service, diagnosis.ExternalEndpoint)
 	case plan.Backed.byRealPod():
 		ready = diagnosis.PodEndpoint
 	}
 	plan.Diagnosis = diagnosis.Of(ix, plan.Service, ready)
-	if h := plan.Holding.held; ready != diagnosis.ExternalEndpoint && h.isAtZero() {
+	if h := plan.Holding.held; h.isAtZero() {
 		plan.Diagnosis = diagnosis.AtZero(h.servers[0])
 	}
 	switch {
-	case ready == diagnosis.ExternalEndpoint:
-		return plan.Diagnosis
 	case plan.Asleep():
 		plan.Diagnosis = p.diagnoseSleep(ix, plan)
 	case plan.Policies.Creation == marks.OnDemand:
