@@ -10,7 +10,7 @@ import (
 // target can fail to: a program may listen on a number that it does not declare.
 func (e examination) reaches(pod *state.Pod) bool {
 	ports := e.service.Ports
-	if len(ports) == 0 || slices.ContainsFunc(ports, func(p state.Port) bool { return p.Target.StrVal == "" }) {
+	if len(ports) == 0 || slices.ContainsFunc(ports, isNumbered) {
 		return true
 	}
 	return slices.ContainsFunc(ports, pod.Ports().Table().Has)
