@@ -9,7 +9,7 @@ import (
 // Under the chart's rbac.scope namespaces, the controller may write pods, workloads and slices
 // only where a RoleBinding lets it. Elsewhere its plans keep to a Service's marks and conditions.
 
-// LacksBinding is in every text that gives a missing RoleBinding as the cause, before its name.
+// LacksBinding comes before the name of a missing RoleBinding, in a condition or a warning.
 // It is how the command line learns of that for a user who may not read RoleBindings.
 const LacksBinding = "the namespace does not give servicepods the RoleBinding "
 
