@@ -2,6 +2,10 @@
 // planner and admission rules, with a fake clock and a simulated API server. An
 // oracle that restates the documented rules judges every write and every state of rest.
 //
+// The wake listener's HTTP side and the holder's program are left out: a visit asks the
+// planner what to wake, from the leader's cache. Each NetworkPolicy admits nobody, so the
+// planner's own tables have to cover the other kinds.
+//
 //	go test ./reconciler -v -run '^TestHistories$' -model.histories=100000
 //
 // A failure prints the shortest history that it could find, and the flags that

@@ -12,8 +12,8 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-// The guide's commands are run as they are written. Its first step, the chart
-// value, is how this package's cluster is installed.
+// The guide's commands are run as they are written. The chart value that it
+// needs is how this package's cluster is installed.
 func TestTheGuideToSleepingAndWaking(t *testing.T) {
 	t.Parallel()
 	root, err := toolchain.Root()
