@@ -20,8 +20,9 @@ type Scalable struct {
 
 // scale changes a workload's count, and its pods with it: they decide which Services get a pod of ours.
 func (w *world) scale(one plan.Action, replicas int32) {
-	workload, scale := *one.Workload, *one.Workload.Scale
-	scale.Replicas, workload.Sleeper = workload.Count(), nil
+	workload, scale, sleeper := *one.Workload, *one.Workload.Scale, *one.Workload.Sleeper
+	scale.Replicas, sleeper.Asleep, sleeper.Stopped = workload.Count(), nil, replicas == 0
+	workload.Sleeper = &sleeper
 	w.scaled.Insert(workload.ForKubectl())
 	w.recordOn(one, Action{Replicas: max(scale.Replicas, replicas), Message: fmt.Sprintf("from %d to %d: %s", scale.Replicas, replicas, one.Text)})
 
