@@ -134,7 +134,12 @@ func (r reporter) spared(ctx context.Context, j job) {
 		}
 		counter.WithLabelValues(string(first.Reason)).Add(float64(len(group)))
 		log.FromContext(ctx).Info("Spared "+noun, noun, names, "reason", first.Reason)
-		r.event(j, j.Service, kind, reference(first.Target), note)
+		related := reference(first.Target)
+		if j.Service.Marks.Restricted {
+			// Whoever chose its selector may have no right to see what that matches.
+			note, related = fmt.Sprintf("Kept the %s that it selected (%s)", noun, plan.Restricted), nil
+		}
+		r.event(j, j.Service, kind, related, note)
 	}
 }
 

@@ -93,7 +93,9 @@ func wayOut(a plan.Action) string {
 		return "To go on, remove its annotation " + marks.Replicas
 	case a.Verb == plan.PutToSleep:
 		return fmt.Sprintf("To leave it awake, annotate it with %s=true", marks.Keep)
-	case a.Verb == plan.WakeUp, a.Verb == plan.RememberSleep:
+	case a.Verb == plan.RememberSleep:
+		return "Meanwhile, a wake of the namespace does not start it"
+	case a.Verb == plan.WakeUp:
 		return "To go on, start it by hand"
 	case a.Verb == plan.EndSleep, a.Verb == plan.CancelSleep:
 		return fmt.Sprintf("To go on, remove its annotations %s and %s", marks.Asleep, marks.SleepBy)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"servicepods.io/servicepods/test/kit"
@@ -196,7 +197,12 @@ func TestAnAdministratorsReplaceKeepsTheRestriction(t *testing.T) {
 	assertEqual(t, "marks", marksOf(printed(t, out.Stdout)), restricted(victimLabels))
 	ns.AwaitSelector("web")
 	ns.AssertKept(victim)
-	ns.AwaitEvent("web", "PodsSpared", "Restricted", "victim")
+	ns.AwaitEvent("web", "PodsSpared", "Restricted")
+	for _, event := range ns.Events("web") {
+		if event.Reason == "PodsSpared" && (event.Related != nil || strings.Contains(event.Note, victim.Name)) {
+			t.Errorf("the Service's author can learn the pod's name from %q, about %v", event.Note, event.Related)
+		}
+	}
 }
 
 func TestARestrictionOutlastsTheNamespacesOptOut(t *testing.T) {
