@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -32,11 +33,12 @@ func BenchmarkSleep(b *testing.B) {
 		{"Job": func(t testing.TB) figures { return jobAfterAVisit(t, few) }},
 		{
 			"Cycles":           func(t testing.TB) figures { return cycles(t, rounds) },
-			"UnderTraffic":     func(t testing.TB) figures { return sleepUnderTraffic(t, few) },
 			"VisitorTraefik":   func(t testing.TB) figures { return withVisitor(t, rounds, func(s *shop) route { return s.traefik }) },
 			"VisitorClusterIP": func(t testing.TB) figures { return withVisitor(t, rounds, func(s *shop) route { return s.clusterIP }) },
 			"Idle":             func(t testing.TB) figures { return idle(t, few) },
 		},
+		// Alone, since on a node that is overloaded the proxies lag by more than the preStop.
+		{"UnderTraffic": func(t testing.TB) figures { return sleepUnderTraffic(t, few) }},
 		{"Fleet": func(t testing.TB) figures { return fleet(t, min((rounds+1)/2, 10)) }},
 	} {
 		sideBySide(b, parts)
@@ -160,16 +162,29 @@ func (f figures) addClients(clients, lost int) {
 }
 
 // sleepUnderTraffic has visitors come from before the command, until they have woken the shop
-// again and the pods that were stopped have gone.
+// again and the pods that were stopped have gone. A wake can be so quick that Kubernetes
+// stops no pod. Such a round does not count as a sleep.
 func sleepUnderTraffic(t testing.TB, rounds int) figures {
 	s, got := sleepsOnCommand(t).install(), figures{}
-	for range rounds {
+	for int(got["sleeps"]) < rounds {
+		if int(got["overtaken"]) > 3*rounds {
+			t.Fatalf("hardly any sleep stops a pod: %v", got)
+		}
 		stop, stopped := s.underVisits(), s.whenStopped()
-		pods := s.ns.AwaitReadyPods("app.kubernetes.io/component=web", 2)
+		const web = "app.kubernetes.io/component=web"
+		pods := s.ns.AwaitReadyPods(web, 2)
 		command, err := env.Run(productBinary(), "sleep", "--kubeconfig="+env.Kubeconfig, "--namespace="+s.ns.Name)
 		must(t, err)
 		stopped()
-		s.ns.AwaitGone(&pods[0], &pods[1])
+		s.awaitAwake()
+		s.ns.Kubectl("", "rollout", "status", "deployment/shop-web")
+		outcome := "overtaken"
+		for _, old := range pods {
+			if !slices.Contains(kit.Names(s.ns.Pods(web)), old.Name) {
+				s.ns.AwaitGone(&old)
+				outcome = "sleeps"
+			}
+		}
 		s.awaitAwake()
 		s.awaitDirect()
 		got.addClients(stop())
@@ -179,7 +194,7 @@ func sleepUnderTraffic(t testing.TB, rounds int) figures {
 			}
 			return nil
 		})
-		got["sleeps"]++
+		got[outcome]++
 	}
 	return got
 }
