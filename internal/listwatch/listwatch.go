@@ -135,7 +135,7 @@ func (r Resource) List(ctx context.Context, labelSelector string, put func(state
 		put(state.NewRecord(object))
 		return nil
 	}); err != nil {
-		return "", fmt.Errorf("listing %ss: %w", r.Kind, err)
+		return "", fmt.Errorf("listing %s: %w", r.Kind.Plural(), err)
 	}
 	return version, nil
 }

@@ -42,6 +42,14 @@ const (
 // ForKubectl names an object of this kind as kubectl takes it: deployment/web.
 func (k Kind) ForKubectl(name string) string { return strings.ToLower(string(k)) + "/" + name }
 
+// Plural names objects of this kind in a sentence.
+func (k Kind) Plural() string {
+	if k == KindNetworkPolicy {
+		return "NetworkPolicies"
+	}
+	return string(k) + "s"
+}
+
 // Key identifies a record. A Namespace record lives in its own namespace.
 type Key struct {
 	Kind      Kind

@@ -62,6 +62,7 @@ services:
 	out := run(t, narrow, 0, "", "status", "-n", ns.Name, "-o", "wide")
 	contains(t, out.Stdout, "web Serving 2 pods are ready", "web app=web <none> IfNoWorkload (flag) Unowned (flag) 1m0s (flag) True ExistingPods")
 	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets",
+		"NetworkPolicies in namespace",
 		"you may not list Ingresses in namespace "+ns.Name+": they are left out", "using the defaults")
 	contains(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
 }

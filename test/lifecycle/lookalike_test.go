@@ -54,7 +54,7 @@ func TestALookalikeIsNotTheController(t *testing.T) {
 	r := newRelease(t)
 	theirs := lookalike(r.apps)
 	t.Cleanup(func() { _ = r.apps.Client.Delete(context.WithoutCancel(t.Context()), theirs) })
-	ours, status, plan := "Deployment "+r.home.Name+"/"+fullname, "status -n "+r.apps.Name, "plan -n "+r.apps.Name
+	ours, status, plan := "Deployment "+r.home.Name+"/"+fullname, "status -o wide -n "+r.apps.Name, "plan -n "+r.apps.Name
 
 	t.Log("Before the installation")
 	wantOutput(t, r.User, plan, "not installed", "deletion Unowned")

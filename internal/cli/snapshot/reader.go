@@ -131,7 +131,7 @@ func (r *Reader) readNamespace(ctx context.Context, s *Snapshot, namespace strin
 		case resource.Kind == state.KindBinding:
 			s.bindingsUnread = true
 		default:
-			unread = append(unread, string(resource.Kind)+"s")
+			unread = append(unread, resource.Kind.Plural())
 			s.incomplete = true
 			s.slicesUnread = s.slicesUnread || resource.Kind == state.KindSlice
 			labelsUnread = labelsUnread || resource.Kind == state.KindNamespace
