@@ -110,7 +110,7 @@ const welcome = `
 This is a shell on the node, with kubectl, helm, curl and servicepods. Leave it with exit or Ctrl-D, and the cluster goes.
 
   - curl reaches a Service as NAME.NAMESPACE, and Traefik as any host under example.com.
-  - Nothing can be pulled. The node has hello:v1 and hello:v2 (port 8080), servicepods, and the samples' images.
+  - Nothing can be pulled. The node has hello:v1 and hello:v2 (port 8080), servicepods, and the sample shop's images.
   - The files are your machine's own, and you are root.
 
 `
