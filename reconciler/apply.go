@@ -43,6 +43,10 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
 			ns.agenda.finish(j.key, r.run(contextFor(ctx, j.key), j, deadline, refused), r.clock.Now())
 			r.enqueue(ns.name)
 		})
+		if j.backlog {
+			// Nobody waits for it, and a first install has every worker writing to the API server.
+			ns.agenda.awaitEnd(waiting, started)
+		}
 	}
 	ns.agenda.awaitEnd(waiting, started)
 }

@@ -2,8 +2,6 @@ package reconciler
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -85,13 +83,16 @@ func (g *gauges) forget(key state.Key) {
 	}
 }
 
-// shares returns those of every namespace.
-func (all *namespaces) shares() (shares []share, sleeps []plan.SleepStatus) {
+// shares returns how many Services have each share, and the state of each namespace that can sleep.
+func (all *namespaces) shares() (shares map[share]float64, sleeps []plan.SleepStatus) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	shares = map[share]float64{}
 	for _, ns := range all.byName {
 		ns.gauges.mu.Lock()
-		shares = slices.AppendSeq(shares, maps.Values(ns.gauges.shares))
+		for _, s := range ns.gauges.shares {
+			shares[s]++
+		}
 		if ns.gauges.sleep.State != "" {
 			sleeps = append(sleeps, ns.gauges.sleep)
 		}
@@ -116,10 +117,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	var oldest time.Duration
 	shares, sleeps := c.all.shares()
 	collectSleep(out, sleeps)
-	for _, s := range shares {
-		counts[s.state]++
+	for s, services := range shares {
+		counts[s.state] += services
 		if s.diagnosis != "" {
-			diagnoses[s.diagnosis]++
+			diagnoses[s.diagnosis] += services
 		}
 		if !s.pendingSince.IsZero() {
 			oldest = max(oldest, time.Since(s.pendingSince))
