@@ -31,26 +31,6 @@ func (p *Planner) diagnose(ix *state.Index, plan Plan) diagnosis.Diagnosis {
 	return plan.Diagnosis.WithRemarks(append(diagnosis.PortRemarks(ix, plan.Service), plan.Holding.remarks()...))
 }
 
-// wakeObstacle foresees what diagnoseSleep would find once the application was at zero.
-func wakeObstacle(ix *state.Index, plan Plan) string {
-	switch h := plan.Holding.held; {
-	case plan.Service.Marks.Restricted:
-		return "a restricted Service scales nothing"
-	case !plan.Holding.Applies():
-		return ""
-	case plan.Holding.Obstacle != Why{}:
-		return plan.Holding.Obstacle.Text
-	// A namespace's policy is for all its Services, and sleep leaves such a workload up.
-	case plan.Policies.CreationFrom == FromService && len(h.servers) > 0 &&
-		!slices.ContainsFunc(h.servers, func(w *state.Workload) bool { return h.whyNotWoken(w) == "" }):
-		return h.whyNotWoken(h.servers[0])
-	}
-	if holder := startingHolder(ix, plan.Holding.number); holder != nil && holder.Trouble() != "" {
-		return "pod " + holder.Name + " is not running: " + holder.Trouble()
-	}
-	return ""
-}
-
 // remarks says what makes a pod an endpoint before it listens, when the holder can no longer
 // keep a connection waiting. The holder leaves a headless Service at its first member anyway.
 func (h Holding) remarks() (all []string) {
@@ -103,7 +83,7 @@ func (p Plan) Mistakes(audience Audience) (all []string) {
 		return all
 	}
 	if d.WakeObstacle != "" {
-		all = append(all, printable.Line("once it is at zero, "+wakeBlocked(d.WakeObstacle).Message, messageLimit))
+		all = append(all, printable.Line(OnceAtZero+d.WakeObstacle, messageLimit))
 	}
 	if d.Remarks != "" {
 		all = append(all, printable.Line(d.Remarks, messageLimit))

@@ -1,14 +1,12 @@
 package state
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -18,10 +16,8 @@ import (
 // Scale is what it takes to scale a workload. Only a Deployment or a StatefulSet
 // that has no controller and is not being deleted has one.
 type Scale struct {
-	UID             types.UID
-	ResourceVersion string
-	Created         time.Time
-	Replicas        int32
+	Created  time.Time
+	Replicas int32
 	// Template holds the labels of its pod template, and none that a controller adds.
 	Template labelset.Set
 	// WakeReplicas and LastReplicas are the annotations of those names, or 0. WakeProblem
@@ -32,8 +28,6 @@ type Scale struct {
 	Subdomain    string
 	FirstOrdinal int32
 
-	// Keep is the mark on the workload or on its template.
-	Keep marks.KeepMark
 	// LosesClaims means that a scale-down deletes its pods' volume claims.
 	LosesClaims bool
 	// HasFormer means that it has the annotation marks.Replicas. Former is the count
@@ -51,10 +45,8 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *co
 		return
 	}
 	scale := &Scale{
-		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 		Replicas: ptr.Deref(replicas, 1), Template: labelset.From(template.Labels),
 		Created: object.GetCreationTimestamp().Time, OwnsReplicas: weOwn(object, replicasField),
-		Keep: cmp.Or(marks.ReadKeep(object.GetLabels(), object.GetAnnotations()), marks.ReadKeep(template.Labels, template.Annotations)),
 	}
 	if scale.Template == w.labels {
 		scale.Template = w.labels // one copy of the text
@@ -65,7 +57,7 @@ func (w *Workload) readScale(object metav1.Object, replicas *int32, template *co
 	// copies them back. That schedule names the right UID, but may have been called off.
 	// On an object whose managedFields were cleared, the API server tracks no owner.
 	if weOwn(object, scheduleField) || len(object.GetManagedFields()) == 0 {
-		scale.Schedule = marks.ReadWorkloadSchedule(object.GetAnnotations(), scale.UID)
+		scale.Schedule = marks.ReadWorkloadSchedule(object.GetAnnotations(), object.GetUID())
 	}
 	var err error
 	if scale.WakeReplicas, err = marks.ReadWakeReplicas(object.GetAnnotations()); err != nil {
@@ -113,7 +105,7 @@ func (ix *Index) noteZeroing(old, updated Record) {
 	after, exists := updated.(*Workload)
 	switch {
 	case !existed || before.Scale == nil:
-	case !exists || after.Scale == nil || after.Scale.Replicas > 0 || after.Scale.UID != before.Scale.UID:
+	case !exists || after.Scale == nil || after.Scale.Replicas > 0 || after.UID != before.UID:
 		delete(ix.zeroedFrom, before.Key())
 	case before.Scale.Replicas > 0:
 		if ix.zeroedFrom == nil {
@@ -152,14 +144,10 @@ func (w *Workload) PodSelector() string {
 
 // unversioned returns the workload without what each write to it changes.
 func (w *Workload) unversioned() *Workload {
-	workload := *w // One that is adopted keeps its version, for the moment until its Schedule goes.
-	if w.Scale != nil {
-		scale := *w.Scale
-		scale.ResourceVersion, workload.Scale = "", &scale
-	}
-	if w.Sleeper != nil {
-		sleeper := *w.Sleeper
-		sleeper.ResourceVersion, workload.Sleeper = "", &sleeper
+	workload := *w
+	// One that is adopted keeps its version, for the moment until its Schedule goes.
+	if w.adopted == nil {
+		workload.ResourceVersion = ""
 	}
 	return &workload
 }

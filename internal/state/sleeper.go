@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -17,12 +16,8 @@ import (
 // Sleeper is what it takes to put a workload to sleep and to wake it. Each Deployment,
 // StatefulSet and CronJob that is not being deleted has one.
 type Sleeper struct {
-	UID             types.UID
-	ResourceVersion string
 	// Stopped means that it is scaled to zero or suspended, by whomever.
 	Stopped bool
-	// Keep is the mark on the workload or on its template.
-	Keep marks.KeepMark
 	// LosesData means that its pods have an emptyDir and no claim.
 	LosesData bool
 	// OwnsSuspend means that a CronJob's spec.suspend belongs to our field manager.
@@ -38,14 +33,15 @@ type Sleeper struct {
 	SleepBy *time.Time
 }
 
-func newSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped bool, revision string) *Sleeper {
+func (w *Workload) readSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped bool, revision string) {
 	if object.GetDeletionTimestamp() != nil {
-		return nil
+		return
 	}
 	annotations, volumes := object.GetAnnotations(), template.Spec.Volumes
+	w.UID, w.ResourceVersion = object.GetUID(), object.GetResourceVersion()
+	w.Keep = cmp.Or(marks.ReadKeep(object.GetLabels(), annotations), marks.ReadKeep(template.Labels, template.Annotations))
 	s := &Sleeper{
-		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Stopped: stopped, Revision: revision,
-		Keep:   cmp.Or(marks.ReadKeep(object.GetLabels(), annotations), marks.ReadKeep(template.Labels, template.Annotations)),
+		Stopped: stopped, Revision: revision,
 		Asleep: marks.ReadSleep(annotations, marks.Asleep), Woken: marks.ReadSleep(annotations, marks.Woken),
 		LosesData: slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }) &&
 			!slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }),
@@ -65,7 +61,7 @@ func newSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped 
 		}
 		s.MilliCPU, s.MemoryBytes = s.MilliCPU+request(corev1.ResourceCPU), s.MemoryBytes+request(corev1.ResourceMemory)/1000
 	}
-	return s
+	w.Sleeper = s
 }
 
 // IsAsleep reports whether we stopped the workload, and nobody has started it since.
@@ -93,17 +89,6 @@ func (w *Workload) CountAfterSleep() int32 {
 func (w *Workload) hasSleepMarks() bool {
 	s := w.Sleeper
 	return s != nil && (s.Asleep != nil || s.Woken != nil || s.SleepBy != nil || s.OwnsSuspend)
-}
-
-// Version returns what a write to the workload names. It is empty for a kind that we never write to.
-func (w *Workload) Version() (types.UID, string) {
-	switch {
-	case w.Scale != nil:
-		return w.Scale.UID, w.Scale.ResourceVersion
-	case w.Sleeper != nil:
-		return w.Sleeper.UID, w.Sleeper.ResourceVersion
-	}
-	return "", ""
 }
 
 // Sleepers returns the workloads that have a Sleeper. CronJobs come first, so that none

@@ -73,11 +73,7 @@ func (e *checker) readCoverage(ctx context.Context) coverage {
 
 func (e *checker) eachNamespace(ctx context.Context, visit func(*corev1.Namespace)) error {
 	if e.only == "" {
-		return installation.EachPage(ctx, e.client, &corev1.NamespaceList{}, func(page *corev1.NamespaceList) {
-			for i := range page.Items {
-				visit(&page.Items[i])
-			}
-		})
+		return installation.Each(ctx, e.client, &corev1.NamespaceList{}, visit)
 	}
 	namespace := &corev1.Namespace{}
 	switch err := e.client.Get(ctx, client.ObjectKey{Name: e.only}, namespace); {

@@ -89,7 +89,7 @@ func (c *census) noteTrouble(s *state.Service) {
 		c.onDemand.Insert(s.Namespace)
 	}
 	if serving := plan.Stored(s.Serving); serving.Reason == plan.WakeBlocked && c.blocked[s.Namespace] == "" {
-		c.blocked[s.Namespace] = "Service " + s.Name + ": " + strings.TrimPrefix(serving.Text, "a connection cannot wake the application: ")
+		c.blocked[s.Namespace] = "Service " + s.Name + ": " + strings.TrimPrefix(serving.Text, plan.CannotWake)
 	}
 	if backed := plan.Stored(s.Backed); backed.Ready && strings.Contains(backed.Text, plan.LacksBinding) {
 		c.stranded.add(s)
@@ -151,11 +151,7 @@ func leftovers(ctx context.Context, c client.Reader) installation.Result {
 }
 
 func eachService(ctx context.Context, c client.Reader, namespace string, visit func(*state.Service)) error {
-	return installation.EachPage(ctx, c, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
-		for _, item := range page.Items {
-			visit(state.NewService(&item))
-		}
-	}, client.InNamespace(namespace))
+	return installation.Each(ctx, c, &corev1.ServiceList{}, func(s *corev1.Service) { visit(state.NewService(s)) }, client.InNamespace(namespace))
 }
 
 // tally counts Services or namespaces, and remembers the first few.

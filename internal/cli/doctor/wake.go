@@ -57,10 +57,9 @@ func (e *checker) plannedCauses(ctx context.Context, services census) (map[strin
 	if err != nil {
 		return causes, err
 	}
-	planner := &plan.Planner{Settings: *seen.InForce()}
 	for namespace := range asking {
 		seen.Cluster.View(namespace, func(ix *state.Index) {
-			if cause := whyNoWake(planner, ix); cause != "" {
+			if cause := whyNoWake(seen.Planner(), ix); cause != "" {
 				causes[namespace] = cause
 			}
 		})

@@ -21,7 +21,7 @@ type Sleeper struct {
 
 // sleepers is for a world that has settled.
 func (w *world) sleepers(warn func(format string, args ...any)) (all []Sleeper) {
-	e := w.seen.Environment(w.ix)
+	e := w.seen.Planner().Environment(w.ix)
 	if e.Period == 0 {
 		return nil
 	}

@@ -19,7 +19,7 @@ func refuse(seen *snapshot.Snapshot, namespace string, ix *state.Index, e plan.E
 		r.Message, r.Fix = leftOut.Text, fmt.Sprintf("Run: kubectl label namespace %s --overwrite %s=true", namespace, marks.Enabled)
 	case leftOut != plan.Why{}:
 		r.Message, r.Fix = leftOut.Text, "Change the chart's namespaces or excludeNamespaces"
-	case !(&plan.Planner{Settings: *seen.InForce()}).IsBound(ix):
+	case !seen.Planner().IsBound(ix):
 		r.Message = plan.LacksBinding + seen.InForce().Binding.Name
 		r.Fix = fmt.Sprintf("Have an administrator adjust the sample and run: kubectl -n %s apply -f config/samples/pipeline/role-binding.yaml", namespace)
 	case len(snapshot.Services(ix)) == 0:

@@ -35,7 +35,7 @@ func (c *Command) Sleep(ctx context.Context) (Report, error) {
 	postponed := map[string]string{}
 	for _, name := range names {
 		seen.Cluster.View(name, func(ix *state.Index) {
-			e := seen.Environment(ix)
+			e := seen.Planner().Environment(ix)
 			going = append(going, c.choose(seen, name, ix, e)...)
 			if job := e.RunningJob(); job != nil {
 				postponed[name] = job.String()

@@ -85,8 +85,8 @@ func (s *Snapshot) Unattached(ix *state.Index, namespace string) plan.Actions {
 	return all
 }
 
-// Environment is the planner's.
-func (s *Snapshot) Environment(ix *state.Index) plan.Environment { return s.planner.Environment(ix) }
+// Planner has the settings that are InForce. Its plans take no account of what the user could not read.
+func (s *Snapshot) Planner() *plan.Planner { return &s.planner }
 
 // NamespaceLeftOut is the planner's, also for a Namespace that the user may not read.
 func (s *Snapshot) NamespaceLeftOut(name string, ix *state.Index) plan.Why {

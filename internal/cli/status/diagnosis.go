@@ -61,7 +61,7 @@ func (s *Service) diagnose(ix *state.Index, p plan.Plan) {
 		s.Problems = append(s.Problems, printable.Line(d.Remarks, textLimit))
 	}
 	if d.WakeObstacle != "" {
-		s.Problems = append(s.Problems, printable.Line("once it is at zero, a connection cannot wake it: "+d.WakeObstacle, textLimit))
+		s.Problems = append(s.Problems, printable.Line(plan.OnceAtZero+d.WakeObstacle, textLimit))
 	}
 
 	// The slices show this even to a user who may not read that OnDemand is the default.

@@ -76,10 +76,7 @@ func (d *Diagnosis) consider(w *Warning) {
 	kills := func(w *Warning) bool {
 		return d.Reason == plan.Reason(diagnosis.CrashLooping) && (strings.HasPrefix(w.Message, "Liveness probe") || strings.HasPrefix(w.Message, "Startup probe"))
 	}
-	switch {
-	case d.Event == nil, kills(w) && !kills(d.Event):
-		d.Event = w
-	case kills(w) == kills(d.Event) && !w.Time.Before(d.Event.Time):
+	if d.Event == nil || kills(w) && !kills(d.Event) || kills(w) == kills(d.Event) && !w.Time.Before(d.Event.Time) {
 		d.Event = w
 	}
 }

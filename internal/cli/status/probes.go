@@ -52,6 +52,9 @@ func runningPods(ix *state.Index, service *state.Service) (running []*state.Pod)
 
 // Probe connects to the ports of the report's Services, and adds what it finds.
 func (r Report) Probe(ctx context.Context, reader *snapshot.Reader, check probe.Check) error {
+	for i, s := range r.Services {
+		r.cluster.View(s.Namespace, func(ix *state.Index) { r.Services[i].running = runningPods(ix, s.record) })
+	}
 	unready := r.readUnreadyPods(ctx, reader)
 	// turns puts every Service's first port ahead of any Service's second, in case time runs out.
 	turns := map[probe.Target]int{}

@@ -30,7 +30,8 @@ type Report struct {
 	ScaledDown []ScaledDown      `json:"scaledDown,omitempty"`
 	Holders    []Holder          `json:"holders,omitempty"`
 
-	scope snapshot.Scope
+	scope   snapshot.Scope
+	cluster *state.Cluster
 }
 
 // Service is how one Service stands.
@@ -62,7 +63,7 @@ type Service struct {
 	Workloads []Workload `json:"workloads,omitzero"`
 
 	record *state.Service
-	// running are the application's pods that could answer: the ready ones, if there are any.
+	// running are the application's pods that could answer: the ready ones, if there are any. Probe fills it in.
 	running []*state.Pod
 	source  string
 	delayed bool
@@ -130,7 +131,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Settings: seen.Settings, Services: []Service{}, Scheduled: []ScheduledPod{}, scope: scope}
+	report := Report{Settings: seen.Settings, Services: []Service{}, Scheduled: []ScheduledPod{}, scope: scope, cluster: seen.Cluster}
 	all := map[state.Key]*state.Service{}
 	seen.Cluster.Each(func(namespace string, ix *state.Index) {
 		for _, service := range snapshot.Services(ix) {
@@ -146,7 +147,7 @@ func Read(ctx context.Context, reader *snapshot.Reader, scope snapshot.Scope) (R
 			}
 			report.Services = append(report.Services, status)
 		}
-		if sleep := seen.Environment(ix).Status(seen.Time); sleep.State != "" {
+		if sleep := seen.Planner().Environment(ix).Status(seen.Time); sleep.State != "" {
 			report.Namespaces = append(report.Namespaces, newNamespace(namespace, sleep))
 		}
 		report.Holders = append(report.Holders, holders(ix)...)
@@ -182,7 +183,6 @@ func newService(seen *snapshot.Snapshot, ix *state.Index, p plan.Plan) Service {
 		Delay:     Policy{p.Policies.Delay.String(), p.Policies.DelayFrom},
 		Problems:  p.Problems,
 		record:    service,
-		running:   runningPods(ix, service),
 	}
 	status.delayed = p.Policies.Delay > 0
 	if service.Source.Kind() != marks.Placeholder {

@@ -65,7 +65,7 @@ func TestRemarksAreShownOnce(t *testing.T) {
 		"serving":            {objects{web("8111"), ready("a"), endpoint("a")}, "8111"},
 		"not ready":          {objects{web("8111"), unready("a")}, "8111"},
 		"asleep":             {objects{with(web("8080"), onDemand), atZero()}, "has no readiness probe"},
-		"awake, and blocked": {objects{with(web("8080"), onDemand), ready("a"), endpoint("a"), closed}, "cannot wake it: NetworkPolicy closed"},
+		"awake, and blocked": {objects{with(web("8080"), onDemand), ready("a"), endpoint("a"), closed}, "cannot wake the application: NetworkPolicy closed"},
 	} {
 		if got := shown(t, nil, tc.all); strings.Count(got, tc.words) != 1 {
 			t.Errorf("%s: want %q once in: %s", name, tc.words, got)

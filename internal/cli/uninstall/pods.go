@@ -39,18 +39,16 @@ func (u *Uninstaller) judgePods(ctx context.Context, candidates []*state.Pod) (d
 // that are scheduled for deletion.
 func (u *Uninstaller) scanPods(ctx context.Context) (candidates []*state.Pod, scheduled []client.ObjectKey, err error) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
-	err = installation.EachPage(ctx, u.client, list, func(page *metav1.PartialObjectMetadataList) {
-		for _, item := range page.Items {
-			if metav1.HasAnnotation(item.ObjectMeta, marks.DeleteAfter) {
-				scheduled = append(scheduled, client.ObjectKeyFromObject(&item))
-			}
-			if !state.MayBeOurs(&item) || item.DeletionTimestamp != nil {
-				continue
-			}
-			pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
-			if pod.CreatedFor != "" || pod.Holder() != nil || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name(), pod.Name) {
-				candidates = append(candidates, pod)
-			}
+	err = installation.Each(ctx, u.client, list, func(item *metav1.PartialObjectMetadata) {
+		if metav1.HasAnnotation(item.ObjectMeta, marks.DeleteAfter) {
+			scheduled = append(scheduled, client.ObjectKeyFromObject(item))
+		}
+		if !state.MayBeOurs(item) || item.DeletionTimestamp != nil {
+			return
+		}
+		pod := state.NewPod(&corev1.Pod{ObjectMeta: item.ObjectMeta})
+		if pod.CreatedFor != "" || pod.Holder() != nil || marks.IsPodName(item.Annotations[marks.CreatedFor], pod.Name) || marks.IsPodName(pod.Owner.Name(), pod.Name) {
+			candidates = append(candidates, pod)
 		}
 	})
 	return candidates, scheduled, err

@@ -55,11 +55,9 @@ type markedService struct {
 
 // markedServices covers every namespace: the settings may have been wider once.
 func (u *Uninstaller) markedServices(ctx context.Context) (found []markedService, err error) {
-	err = installation.EachPage(ctx, u.client, &corev1.ServiceList{}, func(page *corev1.ServiceList) {
-		for i := range page.Items {
-			if service := readMarks(&page.Items[i]); len(service.marks)+len(service.conditions) > 0 {
-				found = append(found, service)
-			}
+	err = installation.Each(ctx, u.client, &corev1.ServiceList{}, func(item *corev1.Service) {
+		if service := readMarks(item); len(service.marks)+len(service.conditions) > 0 {
+			found = append(found, service)
 		}
 	})
 	return found, err

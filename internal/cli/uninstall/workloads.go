@@ -28,13 +28,13 @@ type markedWorkloads struct {
 	// noted are the others that have one of the notes.
 	noted []*state.Workload
 	// unread names the kinds that the user may not list.
-	unread []string
+	unread []state.Kind
 }
 
 func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error) {
 	var found markedWorkloads
-	note := func(object metav1.Object, record state.Record) {
-		w, _ := record.(*state.Workload)
+	note := func(object client.Object) {
+		w, _ := state.NewRecord(object).(*state.Workload)
 		// One that sleeps is woken, though it may still have the count from an earlier stop by hand.
 		if formerCount(w) > 0 && !w.IsAsleep() {
 			found.atZero = append(found.atZero, w)
@@ -48,31 +48,16 @@ func (u *Uninstaller) findWorkloads(ctx context.Context) (markedWorkloads, error
 			found.noted = append(found.noted, w)
 		}
 	}
-	deployments := installation.EachPage(ctx, u.client, &appsv1.DeploymentList{}, func(page *appsv1.DeploymentList) {
-		for i := range page.Items {
-			note(&page.Items[i], state.NewRecord(&page.Items[i]))
-		}
-	})
-	statefulSets := installation.EachPage(ctx, u.client, &appsv1.StatefulSetList{}, func(page *appsv1.StatefulSetList) {
-		for i := range page.Items {
-			note(&page.Items[i], state.NewRecord(&page.Items[i]))
-		}
-	})
-	cronJobs := installation.EachPage(ctx, u.client, &batchv1.CronJobList{}, func(page *batchv1.CronJobList) {
-		for i := range page.Items {
-			note(&page.Items[i], state.NewRecord(&page.Items[i]))
-		}
-	})
 	for _, listed := range []struct {
-		kind state.Kind
-		err  error
-	}{{state.KindDeployment, deployments}, {state.KindStatefulSet, statefulSets}, {state.KindCronJob, cronJobs}} {
-		switch {
-		case listed.err == nil:
-		case !apierrors.IsForbidden(listed.err):
-			return found, fmt.Errorf("looking for %ss that were scaled down: %w", listed.kind, listed.err)
+		kind  state.Kind
+		empty client.ObjectList
+	}{{state.KindDeployment, &appsv1.DeploymentList{}}, {state.KindStatefulSet, &appsv1.StatefulSetList{}}, {state.KindCronJob, &batchv1.CronJobList{}}} {
+		switch err := installation.Each(ctx, u.client, listed.empty, note); {
+		case err == nil:
+		case !apierrors.IsForbidden(err):
+			return found, fmt.Errorf("looking for %s that were scaled down: %w", listed.kind.Plural(), err)
 		case u.scalesWorkloads():
-			found.unread = append(found.unread, string(listed.kind))
+			found.unread = append(found.unread, listed.kind)
 		}
 	}
 	return found, nil
@@ -105,7 +90,7 @@ func (u *Uninstaller) leaveWorkloads(ctx context.Context) error {
 		u.report("Left at zero: %s", describeAtZero(w))
 	}
 	for _, kind := range found.unread {
-		u.report("You may not list %ss. Those with the annotation %s or %s stay at zero", kind, marks.Replicas, marks.Asleep)
+		u.report("You may not list %s. Those with the annotation %s or %s stay at zero", kind.Plural(), marks.Replicas, marks.Asleep)
 	}
 	if len(stillAsleep) > 0 {
 		return fmt.Errorf("could not wake everything; remove the cause and uninstall again:\n%w", errors.Join(stillAsleep[:min(len(stillAsleep), failuresShown)]...))
@@ -148,7 +133,9 @@ func (l *listing) workloads(found markedWorkloads) {
 	for _, w := range found.atZero {
 		l.uninstaller.report("Would leave at zero: %s", describeAtZero(w))
 	}
-	l.unread = append(l.unread, found.unread...)
+	for _, kind := range found.unread {
+		l.unread = append(l.unread, string(kind))
+	}
 }
 
 func fullName(w *state.Workload) string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
