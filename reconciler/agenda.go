@@ -106,8 +106,8 @@ func (a *agenda) take(now time.Time, turns int) (items []item, outcomes []outcom
 	for _, it := range items {
 		delete(a.pending, it.key)
 	}
-	if len(a.pending) == 0 {
-		a.pending = map[state.Key]item{} // The old one keeps its room, which was once for all the namespace's objects.
+	if len(a.pending) == 0 && len(items) > 1 {
+		a.pending = map[state.Key]item{} // The old one keeps its room, which may be for all the namespace's objects.
 	}
 	return items, outcomes
 }

@@ -19,7 +19,7 @@ const passTime = time.Second
 
 // apply runs the jobs, a few at a time. It leaves behind any whose request hangs, so that
 // holds up neither the worker nor the namespace's other Services.
-func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
+func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []*job) {
 	if len(jobs) == 0 {
 		return
 	}
@@ -40,7 +40,7 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []job) {
 			refused = &podRefused
 		}
 		r.spawn(func() {
-			ns.agenda.finish(j.key, r.run(contextFor(ctx, j.key), j, deadline, refused), r.clock.Now())
+			ns.agenda.finish(j.key, r.run(contextFor(ctx, j.key), *j, deadline, refused), r.clock.Now())
 			r.enqueue(ns.name)
 		})
 		if j.backlog {

@@ -25,8 +25,8 @@ func (j job) needsConfirming() bool { return slices.ContainsFunc(j.due, needsCon
 
 // confirm plans again, from one set of reads of the API server, the jobs that cannot be
 // undone. An ordinary pass reads nothing.
-func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []job {
-	doubtful := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !j.needsConfirming() })
+func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []*job) []*job {
+	doubtful := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.needsConfirming() })
 	if len(doubtful) == 0 {
 		return jobs
 	}
@@ -36,7 +36,7 @@ func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []j
 		log.FromContext(ctx).Error(err, "Cannot confirm the plan")
 	}
 	now := r.clock.Now()
-	for i, j := range jobs {
+	for _, j := range jobs {
 		if !j.needsConfirming() {
 			continue
 		}
@@ -59,14 +59,14 @@ func (r *reconciler) confirm(ctx context.Context, ns *namespace, jobs []job) []j
 				ns.agenda.remind(j.key, now)
 			}
 		}
-		jobs[i].due = append(j.due.Where(plan.Action.IsAboutSlices), confirmed.Where(func(a plan.Action) bool { return !a.IsAboutSlices() })...)
+		j.due = append(j.due.Where(plan.Action.IsAboutSlices), confirmed.Where(func(a plan.Action) bool { return !a.IsAboutSlices() })...)
 	}
-	return slices.DeleteFunc(jobs, func(j job) bool { return !slices.ContainsFunc(j.due, plan.Action.IsWrite) })
+	return slices.DeleteFunc(jobs, func(j *job) bool { return !slices.ContainsFunc(j.due, plan.Action.IsWrite) })
 }
 
 // replan returns a job's actions, with those about others' pods and workloads as the live
 // objects call for them. It returns none if the Service is no longer the one that was judged.
-func (r *reconciler) replan(live *state.Index, ns *namespace, j job) plan.Actions {
+func (r *reconciler) replan(live *state.Index, ns *namespace, j *job) plan.Actions {
 	if j.Service != nil {
 		if now := live.Service(j.key.Name); now == nil || now.ResourceVersion != j.Service.ResourceVersion {
 			return nil
@@ -80,8 +80,8 @@ func (r *reconciler) replan(live *state.Index, ns *namespace, j job) plan.Action
 // none, since a pod that the cache has not seen would outlive the marks. Services come last:
 // the preconditions on a write cover changes to its object, but nothing covers a Service
 // that appears after this read.
-func (r *reconciler) readLive(ctx context.Context, ns *namespace, jobs []job) (*state.Index, error) {
-	scales := slices.ContainsFunc(jobs, func(j job) bool { return j.Evidence.Workloads || j.Service == nil && j.key.Kind != state.KindPod })
+func (r *reconciler) readLive(ctx context.Context, ns *namespace, jobs []*job) (*state.Index, error) {
+	scales := slices.ContainsFunc(jobs, func(j *job) bool { return j.Evidence.Workloads || j.Service == nil && j.key.Kind != state.KindPod })
 	live := r.seed(ns, jobs, scales)
 	if scales {
 		// No request can select by a template's labels.
@@ -115,7 +115,7 @@ func (r *reconciler) readLive(ctx context.Context, ns *namespace, jobs []job) (*
 // seed starts the live index with what is taken from the cache: the objects that a write
 // names by version, the slices and kinds of workload that only the rules about slips read,
 // and the RoleBinding, which the API server checks for itself.
-func (r *reconciler) seed(ns *namespace, jobs []job, listsWorkloads bool) *state.Index {
+func (r *reconciler) seed(ns *namespace, jobs []*job, listsWorkloads bool) *state.Index {
 	live := &state.Index{}
 	r.cluster.View(ns.name, func(ix *state.Index) {
 		if binding := r.planner.Binding(ix); binding != nil {
@@ -147,7 +147,7 @@ func (r *reconciler) seed(ns *namespace, jobs []job, listsWorkloads bool) *state
 
 // podSelectors returns label selectors for the pods that the jobs judge, and for all
 // those of the workloads that they may scale down.
-func podSelectors(live *state.Index, jobs []job) []string {
+func podSelectors(live *state.Index, jobs []*job) []string {
 	selectors := sets.New[string]()
 	for _, j := range jobs {
 		if w, ok := live.Get(j.key).(*state.Workload); ok && w.Scale != nil && w.Scale.Schedule != nil {
@@ -170,7 +170,7 @@ func podSelectors(live *state.Index, jobs []job) []string {
 
 // furtherReads says what else matters, given the live pods and workloads. Budgets and other
 // Services can only spare more, so a Service that takes nothing of anyone's needs neither.
-func (r *reconciler) furtherReads(live *state.Index, ns *namespace, jobs []job) (namespace, services bool) {
+func (r *reconciler) furtherReads(live *state.Index, ns *namespace, jobs []*job) (namespace, services bool) {
 	// Where workloads are scaled, the Namespace's policy matters even if there is no pod.
 	namespace = r.planner.Settings.Workloads.Scale
 	for _, j := range jobs {
@@ -183,13 +183,13 @@ func (r *reconciler) furtherReads(live *state.Index, ns *namespace, jobs []job) 
 	return namespace || services, services
 }
 
-func (r *reconciler) confirmNamespace(ctx context.Context, jobs []job) error {
+func (r *reconciler) confirmNamespace(ctx context.Context, jobs []*job) error {
 	object, err := r.client.CoreV1().Namespaces().Get(ctx, jobs[0].namespace.Name, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading the Namespace: %w", err)
 	}
 	live := state.NewNamespace(object)
-	differs := func(j job) bool {
+	differs := func(j *job) bool {
 		return live.Joined != j.namespace.Joined || !reflect.DeepEqual(live.Choices, j.namespace.Choices)
 	}
 	if slices.ContainsFunc(jobs, differs) {

@@ -77,11 +77,11 @@ type job struct {
 }
 
 // plan plans for the objects that have changed or whose time has come, and returns what is due.
-func (r *reconciler) plan(ctx context.Context, ns *namespace, now time.Time) []job {
+func (r *reconciler) plan(ctx context.Context, ns *namespace, now time.Time) []*job {
 	items, outcomes := ns.agenda.take(now, ns.turns.onOffer(now))
 	ns.ledger.record(outcomes, now)
 
-	var jobs []job
+	var jobs []*job
 	for _, it := range items {
 		j, endpoints := r.observe(ns, it, now)
 		if j.namespace == nil {
@@ -95,8 +95,8 @@ func (r *reconciler) plan(ctx context.Context, ns *namespace, now time.Time) []j
 		}
 		ns.agenda.remind(it.key, j.Recheck)
 		r.report.keepBeingUndone(ctx, j, ns.ledger.noteNeeded(j.Actions, now))
-		if j.due = ns.paced(j, ns.due(it.key, j.Actions, now), now); len(j.due.Where(plan.Action.IsWrite)) > 0 {
-			jobs = append(jobs, j)
+		if j.due = ns.paced(j, ns.due(it.key, j.Actions, now), now); slices.ContainsFunc(j.due, plan.Action.IsWrite) {
+			jobs = append(jobs, new(j))
 		}
 	}
 	return jobs
