@@ -75,6 +75,17 @@ func (a *agenda) remind(key state.Key, at time.Time) {
 func (a *agenda) put(it item) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.putLocked(it)
+}
+
+// putBack is for an item that its pass had no time for. If a change has made it due again, it is backlog no more.
+func (a *agenda) putBack(it item, now time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.putLocked(item{key: it.key, at: it.waitingSince(), backlog: it.backlog && !a.pending[it.key].isDue(now)})
+}
+
+func (a *agenda) putLocked(it item) {
 	old := a.pending[it.key]
 	it.at, it.inLine = earliest(it.at, old.at), earliest(it.inLine, old.inLine)
 	a.pending[it.key] = it

@@ -26,8 +26,8 @@ func TestWhatAPassTakes(t *testing.T) {
 	}{
 		"the longest due first":  {items: []item{{key: key("a"), at: ago(1)}, {key: key("b"), at: ago(2)}, {key: key("c"), at: ago(-1)}}, want: "b a", next: ago(-1)},
 		"the backlog last":       {items: []item{{key: key("a"), at: ago(9), backlog: true}, {key: key("b"), at: ago(1)}}, want: "b a"},
-		"a Service before a pod": {items: []item{{key: state.Key{Kind: state.KindPod, Name: "a"}, at: ago(9)}, {key: key("b"), at: ago(1)}}, want: "b a"},
 		"unless it changes":      {items: []item{{key: key("a"), at: ago(9), backlog: true}, {key: key("b"), at: ago(1)}, {key: key("a"), at: epoch}}, want: "a b"},
+		"a Service before a pod": {items: []item{{key: state.Key{Kind: state.KindPod, Name: "a"}, at: ago(9)}, {key: key("b"), at: ago(1)}}, want: "b a"},
 		"a holder before a pod":  {items: []item{{key: state.Key{Kind: state.KindPod, Name: "a"}, at: ago(9)}, {key: state.Key{Kind: state.KindNamespace, Name: "b"}, at: ago(1)}}, want: "b a"},
 		"a line, by the turns":   {items: []item{{key: key("a"), inLine: ago(1)}, {key: key("b"), inLine: ago(2)}}, turns: 1, want: "b", next: nextTurn},
 		"in line, with a timer":  {items: []item{{key: key("a"), at: ago(-1)}, {key: key("a"), inLine: ago(2)}}, next: ago(-1)},
@@ -48,6 +48,17 @@ func TestWhatAPassTakes(t *testing.T) {
 		}
 		if got, next := strings.Join(names, " "), a.next(nextTurn); got != tc.want || !next.Equal(tc.next) {
 			t.Errorf("%s: took %q, and the next pass is at %v", name, got, next)
+		}
+	}
+}
+
+func TestAChangeDuringAPassLiftsAnItemOutOfTheBacklog(t *testing.T) {
+	a, inherited := newAgenda(), epoch.Add(-time.Minute)
+	for name, next := range map[string]time.Time{"changed": epoch, "timed": epoch.Add(time.Hour), "untouched": {}} {
+		a.remind(state.Key{Name: name}, next)
+		a.putBack(item{key: state.Key{Name: name}, at: inherited, backlog: true}, epoch)
+		if it := a.pending[state.Key{Name: name}]; it.backlog != (name != "changed") || !it.at.Equal(inherited) {
+			t.Errorf("%s: it is due at %v, and backlog is %t", name, it.at, it.backlog)
 		}
 	}
 }

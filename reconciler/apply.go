@@ -30,7 +30,7 @@ func (r *reconciler) apply(ctx context.Context, ns *namespace, jobs []*job) {
 	var podRefused atomic.Bool
 	for i, j := range jobs {
 		if i > 0 && r.clock.Now().After(deadline) || !ns.agenda.start(waiting, j.key) {
-			ns.agenda.put(item{key: j.key, at: j.waitingSince(), backlog: j.backlog})
+			ns.agenda.putBack(j.item, r.clock.Now())
 			continue
 		}
 		started = append(started, j.key)

@@ -104,7 +104,7 @@ func identify(a plan.Action) (w write, version string, content uint64) {
 	case a.Pod != nil:
 		what.owner, what.diagnosis = a.Pod.UID, a.Diagnosis
 	case a.Workload != nil:
-		what.owner = a.Workload.UID
+		what.owner, _ = a.Workload.Version()
 	case a.Verb == plan.Unjoin:
 		what.owner = a.Slice.Join.UID
 	case a.Verb == plan.Join:

@@ -130,7 +130,8 @@ func (a Action) Object() (key state.Key, version string) {
 	case a.Pod != nil:
 		return a.Pod.Key(), a.Pod.ResourceVersion
 	case a.Workload != nil:
-		return a.Workload.Key(), a.Workload.ResourceVersion
+		_, version = a.Workload.Version()
+		return a.Workload.Key(), version
 	case a.Verb == Create:
 		return state.Key{Kind: state.KindPod, Namespace: a.NewPod.Namespace, Name: a.NewPod.Name}, a.MissingSince.String()
 	case a.Slice != nil:

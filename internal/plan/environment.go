@@ -75,8 +75,8 @@ func reasonToStayUp(ix *state.Index, w *state.Workload, joinable map[string]bool
 	switch {
 	case w.Owner.Exists():
 		return Why{Owned, "owned by " + w.Owner.String()}
-	case w.Keep.Exists():
-		return keptBy(w.Keep)
+	case w.Sleeper.Keep.Exists():
+		return keptBy(w.Sleeper.Keep)
 	case w.Kind == state.KindCronJob:
 		return Why{}
 	}

@@ -21,7 +21,7 @@ func (p *Planner) newSchedule(r retirement, t Target, now time.Time) *marks.Sche
 	if t.Pod != nil {
 		schedule.Pod, schedule.Owner = t.Pod.UID, t.Pod.Owner.UID()
 	} else {
-		schedule.Workload = t.Workload.UID
+		schedule.Workload = t.Workload.Sleeper.UID
 	}
 	return schedule
 }

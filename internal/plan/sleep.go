@@ -128,7 +128,7 @@ func (e Environment) activity(now SleepState) string {
 		fmt.Fprintln(digest, pod.UID, pod.Holder().LastVisit)
 	}
 	for _, w := range slices.SortedFunc(slices.Values(slices.Concat(e.awake, e.asleep)), state.CompareWorkloads) {
-		fmt.Fprintln(digest, w.UID, w.Sleeper.Revision)
+		fmt.Fprintln(digest, w.Sleeper.UID, w.Sleeper.Revision)
 	}
 	return string(digest.Sum(nil))
 }
@@ -182,7 +182,7 @@ func (p *Planner) isInPlace(e Environment) bool {
 func (e Environment) RunningJob() *state.Workload {
 	return firstWorkload(slices.Collect(e.ix.Jobs()), func(job *state.Workload) bool {
 		cron, _ := e.ix.Get(state.Key{Kind: job.Owner.Kind(), Namespace: job.Namespace, Name: job.Owner.Name()}).(*state.Workload)
-		return job.WantsPods && (cron == nil || !cron.Keep.Exists())
+		return job.WantsPods && (cron == nil || cron.Sleeper == nil || !cron.Sleeper.Keep.Exists())
 	})
 }
 

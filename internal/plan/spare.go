@@ -77,7 +77,7 @@ func isLiving(service *state.Service) bool { return !service.Terminating() }
 
 // protection holds the rules for a workload that apply both to a sweep and when its delay is over.
 func protection(ix *state.Index, w *state.Workload, claims func(*state.Service) bool) Why {
-	keep, claimant := w.Keep, ix.FirstServiceSelectingPodsOf(w, claims)
+	keep, claimant := w.Sleeper.Keep, ix.FirstServiceSelectingPodsOf(w, claims)
 	for pod := range ix.PodsOf(w) {
 		if pod.Keep.Exists() && (!keep.Exists() || pod.Keep < keep) {
 			keep = pod.Keep

@@ -59,7 +59,8 @@ func (c Change) patch(version string) patch {
 // Write changes the very version of the workload that was judged, so whoever has
 // scaled it since wins.
 func Write(ctx context.Context, client Client, workload *state.Workload, change Change) error {
-	return send(ctx, client, workload, change.patch(workload.ResourceVersion))
+	_, version := workload.Version()
+	return send(ctx, client, workload, change.patch(version))
 }
 
 // Annotate sets an annotation, or removes it for nil, whatever the workload's version.

@@ -22,7 +22,7 @@ func (ix *Index) noteLostSleep(old, updated Record) {
 	if !lost && before.IsAsleep() {
 		mark, lost = *before.Sleeper.Asleep, true
 	}
-	if after, exists := updated.(*Workload); lost && exists && after.Sleeper != nil && after.UID == before.UID && !after.accountsFor(mark) {
+	if after, exists := updated.(*Workload); lost && exists && after.Sleeper != nil && after.Sleeper.UID == before.Sleeper.UID && !after.accountsFor(mark) {
 		if ix.lostSleeps == nil {
 			ix.lostSleeps = map[Key]marks.Sleep{}
 		}

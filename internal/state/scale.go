@@ -14,7 +14,7 @@ import (
 )
 
 // Scale is what it takes to scale a workload. Only a Deployment or a StatefulSet
-// that has no controller and is not being deleted has one.
+// that has no controller and is not being deleted has one. Its Sleeper has its version and its keep mark.
 type Scale struct {
 	Created  time.Time
 	Replicas int32
@@ -105,7 +105,7 @@ func (ix *Index) noteZeroing(old, updated Record) {
 	after, exists := updated.(*Workload)
 	switch {
 	case !existed || before.Scale == nil:
-	case !exists || after.Scale == nil || after.Scale.Replicas > 0 || after.UID != before.UID:
+	case !exists || after.Scale == nil || after.Scale.Replicas > 0 || after.Sleeper.UID != before.Sleeper.UID:
 		delete(ix.zeroedFrom, before.Key())
 	case before.Scale.Replicas > 0:
 		if ix.zeroedFrom == nil {
@@ -146,8 +146,9 @@ func (w *Workload) PodSelector() string {
 func (w *Workload) unversioned() *Workload {
 	workload := *w
 	// One that is adopted keeps its version, for the moment until its Schedule goes.
-	if w.adopted == nil {
-		workload.ResourceVersion = ""
+	if w.Sleeper != nil && w.adopted == nil {
+		workload.Sleeper = new(*w.Sleeper)
+		workload.Sleeper.ResourceVersion = ""
 	}
 	return &workload
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/marks"
@@ -16,8 +17,12 @@ import (
 // Sleeper is what it takes to put a workload to sleep and to wake it. Each Deployment,
 // StatefulSet and CronJob that is not being deleted has one.
 type Sleeper struct {
+	UID             types.UID
+	ResourceVersion string
 	// Stopped means that it is scaled to zero or suspended, by whomever.
 	Stopped bool
+	// Keep is the mark on the workload or on its template.
+	Keep marks.KeepMark
 	// LosesData means that its pods have an emptyDir and no claim.
 	LosesData bool
 	// OwnsSuspend means that a CronJob's spec.suspend belongs to our field manager.
@@ -33,15 +38,14 @@ type Sleeper struct {
 	SleepBy *time.Time
 }
 
-func (w *Workload) readSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped bool, revision string) {
+func newSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped bool, revision string) *Sleeper {
 	if object.GetDeletionTimestamp() != nil {
-		return
+		return nil
 	}
 	annotations, volumes := object.GetAnnotations(), template.Spec.Volumes
-	w.UID, w.ResourceVersion = object.GetUID(), object.GetResourceVersion()
-	w.Keep = cmp.Or(marks.ReadKeep(object.GetLabels(), annotations), marks.ReadKeep(template.Labels, template.Annotations))
 	s := &Sleeper{
-		Stopped: stopped, Revision: revision,
+		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Stopped: stopped, Revision: revision,
+		Keep:   cmp.Or(marks.ReadKeep(object.GetLabels(), annotations), marks.ReadKeep(template.Labels, template.Annotations)),
 		Asleep: marks.ReadSleep(annotations, marks.Asleep), Woken: marks.ReadSleep(annotations, marks.Woken),
 		LosesData: slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }) &&
 			!slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }),
@@ -61,7 +65,7 @@ func (w *Workload) readSleeper(object metav1.Object, template *corev1.PodTemplat
 		}
 		s.MilliCPU, s.MemoryBytes = s.MilliCPU+request(corev1.ResourceCPU), s.MemoryBytes+request(corev1.ResourceMemory)/1000
 	}
-	w.Sleeper = s
+	return s
 }
 
 // IsAsleep reports whether we stopped the workload, and nobody has started it since.
@@ -89,6 +93,14 @@ func (w *Workload) CountAfterSleep() int32 {
 func (w *Workload) hasSleepMarks() bool {
 	s := w.Sleeper
 	return s != nil && (s.Asleep != nil || s.Woken != nil || s.SleepBy != nil || s.OwnsSuspend)
+}
+
+// Version returns what a write to the workload names. It is empty for a kind that we never write to.
+func (w *Workload) Version() (types.UID, string) {
+	if w.Sleeper == nil {
+		return "", ""
+	}
+	return w.Sleeper.UID, w.Sleeper.ResourceVersion
 }
 
 // Sleepers returns the workloads that have a Sleeper. CronJobs come first, so that none

@@ -10,11 +10,9 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"servicepods.io/servicepods/internal/labelset"
-	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/printable"
 )
 
@@ -28,11 +26,6 @@ type Workload struct {
 	Name      string
 	// Owner is its controller, if it has one.
 	Owner Owner
-	// These three are zero unless it has a Sleeper, as each workload has that we may write to.
-	// Keep is the mark on the workload or on its template.
-	UID             types.UID
-	ResourceVersion string
-	Keep            marks.KeepMark
 
 	// Selector is its own, by which it adopts pods.
 	Selector Matcher
@@ -99,7 +92,7 @@ func newDeployment(d *appsv1.Deployment) *Workload {
 	}
 	w := newWorkload(KindDeployment, d, d.Spec.Selector, d.Spec.Template.Labels, progress).withSpec(&d.Spec.Template.Spec)
 	w.readScale(d, d.Spec.Replicas, &d.Spec.Template)
-	w.readSleeper(d, &d.Spec.Template, !w.WantsPods, d.Annotations["deployment.kubernetes.io/revision"])
+	w.Sleeper = newSleeper(d, &d.Spec.Template, !w.WantsPods, d.Annotations["deployment.kubernetes.io/revision"])
 	return w
 }
 
@@ -132,7 +125,7 @@ func newStatefulSet(s *appsv1.StatefulSet) *Workload {
 	progress := progressOf(ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, s.Status.ReadyReplicas)
 	w := newWorkload(KindStatefulSet, s, s.Spec.Selector, podLabels, progress).withSpec(&s.Spec.Template.Spec)
 	w.readScale(s, s.Spec.Replicas, &s.Spec.Template)
-	if w.readSleeper(s, &s.Spec.Template, !w.WantsPods, s.Status.UpdateRevision); w.Sleeper != nil && len(s.Spec.VolumeClaimTemplates) > 0 {
+	if w.Sleeper = newSleeper(s, &s.Spec.Template, !w.WantsPods, s.Status.UpdateRevision); w.Sleeper != nil && len(s.Spec.VolumeClaimTemplates) > 0 {
 		w.Sleeper.LosesData = false
 	}
 	if w.Scale != nil {
@@ -170,7 +163,7 @@ func newJob(j *batchv1.Job) *Workload {
 func newCronJob(c *batchv1.CronJob) *Workload {
 	template := &c.Spec.JobTemplate.Spec.Template
 	w := newWorkload(KindCronJob, c, nil, template.Labels, Progress{}).withSpec(&template.Spec)
-	if w.readSleeper(c, template, ptr.Deref(c.Spec.Suspend, false), ""); w.Sleeper != nil {
+	if w.Sleeper = newSleeper(c, template, ptr.Deref(c.Spec.Suspend, false), ""); w.Sleeper != nil {
 		w.Sleeper.LosesData, w.Sleeper.OwnsSuspend = false, weOwn(c, suspendField)
 	}
 	return w
@@ -214,10 +207,11 @@ func (w *Workload) IsScalable() bool { return w.ReportsRefusals || w.Kind == Kin
 
 // Reference is for an event. The version keeps the recorder from merging that with an earlier one.
 func (w *Workload) Reference() *corev1.ObjectReference {
-	ref := &corev1.ObjectReference{APIVersion: "apps/v1", Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name, UID: w.UID, ResourceVersion: w.ResourceVersion}
+	ref := &corev1.ObjectReference{APIVersion: "apps/v1", Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name}
 	if w.Kind == KindCronJob {
 		ref.APIVersion = "batch/v1"
 	}
+	ref.UID, ref.ResourceVersion = w.Version()
 	return ref
 }
 
