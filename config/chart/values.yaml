@@ -1,4 +1,4 @@
-# The image of the controller, the placeholder pods and the uninstall hook.
+# The image of the controller, the placeholders, the holders and the uninstall hook.
 # No public one exists: build it and push it with `make push IMG=...`.
 image:
   repository: servicepods

@@ -24,7 +24,7 @@ spec:
     # The application.
     - to:
         - podSelector: {}
-    # DNS, and servicepods' wake listener.
+    # DNS, and servicepods' wake listener. If you change the chart's workloads.port, add that port too.
     - ports:
         - {protocol: UDP, port: 53}
         - {protocol: TCP, port: 53}

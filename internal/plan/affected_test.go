@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"servicepods.io/servicepods/internal/labelset"
@@ -83,6 +85,25 @@ func TestServicesWithOneSelectorAffectOnlyTheOldest(t *testing.T) {
 func replan(ix *state.Index, keys sets.Set[state.Key]) {
 	for key := range keys {
 		planner.Plan(ix, key, past{}.moment())
+	}
+}
+
+func TestAChangeOfWhatARemarkReadsAffectsAServiceThatServes(t *testing.T) {
+	onPort := func(number int32) state.Record {
+		return state.NewRecord(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "other", Labels: map[string]string{"app": "web"}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: number}}}}},
+		})
+	}
+	for name, change := range map[string][2]state.Record{
+		"a template's probe": {asleep("web", "app=web"), asleep("web", "app=web", probed)},
+		"a template's port":  {asleep("web", "app=web"), asleep("web", "app=web", listening)},
+		"a pod's port":       {onPort(80), onPort(8080)},
+	} {
+		ix := index(append(serving(pod(ready)), change[0], web(func(s *state.Service) { s.Backed, s.Serving = condition(byExistingPods), condition(byExistingPods) }))...)
+		if !planner.Put(ix, change[1]).Has(web().Key()) {
+			t.Errorf("%s does not affect the Service", name)
+		}
 	}
 }
 

@@ -75,7 +75,7 @@ func TestWithoutItsRoleBindingOnlyServicesAreWritten(t *testing.T) {
 		"an opt-out":              {records{web(optedOut), podOf(web())}, Delete, []Verb{Mark}},
 		"ScaleDown":               {records{web(deleted, deleting(marks.ScaleDown)), running("web")}, ScaleDown, []Verb{Mark}},
 		"a scheduled pod":         {records{pod(scheduled(marks.Unowned))}, Delete, nil},
-		"a count to restore":      {records{web(), asleep("web", "app=web", noting(marks.Replicas, "2"))}, Restore, nil},
+		"a count to restore":      {records{web(), asleep("web", "app=web", appAnnotated(marks.Replicas, "2"))}, Restore, nil},
 		"OnDemand":                {records{web(onDemand), slept("web")}, Create, nil},
 		"beside a holder":         {records{web(onDemand), slept("web"), holder(0, 0)}, Join, nil},
 		"a sleep that has to end": {records{web(), slept("web")}, WakeUp, nil},

@@ -3,11 +3,9 @@ package plan
 import (
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/internal/marks"
 	"servicepods.io/servicepods/internal/state"
@@ -48,9 +46,7 @@ func TestRemarksOnWhatDefeatsHolding(t *testing.T) {
 
 func TestWhatWouldBlockAWakeIsSaidBeforehand(t *testing.T) {
 	awake := asleep("web", "app=web", probed, counting(1))
-	controlled := asleep("web", "app=web", probed, counting(1), func(d *appsv1.Deployment) {
-		d.OwnerReferences = []metav1.OwnerReference{{Kind: "App", Controller: new(true)}}
-	})
+	controlled := asleep("web", "app=web", probed, counting(1), appControlled)
 	unpulled := holder(0, 0, unready, func(p *state.Pod) { p.Own.Trouble = "ImagePullBackOff" })
 	for _, tc := range []struct {
 		name    string
@@ -84,58 +80,5 @@ func TestARestrictedServiceGetsNoRemark(t *testing.T) {
 	closed := planAfter(planner, index(around...), web(restricted), past{})
 	if !strings.Contains(open.Text, "Deployment secret is selected too") || closed.Conditions.Serving != byExistingPods || closed.Mistakes(WithoutNames) != nil {
 		t.Errorf("unrestricted, it says %v, and restricted %v and %q", open, closed.Conditions.Serving, closed.Mistakes(WithoutNames))
-	}
-}
-
-func TestAWaitThatANodeTimesEndsByEitherClock(t *testing.T) {
-	const s = time.Second
-	wasCrashing := func(s *state.Service) { s.Serving = condition(Backing{false, Why{Reason: "CrashLooping"}}) }
-	restarted := func(at time.Duration) records {
-		return serving(pod(ready, func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(at + 10*s), Probation: 10 * s} }))
-	}
-	waiting := func(since time.Duration) records {
-		return records{pod(func(p *state.Pod) {
-			p.Health = &state.Health{Fault: state.NotStarted, Sandbox: &state.SandboxWait{Since: deletion.Add(since), Needs: "Secret db"}}
-		})}
-	}
-	for _, tc := range []struct {
-		name    string
-		service *state.Service
-		around  records
-		lasted  time.Duration
-		serving Reason
-		// recheck is 0 where it does not matter.
-		recheck time.Duration
-	}{
-		{"a container restarted on a node that is ahead", web(wasCrashing), restarted(time.Hour), 4 * s, "CrashLooping", 6 * s},
-		{"and has run for long enough", web(wasCrashing), restarted(time.Hour), 10 * s, ExistingPods, 0},
-		{"a pod has waited for 45s", web(), waiting(-45 * s), 0, "Starting", 15 * s},
-		{"for a minute, before we started", web(), waiting(-60 * s), 0, "Stuck", 0},
-		{"for 45s on a node that is ahead", web(), waiting(time.Hour), 45 * s, "Starting", 15 * s},
-		{"for a minute there", web(), waiting(time.Hour), 60 * s, "Stuck", 0},
-	} {
-		p := planAfter(planner, index(tc.around...), tc.service, past{lasted: tc.lasted})
-		if got := p.Recheck.Sub(deletion); p.Conditions.Serving.Reason != tc.serving || tc.recheck != 0 && got != tc.recheck {
-			t.Errorf("%s: %s, until %s; want %s, until %s", tc.name, p.Conditions.Serving.Reason, got, tc.serving, tc.recheck)
-		}
-	}
-}
-
-func TestAChangeOfWhatARemarkReadsAffectsAServiceThatServes(t *testing.T) {
-	onPort := func(number int32) state.Record {
-		return state.NewRecord(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "other", Labels: map[string]string{"app": "web"}},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: number}}}}},
-		})
-	}
-	for name, change := range map[string][2]state.Record{
-		"a template's probe": {asleep("web", "app=web"), asleep("web", "app=web", probed)},
-		"a template's port":  {asleep("web", "app=web"), asleep("web", "app=web", listening)},
-		"a pod's port":       {onPort(80), onPort(8080)},
-	} {
-		ix := index(append(serving(pod(ready)), change[0], web(func(s *state.Service) { s.Backed, s.Serving = condition(byExistingPods), condition(byExistingPods) }))...)
-		if !planner.Put(ix, change[1]).Has(web().Key()) {
-			t.Errorf("%s does not affect the Service", name)
-		}
 	}
 }

@@ -70,10 +70,13 @@ func TestAScheduledTargetIsDueAtItsStoredTime(t *testing.T) {
 	}
 }
 
+func wasCrashing(s *state.Service) {
+	s.Serving = condition(Backing{false, Why{Reason: "CrashLooping"}})
+}
+
 func TestWhenAPlanChangesWithNoEvent(t *testing.T) {
 	const s = time.Second
 	set := statefulSet("app=web", "app=web")
-	wasCrashing := func(s *state.Service) { s.Serving = condition(Backing{false, Why{Reason: "CrashLooping"}}) }
 	recovering := pod(ready, func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(7 * s), Probation: 10 * s} })
 	for _, tc := range []struct {
 		name    string
@@ -116,5 +119,38 @@ func TestNoConditionVouchesForAStaleAnnotation(t *testing.T) {
 	p := planAfter(planner, index(), web(selecting("app=next"), func(s *state.Service) { s.StaleOriginal = true }), past{})
 	if p.Step != Advance || p.Actions.Has(SetConditions) {
 		t.Errorf("got %+v, want the marks to go first", p.Actions)
+	}
+}
+
+func TestAWaitThatANodeTimesEndsByEitherClock(t *testing.T) {
+	const s = time.Second
+	restarted := func(at time.Duration) records {
+		return serving(pod(ready, func(p *state.Pod) { p.Health = &state.Health{RecoversAt: deletion.Add(at + 10*s), Probation: 10 * s} }))
+	}
+	waiting := func(since time.Duration) records {
+		return records{pod(func(p *state.Pod) {
+			p.Health = &state.Health{Fault: state.NotStarted, Sandbox: &state.SandboxWait{Since: deletion.Add(since), Needs: "Secret db"}}
+		})}
+	}
+	for _, tc := range []struct {
+		name    string
+		service *state.Service
+		around  records
+		lasted  time.Duration
+		serving Reason
+		// recheck is 0 where it does not matter.
+		recheck time.Duration
+	}{
+		{"a container restarted on a node that is ahead", web(wasCrashing), restarted(time.Hour), 4 * s, "CrashLooping", 6 * s},
+		{"and has run for long enough", web(wasCrashing), restarted(time.Hour), 10 * s, ExistingPods, 0},
+		{"a pod has waited for 45s", web(), waiting(-45 * s), 0, "Starting", 15 * s},
+		{"for a minute, before we started", web(), waiting(-60 * s), 0, "Stuck", 0},
+		{"for 45s on a node that is ahead", web(), waiting(time.Hour), 45 * s, "Starting", 15 * s},
+		{"for a minute there", web(), waiting(time.Hour), 60 * s, "Stuck", 0},
+	} {
+		p := planAfter(planner, index(tc.around...), tc.service, past{lasted: tc.lasted})
+		if got := p.Recheck.Sub(deletion); p.Conditions.Serving.Reason != tc.serving || tc.recheck != 0 && got != tc.recheck {
+			t.Errorf("%s: %s, until %s; want %s, until %s", tc.name, p.Conditions.Serving.Reason, got, tc.serving, tc.recheck)
+		}
 	}
 }

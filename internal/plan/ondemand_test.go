@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -26,9 +25,7 @@ func onDemand(s *state.Service)    { s.Choices.Creation, s.IPv4 = marks.OnDemand
 func isHeadless(s *state.Service)  { s.Headless = true }
 func namedTarget(s *state.Service) { s.Ports[0].Target = intstr.FromString("http") }
 
-type deploymentOption func(*appsv1.Deployment)
-
-func asleep(name string, labels labelset.Set, changes ...deploymentOption) state.Record {
+func asleep(name string, labels labelset.Set, changes ...appOption) state.Record {
 	d := &appsv1.Deployment{ObjectMeta: inShop(name), Spec: appsv1.DeploymentSpec{Replicas: new(int32(0)), Template: podsWith(labels)}}
 	for _, change := range changes {
 		change(d)
@@ -40,12 +37,8 @@ func listening(d *appsv1.Deployment) {
 	d.Spec.Template.Spec.Containers = []corev1.Container{{Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}}}
 }
 
-func counting(replicas int32) deploymentOption {
+func counting(replicas int32) appOption {
 	return func(d *appsv1.Deployment) { d.Spec.Replicas = &replicas }
-}
-
-func noting(key, value string) deploymentOption {
-	return func(d *appsv1.Deployment) { metav1.SetMetaDataAnnotation(&d.ObjectMeta, key, value) }
 }
 
 // database is a StatefulSet whose members have names under the Service web.
@@ -79,9 +72,6 @@ func endpointsOf(pods ...*state.Pod) records {
 
 func TestWhatAConnectionWakes(t *testing.T) {
 	sleeping, server, set := asleep("web", "app=web"), asleep("web", "app=web", listening), database(0, nil)
-	controlled := func(d *appsv1.Deployment) {
-		d.OwnerReferences = []metav1.OwnerReference{{Kind: "App", Controller: new(true)}}
-	}
 	migration := job(batchv1.JobSpec{}, batchv1.JobStatus{Active: 1})
 	for _, tc := range []struct {
 		name    string
@@ -98,23 +88,23 @@ func TestWhatAConnectionWakes(t *testing.T) {
 		{"beside a budget", web(onDemand), records{sleeping, budget("app=web")}, "web=1", "ScaledToZero"},
 		{"while its last member shuts down", web(onDemand), records{set, pod(terminating)}, "db=1", "ScaledToZero"},
 		{"beside a finished migration", web(onDemand), records{sleeping, job(batchv1.JobSpec{}, complete)}, "web=1", "ScaledToZero"},
-		{"beside one that runs", web(onDemand), append(endpointsOf(pod(ready, runBy(state.KindJob, migration.Key().Name))), sleeping, migration), "web=1", "ScaledToZero"},
+		{"beside a migration that runs", web(onDemand), append(endpointsOf(pod(ready, runBy(state.KindJob, migration.Key().Name))), sleeping, migration), "web=1", "ScaledToZero"},
 		{"not a worker that has no port", web(onDemand), records{server, asleep("worker", "app=web")}, "web=1", "ScaledToZero"},
-		{"beside one that runs", web(onDemand), append(endpointsOf(pod(ready, runBy(state.KindDeployment, "worker"))), server, asleep("worker", "app=web", counting(1))), "web=1", "ScaledToZero"},
+		{"beside a worker that runs", web(onDemand), append(endpointsOf(pod(ready, runBy(state.KindDeployment, "worker"))), server, asleep("worker", "app=web", counting(1))), "web=1", "ScaledToZero"},
 		{"all that can serve", web(onDemand, namedTarget), records{server, asleep("canary", "app=web,track=canary", listening), asleep("worker", "app=web")}, "canary=1 web=1", "ScaledToZero"},
 		{"all, if none declares a port", web(onDemand), records{sleeping, asleep("canary", "app=web")}, "canary=1 web=1", "ScaledToZero"},
 		{"the rest, after a crash in between", web(onDemand), records{sleeping, asleep("canary", "app=web", counting(1))}, "web=1", "Starting"},
 
 		{"to the count that it had", web(onDemand), records{asleep("web", "app=web", counting(3)), sleeping}, "web=3", "ScaledToZero"},
-		{"as stored", web(onDemand), records{asleep("web", "app=web", noting(marks.LastReplicas, "4"))}, "web=4", "ScaledToZero"},
-		{"as seen since", web(onDemand), records{asleep("web", "app=web", counting(2)), asleep("web", "app=web", noting(marks.LastReplicas, "4"))}, "web=2", "ScaledToZero"},
-		{"as asked", web(onDemand), records{asleep("web", "app=web", counting(3)), asleep("web", "app=web", noting(marks.WakeReplicas, "2"))}, "web=2", "ScaledToZero"},
-		{"whatever is asked in vain", web(onDemand), records{asleep("web", "app=web", counting(3)), asleep("web", "app=web", noting(marks.WakeReplicas, "two"))}, "web=3", `"two" is not a whole number`},
+		{"as stored", web(onDemand), records{asleep("web", "app=web", appAnnotated(marks.LastReplicas, "4"))}, "web=4", "ScaledToZero"},
+		{"as seen since", web(onDemand), records{asleep("web", "app=web", counting(2)), asleep("web", "app=web", appAnnotated(marks.LastReplicas, "4"))}, "web=2", "ScaledToZero"},
+		{"as asked", web(onDemand), records{asleep("web", "app=web", counting(3)), asleep("web", "app=web", appAnnotated(marks.WakeReplicas, "2"))}, "web=2", "ScaledToZero"},
+		{"whatever is asked in vain", web(onDemand), records{asleep("web", "app=web", counting(3)), asleep("web", "app=web", appAnnotated(marks.WakeReplicas, "two"))}, "web=3", `"two" is not a whole number`},
 		{"a set of three by its headless Service", web(onDemand, isHeadless), records{database(3, nil), set}, "db=3", "but not one to a member's own name"},
 
 		{"one that is awake", web(onDemand), records{deployment(1, appsv1.DeploymentStatus{})}, "", "Starting"},
 		{"none", web(onDemand), nil, "", "NoPods"},
-		{"one that has a controller", web(onDemand), records{asleep("web", "app=web", controlled)}, "", "WakeBlocked: a connection cannot wake the application: Deployment web is not"},
+		{"one that has a controller", web(onDemand), records{asleep("web", "app=web", appControlled)}, "", "WakeBlocked: a connection cannot wake the application: Deployment web is not"},
 		{"one member of a set", other("web", "statefulset.kubernetes.io/pod-name=db-0", onDemand), records{set}, "", "one member of StatefulSet db"},
 		{"under another policy", web(creating(marks.IfNoneReady)), records{sleeping}, "", "ScaledToZero"},
 		{"restricted", web(onDemand, restricted), records{sleeping}, "", "a restricted Service scales nothing"},
@@ -172,7 +162,7 @@ func TestTheHolderRelaysOnlyToTheApplicationsReadyPods(t *testing.T) {
 func TestACountIsStoredOnceForASleep(t *testing.T) {
 	steps := func(annotation string, counts ...int32) (all records) {
 		for _, count := range counts {
-			all = append(all, asleep("web", "app=web", counting(count), noting(marks.LastReplicas, annotation)))
+			all = append(all, asleep("web", "app=web", counting(count), appAnnotated(marks.LastReplicas, annotation)))
 		}
 		return all
 	}

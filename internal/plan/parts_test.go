@@ -9,8 +9,8 @@ import (
 )
 
 func TestThePartsOfAWake(t *testing.T) {
-	marked, woken := noting(marks.Asleep, night.String()), noting(marks.Woken, night.String())
-	readyPods := func(n int32) deploymentOption { return func(d *appsv1.Deployment) { d.Status.ReadyReplicas = n } }
+	marked, woken := appAnnotated(marks.Asleep, night.String()), appAnnotated(marks.Woken, night.String())
+	readyPods := func(n int32) appOption { return func(d *appsv1.Deployment) { d.Status.ReadyReplicas = n } }
 	for _, tc := range []struct {
 		name         string
 		around       records

@@ -27,13 +27,13 @@ var (
 	night = marks.Sleep{Since: deletion.Add(-time.Hour).UTC(), Replicas: 3}
 )
 
-func running(name string, changes ...deploymentOption) state.Record {
+func running(name string, changes ...appOption) state.Record {
 	isUp := func(d *appsv1.Deployment) { d.Status.Replicas, d.Status.ReadyReplicas = 2, 2 }
-	return asleep(name, labelset.Set("app="+name), append([]deploymentOption{counting(2), isUp}, changes...)...)
+	return asleep(name, labelset.Set("app="+name), append([]appOption{counting(2), isUp}, changes...)...)
 }
 
-func slept(name string, changes ...deploymentOption) state.Record {
-	return asleep(name, labelset.Set("app="+name), append([]deploymentOption{noting(marks.Asleep, night.String())}, changes...)...)
+func slept(name string, changes ...appOption) state.Record {
+	return asleep(name, labelset.Set("app="+name), append([]appOption{appAnnotated(marks.Asleep, night.String())}, changes...)...)
 }
 
 func cron(suspended bool, annotations map[string]string) state.Record {
@@ -82,11 +82,9 @@ func TestWhatSleepsAndWhatStaysUp(t *testing.T) {
 	}{
 		{"a worker with no Service, and a CronJob first", records{running("api"), cron(false, nil)}, "Sleep report, Sleep api"},
 		{"not what someone else has stopped", records{asleep("api", "app=api"), cron(true, nil)}, ""},
-		{"a keep mark", records{running("api", noting(marks.Keep, "true")), cron(false, map[string]string{marks.Keep: "true"})}, "Keep report Keep, Keep api Keep"},
+		{"a keep mark", records{running("api", appAnnotated(marks.Keep, "true")), cron(false, map[string]string{marks.Keep: "true"})}, "Keep report Keep, Keep api Keep"},
 		{"on a pod", records{running("api", selecting), pod(kept, owned, labelled("app=api"))}, "Keep api Keep"},
-		{"a controller", records{running("api", func(d *appsv1.Deployment) {
-			d.OwnerReferences = []metav1.OwnerReference{{Kind: "App", Controller: new(true)}}
-		})}, "Keep api Owned"},
+		{"a controller", records{running("api", appControlled)}, "Keep api Owned"},
 		{"claims that would go", records{state.NewRecord(losesClaims)}, "Keep db WouldLoseClaims"},
 		{"behind a restricted Service", records{running("api"), other("api", "app=api", restricted)}, "Keep api WakeBlocked"},
 		{"behind one of another policy", records{running("api"), other("api", "app=api"), other("admin", "app=api", creating(marks.Never))}, "Keep api WakeBlocked"},
@@ -100,12 +98,12 @@ func TestWhatSleepsAndWhatStaysUp(t *testing.T) {
 }
 
 func TestWhatWakesANamespace(t *testing.T) {
-	suspended, mark := cron(true, map[string]string{marks.Asleep: "{}"}), noting(marks.Asleep, night.String())
+	suspended, mark := cron(true, map[string]string{marks.Asleep: "{}"}), appAnnotated(marks.Asleep, night.String())
 	woken := night
 	woken.Ended, woken.Cause = deletion.UTC(), "a connection"
 	earlier := woken
 	earlier.Since = night.Since.Add(-time.Hour)
-	asked := noting(marks.SleepBy, deletion.Add(time.Minute).Format(time.RFC3339))
+	asked := appAnnotated(marks.SleepBy, deletion.Add(time.Minute).Format(time.RFC3339))
 	for _, tc := range []struct {
 		name   string
 		around records
@@ -115,21 +113,21 @@ func TestWhatWakesANamespace(t *testing.T) {
 		{"a deploy scales one up", records{wakeable, web(), running("web", mark), slept("api"), suspended}, "Wake report=0, Wake api=3"},
 		{"or resumes a CronJob", records{wakeable, web(), slept("api"), cron(false, map[string]string{marks.Asleep: "{}"})}, "Wake api=3"},
 		{"and the marks go last", records{wakeable, web(), running("web", mark), running("api", mark)}, "EndSleep api, EndSleep web"},
-		{"to the count that is asked for", records{wakeable, web(), running("web", mark), slept("api", noting(marks.WakeReplicas, "5"))}, "Wake api=5"},
-		{"to one, if the mark is spoilt", records{wakeable, web(), running("web", mark), slept("api", noting(marks.Asleep, "three"))}, "Wake api=1"},
+		{"to the count that is asked for", records{wakeable, web(), running("web", mark), slept("api", appAnnotated(marks.WakeReplicas, "5"))}, "Wake api=5"},
+		{"to one, if the mark is spoilt", records{wakeable, web(), running("web", mark), slept("api", appAnnotated(marks.Asleep, "three"))}, "Wake api=1"},
 		{"not what someone else has stopped", records{wakeable, web(), running("web", mark), asleep("api", "app=api")}, "EndSleep web"},
 		{"in the midst of a sleep", records{wakeable, web(), running("web", mark), running("api", asked)}, "CancelSleep api, EndSleep web"},
-		{"whose last write shows late", records{wakeable, web(), running("web", noting(marks.Woken, woken.String())), slept("api")}, "Wake api=3"},
+		{"whose last write shows late", records{wakeable, web(), running("web", appAnnotated(marks.Woken, woken.String())), slept("api")}, "Wake api=3"},
 		{"a visit as it began", records{wakeable, web(), slept("web"), holder(0, 0, visitedAt(night.Since.Add(-time.Millisecond)))}, "Wake web=3"},
 		{"but not one before", records{wakeable, web(), slept("web"), holder(0, 0, visitedAt(night.Since.Add(-proxiesLag)))}, ""},
-		{"but not the wake before", records{wakeable, web(), running("web", noting(marks.Woken, earlier.String())), slept("api")}, ""},
+		{"but not the wake before", records{wakeable, web(), running("web", appAnnotated(marks.Woken, earlier.String())), slept("api")}, ""},
 		{"the policy is removed", records{namespace(marks.Choices{}), web(), slept("web")}, "Wake web=3"},
 		{"from one Service", records{wakeable, web(), other("api", "app=api", creating(marks.Never)), slept("web"), slept("api")}, "Wake api=3, Wake web=3"},
 		{"the namespace opts out", records{namespace(marks.Choices{Creation: marks.OnDemand, OptedOut: true}), web(), slept("web")}, "Wake web=3"},
 		{"not a Service that anyone can make", records{wakeable, web(), other("theirs", "app=api", restricted), slept("api")}, ""},
 		{"nor the namespace's deletion", records{&state.Namespace{Name: "shop", Terminating: true}, slept("web")}, ""},
-		{"a request that is too old", records{wakeable, web(), running("web", noting(marks.SleepBy, deletion.Format(time.RFC3339)))}, "CancelSleep web"},
-		{"one for what must stay up", records{wakeable, web(), running("web", asked, noting(marks.Keep, "true"))}, "CancelSleep web"},
+		{"a request that is too old", records{wakeable, web(), running("web", appAnnotated(marks.SleepBy, deletion.Format(time.RFC3339)))}, "CancelSleep web"},
+		{"one for what must stay up", records{wakeable, web(), running("web", asked, appAnnotated(marks.Keep, "true"))}, "CancelSleep web"},
 	} {
 		if got := spellSleep(waker.Plan(index(tc.around...), holdersKey("shop"), past{}.moment()).Actions); got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
@@ -147,14 +145,14 @@ func TestAMarkThatARollbackDropsIsPutBack(t *testing.T) {
 		want bool
 	}{
 		{"it is dropped", records{bare}, true},
-		{"and the next write comes before ours", records{bare, asleep("api", "app=api", noting("note", "x"))}, true},
+		{"and the next write comes before ours", records{bare, asleep("api", "app=api", appAnnotated("note", "x"))}, true},
 		{"it is dropped by a write that starts the workload", records{running("api")}, true},
-		{"that of an earlier sleep comes back", records{slept("api", noting(marks.Asleep, older.String()))}, true},
-		{"or that of an earlier wake", records{asleep("api", "app=api", noting(marks.Woken, older.String()))}, true},
+		{"that of an earlier sleep comes back", records{slept("api", appAnnotated(marks.Asleep, older.String()))}, true},
+		{"or that of an earlier wake", records{asleep("api", "app=api", appAnnotated(marks.Woken, older.String()))}, true},
 		{"it has been put back", records{bare, slept("api")}, false},
-		{"the sleep has ended", records{running("api", noting(marks.Woken, ended.String()))}, false},
-		{"it is dropped after a wake", records{running("api", noting(marks.Asleep, ended.String())), bare}, false},
-		{"a scale-down has the count", records{asleep("api", "app=api", noting(marks.Replicas, "3"))}, false},
+		{"the sleep has ended", records{running("api", appAnnotated(marks.Woken, ended.String()))}, false},
+		{"it is dropped after a wake", records{running("api", appAnnotated(marks.Asleep, ended.String())), bare}, false},
+		{"a scale-down has the count", records{asleep("api", "app=api", appAnnotated(marks.Replicas, "3"))}, false},
 		{"another workload has the name", records{asleep("api", "app=api", func(d *appsv1.Deployment) { d.UID = "another" })}, false},
 	} {
 		ix := index(append(records{wakeable, web(), slept("api")}, tc.next...)...)
@@ -230,7 +228,7 @@ func TestWhenANamespaceGoesToSleep(t *testing.T) {
 	}
 	base := append(endpointsOf(pod(ready)), sleepy, web(onDemand, twoPorts), running("web"), holder(0, 0))
 	finishedJob := job(batchv1.JobSpec{}, complete)
-	asked := running("web", noting(marks.SleepBy, deletion.Add(time.Minute).Format(time.RFC3339)))
+	asked := running("web", appAnnotated(marks.SleepBy, deletion.Add(time.Minute).Format(time.RFC3339)))
 	for _, tc := range []struct {
 		name   string
 		events map[int]records
@@ -239,7 +237,7 @@ func TestWhenANamespaceGoesToSleep(t *testing.T) {
 		{"nobody visits", nil, "11:1 50:0 51:2 54:Sleep web"},
 		{"a visit", map[int]records{30: {holder(0, 0, visitedAt(deletion))}}, "11:1 30:0 41:1 80:0 81:2 84:Sleep web"},
 		{"at the last moment", map[int]records{52: {holder(0, 0, visitedAt(deletion))}}, "11:1 50:0 51:2 52:0 63:1 102:0 103:2 106:Sleep web"},
-		{"a rollout", map[int]records{30: {running("web", noting("deployment.kubernetes.io/revision", "2"))}}, "11:1 30:0 41:1 80:0 81:2 84:Sleep web"},
+		{"a rollout", map[int]records{30: {running("web", appAnnotated("deployment.kubernetes.io/revision", "2"))}}, "11:1 30:0 41:1 80:0 81:2 84:Sleep web"},
 		{"an autoscaler's step is none", map[int]records{30: {running("web", counting(5))}}, "11:1 50:0 51:2 54:Sleep web"},
 		{"a new workload", map[int]records{5: {running("api")}}, "16:1 55:0 56:2 59:Sleep api, Sleep web"},
 		{"the holder is unready for a moment", map[int]records{30: {holder(0, 0, unready)}, 32: {holder(0, 0)}}, "11:1 30:0 33:1 72:0 73:2 76:Sleep web"},
@@ -247,7 +245,7 @@ func TestWhenANamespaceGoesToSleep(t *testing.T) {
 		{"but not that of a CronJob that is kept", map[int]records{0: {cron(false, map[string]string{marks.Keep: "true"}), jobOfCron()}}, "11:1 50:0 51:2 54:Sleep web"},
 		{"session affinity", map[int]records{0: {web(onDemand, func(s *state.Service) { s.Routing = "session affinity" })}}, ""},
 		{"a headless Service is left alone", map[int]records{0: {web(onDemand, isHeadless)}}, "53:Sleep web"},
-		{"all must stay up", map[int]records{0: {running("web", noting(marks.Keep, "true"))}}, ""},
+		{"all must stay up", map[int]records{0: {running("web", appAnnotated(marks.Keep, "true"))}}, ""},
 		{"no sleep-after", map[int]records{0: {wakeable}}, ""},
 		{"it is asked for", map[int]records{0: {wakeable, running("api")}, 5: {asked}}, "6:2 9:Sleep web"},
 		{"and no holder comes", map[int]records{0: {wakeable, holder(0, 0, unready), asked}}, ""},
@@ -263,12 +261,12 @@ func TestWhoseConnectionsAreNoVisits(t *testing.T) {
 		return pod(append(options, named(name), runBy(kind, owner), func(p *state.Pod) { p.IPs = state.PodIPs(ip) })...)
 	}
 	pods := records{
-		wakeable, web(), running("tunnel", noting(marks.Keep, "true")), cron(false, nil), jobOfCron(),
+		wakeable, web(), running("tunnel", appAnnotated(marks.Keep, "true")), cron(false, nil), jobOfCron(),
 		at("web", "10.0.0.1", state.KindDeployment, "web"), at("api", "10.0.0.2", state.KindDeployment, "api"),
 		at("report", "10.0.0.3", state.KindJob, "report-1", finished, createdAt(990)), at("old-report", "10.0.0.4", state.KindJob, "report-1", finished),
 		at("tunnel", "10.0.0.5", state.KindDeployment, "tunnel"), at("bare", "10.0.0.6", "", ""),
 	}
-	justNow := noting(marks.Asleep, marks.Sleep{Since: deletion}.String())
+	justNow := appAnnotated(marks.Asleep, marks.Sleep{Since: deletion}.String())
 	for _, tc := range []struct {
 		name   string
 		around records
@@ -280,8 +278,8 @@ func TestWhoseConnectionsAreNoVisits(t *testing.T) {
 		{"one was added since", records{slept("web"), running("api")}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1] false}"},
 		{"waking", records{slept("web", justNow), running("api", justNow)}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [] false}"},
 		{"woken before a pod has gone", records{
-			running("web", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("web", "10.0.0.1", state.KindDeployment, "web", terminating),
-			running("api", noting(marks.Woken, marks.Sleep{Since: deletion}.String())), at("api", "10.0.0.2", state.KindDeployment, "api", terminating, createdAt(1001)),
+			running("web", appAnnotated(marks.Woken, marks.Sleep{Since: deletion}.String())), at("web", "10.0.0.1", state.KindDeployment, "web", terminating),
+			running("api", appAnnotated(marks.Woken, marks.Sleep{Since: deletion}.String())), at("api", "10.0.0.2", state.KindDeployment, "api", terminating, createdAt(1001)),
 		}, "{[10.0.0.1 10.0.0.2 10.0.0.3] false [10.0.0.1] true}"},
 	} {
 		if got := fmt.Sprint(waker.Environment(index(slices.Concat(pods, tc.around)...)).Insiders(deletion)); got != tc.want {
@@ -291,8 +289,8 @@ func TestWhoseConnectionsAreNoVisits(t *testing.T) {
 }
 
 func TestHowANamespaceStands(t *testing.T) {
-	wokenAgo := func(d time.Duration) deploymentOption {
-		return noting(marks.Woken, marks.Sleep{Ended: deletion.Add(-d), Cause: "servicepods wake"}.String())
+	wokenAgo := func(d time.Duration) appOption {
+		return appAnnotated(marks.Woken, marks.Sleep{Ended: deletion.Add(-d), Cause: "servicepods wake"}.String())
 	}
 	starting := func(d *appsv1.Deployment) { d.Status.ReadyReplicas = 0 }
 	sized := func(d *appsv1.Deployment) {
@@ -307,7 +305,7 @@ func TestHowANamespaceStands(t *testing.T) {
 	}{
 		{records{namespace(marks.Choices{}), web(), running("web")}, "  0 0"},
 		{records{sleepy, web(), running("web")}, "Awake  0 0"},
-		{records{sleepy, web(), slept("web", sized), running("db", noting(marks.Keep, "true"))}, "Asleep still up: Deployment db 300 3072"},
+		{records{sleepy, web(), slept("web", sized), running("db", appAnnotated(marks.Keep, "true"))}, "Asleep still up: Deployment db 300 3072"},
 		{records{sleepy, web(blocked), slept("web")}, "UnableToWake Service web: no holder 0 0"},
 		{records{sleepy, web(), running("web", wokenAgo(time.Second), starting)}, "Waking woken by servicepods wake 0 0"},
 		{records{sleepy, web(), running("web", wokenAgo(time.Hour), starting)}, "Awake woken by servicepods wake 0 0"},

@@ -1,12 +1,15 @@
 package standin
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"servicepods.io/servicepods/internal/podspec"
 )
@@ -57,13 +60,7 @@ func TestARequestUnderWayOutlastsThePorts(t *testing.T) {
 	slow := dialAndSend(t, address, "GET / HT")
 	receive(t, dialAndSend(t, address, plainRequest)) // so the first was accepted
 	go stop()
-	for range time.Tick(time.Millisecond) {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-		if err != nil {
-			break
-		}
-		_ = conn.Close()
-	}
+	must(t, wait.PollUntilContextTimeout(t.Context(), time.Millisecond, patience, true, func(context.Context) (bool, error) { return !isOpen(address), nil }))
 	_, _ = io.WriteString(slow, plainRequest[len("GET / HT"):])
 	if status, _ := receive(t, slow); status != http.StatusServiceUnavailable {
 		t.Errorf("got %d", status)

@@ -3,11 +3,14 @@
 package standin
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"servicepods.io/servicepods/internal/wake/call"
@@ -132,17 +135,27 @@ func TestAnInsiderIsNoVisitor(t *testing.T) {
 }
 
 func TestACallerMayTurnOutToBeAnInsider(t *testing.T) {
-	r := watching(t, call.Watch{Rest: time.Nanosecond, Incomplete: true}, func(r *rig) { r.lookout.doubt = time.Hour })
-	r.pass(aVisit, aVisit)
-	r.lookout.mu.Lock()
-	if r.lookout.reporting || !r.lookout.restsUntil.IsZero() {
-		t.Error("it is reported before the doubt is over")
+	for name, tc := range map[string]struct {
+		later   []netip.Addr
+		reports int32
+	}{"one that does": {loopback, 0}, "one that stays unknown": {nil, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			var reports atomic.Int32
+			l := newLookout(func(context.Context, call.Visit) (call.Outcome, error) {
+				reports.Add(1)
+				return call.Outcome{}, nil
+			})
+			l.update(call.Routes{Watch: &call.Watch{Incomplete: true}})
+			l.see(t.Context(), call.Visit{From: loopback[0]})
+			time.Sleep(l.doubt / 2)
+			early := reports.Load()
+			l.update(call.Routes{Watch: &call.Watch{Incomplete: true, Insiders: tc.later}})
+			time.Sleep(l.doubt)
+			if early != 0 || reports.Load() != tc.reports {
+				t.Errorf("%s: %d reports while in doubt, and %d in all", name, early, reports.Load())
+			}
+		})
 	}
-	r.lookout.mu.Unlock()
-
-	r = watching(t, call.Watch{Rest: time.Hour, Incomplete: true}, func(r *rig) { r.lookout.doubt = time.Millisecond })
-	r.pass(aVisit, aVisit)
-	r.expectSightings("one that stays unknown", 1)
 }
 
 func TestAHeldVisitorKeepsTheNamespaceAwake(t *testing.T) {

@@ -95,7 +95,7 @@ func TestRequests(t *testing.T) {
 		"the same, in many fields": {chunked(strings.Repeat("Trailer: a,a,a,a,a,a,a,a,a,a\r\n", 100)+"X: y", ""), 400},
 		"many media types":         {"GET / HTTP/1.1\r\nHost: web\r\nAccept: " + strings.Repeat("a/b;c=d,", 1000) + "\r\n\r\n", 400},
 		"many parameters":          {"GET / HTTP/1.1\r\nHost: web\r\nAccept: a/b" + strings.Repeat(";c=d", 1000) + "\r\n\r\n", 400},
-		"TLS":                      {"\x16\x03\x01\x02\x00", 400},
+		"TLS":                      {tlsHello, 400},
 		"the shortest":             {"GET / HTTP/1.0\n\n", 503},
 		"an offer of h2c":          {"GET / HTTP/1.1\r\nHost: web\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: \r\n\r\n", 503},
 		"gRPC-Web":                 {"POST /a.B/C HTTP/1.1\r\nHost: web\r\nContent-Type: application/grpc-web\r\n\r\n", 503},

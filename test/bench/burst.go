@@ -86,7 +86,7 @@ func (r *rig) measureBurst(ctx context.Context, p parent, n int, into *bursts) e
 
 func (r *rig) deleteBurst(ctx context.Context, p parent, namespace string, n int) error {
 	return inParallel(ctx, n, func(ctx context.Context, i int) error {
-		return r.Client.Delete(ctx, p.in(namespace, fmt.Sprintf("web-%d", i)))
+		return r.Client.Delete(ctx, p.in(namespace, webName(i)))
 	})
 }
 

@@ -29,13 +29,13 @@ func TestADelayedDeletionFromStartToCancellation(t *testing.T) {
 	status := func(args ...string) string {
 		return run(t, env.User, 0, "", append([]string{"status", "-n", ns.Name}, args...)...).Stdout
 	}
-	contains(t, status("-o", "wide"), "DELETION DELAY", "Unowned (flag) 1h0m0s (namespace) True")
-	contains(t, status("web", "-o", "wide"), "Deletion delay: 1h0m0s (namespace)", "bare Ready <none> deleted after 1h0m0s")
-	contains(t, status("web", "-o", "json"), `"delay": "1h0m0s"`)
+	kit.WantText(t, status("-o", "wide"), "DELETION DELAY", "Unowned (flag) 1h0m0s (namespace) True")
+	kit.WantText(t, status("web", "-o", "wide"), "Deletion delay: 1h0m0s (namespace)", "bare Ready <none> deleted after 1h0m0s")
+	kit.WantText(t, status("web", "-o", "json"), `"delay": "1h0m0s"`)
 
 	f := plan(t, env.User, ns, "", "--delete=web")
 	f.expect(t, "web Release", "web Schedule bare ServiceDeleted 1h0m0s")
-	contains(t, run(t, env.User, 1, "", "plan", "-n", ns.Name, "--delete=web").Stdout, "Would delete 0 pods, create 0, schedule 1 for deletion.")
+	kit.WantText(t, run(t, env.User, 1, "", "plan", "-n", ns.Name, "--delete=web").Stdout, "Would delete 0 pods, create 0, schedule 1 for deletion.")
 	service := ns.Service("web")
 	f.comesTrue(t, ns, func() { ns.Delete(service) })
 	ns.AwaitGone(service)
@@ -46,10 +46,10 @@ func TestADelayedDeletionFromStartToCancellation(t *testing.T) {
 	if pending.Changes || pending.Actions[0].DeleteAfter != at {
 		t.Errorf("got %+v, want no changes and the time %s", pending, at)
 	}
-	contains(t, run(t, env.User, 0, "", "plan", "-n", ns.Name).Stdout, "web Pending bare to be deleted at "+at, "Already scheduled for deletion: 1 pod.")
-	contains(t, status(), "bare "+at+" web")
-	contains(t, status("web", "-o", "wide"), "bare "+at+" web app=web")
-	contains(t, status("-o", "json"), `"pod": "bare", "deleteAfter": "`+at+`", "service": "web"`)
+	kit.WantText(t, run(t, env.User, 0, "", "plan", "-n", ns.Name).Stdout, "web Pending bare to be deleted at "+at, "Already scheduled for deletion: 1 pod.")
+	kit.WantText(t, status(), "bare "+at+" web")
+	kit.WantText(t, status("web", "-o", "wide"), "bare "+at+" web app=web")
+	kit.WantText(t, status("-o", "json"), `"pod": "bare", "deleteAfter": "`+at+`", "service": "web"`)
 
 	text := manifests(t, kit.Service("web", "app=web"))
 	f = plan(t, env.User, ns, text)

@@ -41,7 +41,7 @@ func TestPlanNamesTheDeletablePods(t *testing.T) {
 	plan(t, env.User, ns, "").expectDeletable(t, want...)
 	plan(t, env.User, ns, "", "--deletion-delay=1h").expectDeletable(t, want[0]+" 1h0m0s", want[1]+" 1h0m0s")
 	plan(t, env.User, ns, "", "--deletion-policy=Created").expectDeletable(t)
-	contains(t, run(t, env.User, 0, "", "plan", "-n", ns.Name).Stdout, "No changes. 2 pods that servicepods did not create",
+	kit.WantText(t, run(t, env.User, 0, "", "plan", "-n", ns.Name).Stdout, "No changes. 2 pods that servicepods did not create",
 		"bare <none> web shared <none> front, web", kit.Keep+"=true", kit.DeletionPolicy+"=Created", kit.DeletionDelay, kit.Enabled+"=false")
 
 	for _, name := range []string{"front", "web"} {
@@ -61,6 +61,6 @@ func TestPlanFoldsTheDeletablePods(t *testing.T) {
 		text.WriteString(manifests(t, kit.Pod(fmt.Sprint("p", i), "app=web"), kit.Service(fmt.Sprint("s", i), "app=web")))
 	}
 	args := []string{"plan", "-n", ns.Name, "-f", "-"}
-	contains(t, run(t, env.User, 1, text.String(), args...).Stdout, "p2 <none> s0, s1, s2, (3 more) (3 more) <none>")
-	contains(t, run(t, env.User, 1, text.String(), append(args, "-o", "wide")...).Stdout, "p5 <none> s0, s1, s2, s3, s4, s5")
+	kit.WantText(t, run(t, env.User, 1, text.String(), args...).Stdout, "p2 <none> s0, s1, s2, (3 more) (3 more) <none>")
+	kit.WantText(t, run(t, env.User, 1, text.String(), append(args, "-o", "wide")...).Stdout, "p5 <none> s0, s1, s2, s3, s4, s5")
 }

@@ -63,27 +63,27 @@ func TestStatusForADeveloper(t *testing.T) {
 		return out.Stdout
 	}
 	const wrongPort = "side MissingPort the default backend leads to port 8080 of Service web, which has only 80 (http)"
-	contains(t, status(), "checkout NotReady pod "+pod.Name+" is running, and is not ready Event: Unhealthy,", failure,
+	kit.WantText(t, status(), "checkout NotReady pod "+pod.Name+" is running, and is not ready Event: Unhealthy,", failure,
 		"idle NoPods no pod or workload matches the selector; only a placeholder answers", "notice NotServing", remark, "web Serving 1 pod is ready",
 		"front MissingService the default backend leads to Service wbe, which does not exist", wrongPort)
-	contains(t, status("checkout"), "State: NotReady", failure, "IF THE SERVICE IS DELETED (ASSUMED)")
+	kit.WantText(t, status("checkout"), "State: NotReady", failure, "IF THE SERVICE IS DELETED (ASSUMED)")
 	page := status("web")
-	if contains(t, page, wrongPort); strings.Contains(page, "wbe") {
+	if kit.WantText(t, page, wrongPort); strings.Contains(page, "wbe") {
 		t.Errorf("another Service's Ingress is on the page:\n%s", page)
 	}
-	contains(t, run(t, developer, 1, "", "status", "wbe", "-n", ns.Name).Stderr, "there is no Service wbe", "though Ingress front names it")
-	contains(t, run(t, developer, 0, "", "status", "-n", ns.Name, "-o", "json").Stdout,
+	kit.WantText(t, run(t, developer, 1, "", "status", "wbe", "-n", ns.Name).Stderr, "there is no Service wbe", "though Ingress front names it")
+	kit.WantText(t, run(t, developer, 0, "", "status", "-n", ns.Name, "-o", "json").Stdout,
 		`"event": { "reason": "Unhealthy",`, `"name": "front", "reason": "MissingService", "service": "wbe", "port": "80"`)
-	contains(t, run(t, developer, 0, "", "status", "-n", ns.Name, "-o", "wide").Stderr, "using the defaults")
+	kit.WantText(t, run(t, developer, 0, "", "status", "-n", ns.Name, "-o", "wide").Stderr, "using the defaults")
 
 	// The simulated node's addresses lead nowhere, so only a user who may not probe does so here.
-	contains(t, run(t, ns.UserWithRole("view"), 0, "", "status", "web", "-n", ns.Name, "--probe").Stdout,
+	kit.WantText(t, run(t, ns.UserWithRole("view"), 0, "", "status", "web", "-n", ns.Name, "--probe").Stdout,
 		"State: Serving", "Probe: port 8080 of pod web-1 was not tried: you may not get pods/proxy")
-	contains(t, run(t, developer, 1, "", "status", "--probe", "--watch").Stderr, "--probe cannot be combined with --watch")
+	kit.WantText(t, run(t, developer, 1, "", "status", "--probe", "--watch").Stderr, "--probe cannot be combined with --watch")
 
 	narrow := run(t, ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list")), 0, "", "status", "-n", ns.Name)
-	contains(t, narrow.Stdout, "checkout NotReady", remark)
-	contains(t, narrow.Stderr, "you may not list Events")
+	kit.WantText(t, narrow.Stdout, "checkout NotReady", remark)
+	kit.WantText(t, narrow.Stderr, "you may not list Events")
 
 	outsider := ns.User("outsider", kit.Rule("services"))
 	for _, flag := range []string{"--output=wide", "--output=json", "--probe"} {

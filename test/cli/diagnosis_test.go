@@ -21,20 +21,20 @@ func TestStatusSaysWhyAndWhatToRun(t *testing.T) {
 
 	kubectl := "kubectl -n " + ns.Name + " "
 	const scale = "scale deployment/shop --replicas=1"
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
+	kit.WantText(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
 		"api CrashLooping pod api-1 keeps crashing in container app", "idle ScaledToZero Deployment shop is scaled to zero",
 		"typo SelectorMismatch the selector has app=shpo; Deployment shop has app=shop",
 		"Next: "+kubectl+"logs pod/api-1 -c app --previous "+kubectl+scale+" "+kubectl+"edit service/typo")
-	contains(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero Cause: Deployment shop is scaled to zero Next: "+kubectl+scale)
+	kit.WantText(t, run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero Cause: Deployment shop is scaled to zero Next: "+kubectl+scale)
 
 	// Someone who may not read Deployments is given the controller's diagnosis, not NoPods.
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
-	contains(t, run(t, narrow, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero")
+	kit.WantText(t, run(t, narrow, 0, "", "status", "idle", "-n", ns.Name).Stdout, "State: ScaledToZero")
 
 	ns.Kubectl("", strings.Fields(scale)...)
 	ns.AwaitServing("idle", metav1.ConditionTrue, "")
 	page := run(t, env.User, 0, "", "status", "idle", "-n", ns.Name).Stdout
-	if contains(t, page, "State: Serving"); strings.Contains(page, "Next:") {
+	if kit.WantText(t, page, "State: Serving"); strings.Contains(page, "Next:") {
 		t.Errorf("a Service that is serving has something to mend:\n%s", page)
 	}
 }
@@ -43,9 +43,9 @@ func TestPlanWarnsOfANearMiss(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	ns.Create(kit.Deployment("blue", "app=shop,colour=blue", 1))
-	contains(t, plan(t, env.User, ns, manifests(t, kit.Service("shop", "app=shop,colour=bleu"))).stderr,
+	kit.WantText(t, plan(t, env.User, ns, manifests(t, kit.Service("shop", "app=shop,colour=bleu"))).stderr,
 		"/shop: SelectorMismatch: the selector has colour=bleu; Deployment blue has colour=blue")
-	contains(t, plan(t, env.User, ns, manifests(t, kit.Service("api", "app=aip"), kit.Deployment("api", "app=api", 1))).stderr,
+	kit.WantText(t, plan(t, env.User, ns, manifests(t, kit.Service("api", "app=aip"), kit.Deployment("api", "app=api", 1))).stderr,
 		"/api: SelectorMismatch: the selector has app=aip; Deployment api has app=api")
 
 	green := manifests(t, kit.Service("green", "app=shop,colour=green"), kit.Deployment("green", "app=shop,colour=green", 0), kit.Service("blue", "app=shop,colour=blue"))

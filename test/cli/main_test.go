@@ -41,17 +41,6 @@ func run(t *testing.T, user *cluster.User, code int, stdin string, args ...strin
 	return out
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	// Tables pad their cells.
-	squeezed := strings.Join(strings.Fields(text), " ")
-	for _, part := range parts {
-		if !strings.Contains(squeezed, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 // manifests writes objects as a user would: with no status, and no empty fields.
 func manifests(t *testing.T, objects ...client.Object) string {
 	t.Helper()

@@ -60,5 +60,5 @@ func TestStatusKnowsThatAPodIsStuck(t *testing.T) {
 	}
 	ns.Create(pod, kit.Service("api", "app=api"))
 	ns.ReportUnmounted(pod, time.Minute)
-	contains(t, run(t, env.User, 0, "", "status", "api", "-n", ns.Name).Stdout, "Stuck", "its volumes (Secret db)")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "api", "-n", ns.Name).Stdout, "Stuck", "its volumes (Secret db)")
 }

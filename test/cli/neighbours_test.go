@@ -90,7 +90,7 @@ func TestPlanSparesWhatOthersLookAfter(t *testing.T) {
 	f.expect(t, "spark Enroll", "spark None NotNeeded", "idle Enroll", "idle None ControllerOwned", "web Enroll", "web None NotNeeded")
 	f.expectDeletable(t, "bare [web] [web]")
 	f.comesTrue(t, ns, apply(ns, text))
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "spark app=spark <none> IfNoWorkload (flag) Created (owner)")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "spark app=spark <none> IfNoWorkload (flag) Created (owner)")
 
 	f = plan(t, env.User, ns, "", "--delete=spark,web")
 	f.expect(t, "spark Release", "spark Keep driver OwnsService", "spark Keep executor ServiceOwned",
@@ -107,7 +107,7 @@ func TestPlanWarnsOfFrozenEndpoints(t *testing.T) {
 	service.Spec.Selector = nil
 	text := manifests(t, service)
 	f := plan(t, env.User, ns, text)
-	contains(t, f.stderr, "Service "+ns.Name+"/web: with no selector, Kubernetes keeps the deleted pods' addresses")
+	kit.WantText(t, f.stderr, "Service "+ns.Name+"/web: with no selector, Kubernetes keeps the deleted pods' addresses")
 	f.comesTrue(t, ns, apply(ns, text))
 }
 
@@ -131,7 +131,7 @@ func TestPlanWithoutTheRightToListJobs(t *testing.T) {
 	rules := viewer()
 	rules[0].APIGroups = []string{"", "apps", "policy", "discovery.k8s.io"}
 	f := plan(t, ns.User("no-batch", rules...), ns, "")
-	contains(t, f.stderr, "you may not read", "Jobs", "CronJobs")
+	kit.WantText(t, f.stderr, "you may not read", "Jobs", "CronJobs")
 	// This user cannot read the controller's Deployment, and so is told of the default delay.
 	f.expectDeletable(t, "bare [web] [web] 1m0s")
 }

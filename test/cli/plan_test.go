@@ -30,8 +30,8 @@ func TestPlanASelectorChange(t *testing.T) {
 		t.Errorf("settings %+v, standard error %q", f.Settings, f.stderr)
 	}
 	out := run(t, env.User, 1, second, "plan", "-n", ns.Name, "-f", "-")
-	contains(t, out.Stdout, "web Advance the selector changes from app=web,v=1 to app=next", "web Delete bare the selector changed", "Would delete 1 pod, create 1, keep 2.")
-	contains(t, out.Stderr, "Deployment servicepods-system/servicepods")
+	kit.WantText(t, out.Stdout, "web Advance the selector changes from app=web,v=1 to app=next", "web Delete bare the selector changed", "Would delete 1 pod, create 1, keep 2.")
+	kit.WantText(t, out.Stderr, "Deployment servicepods-system/servicepods")
 	f.comesTrue(t, ns, apply(ns, second))
 }
 
@@ -81,12 +81,12 @@ func TestPlanWithItsNamespace(t *testing.T) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "yet-to-be", Annotations: map[string]string{kit.CreationPolicy: "never"}}}
 
 	out := run(t, env.User, 1, manifests(t, service, namespace), "plan", "-f", "-")
-	contains(t, out.Stdout, "yet-to-be web None no pod: the creation policy is Never")
+	kit.WantText(t, out.Stdout, "yet-to-be web None no pod: the creation policy is Never")
 	out = run(t, env.User, 1, manifests(t, service, namespace), "plan", "-f", "-", "-l", "team=a")
-	contains(t, out.Stdout, "yet-to-be web Create a placeholder pod labelled app=web")
-	contains(t, out.Stderr, "namespace yet-to-be does not exist")
+	kit.WantText(t, out.Stdout, "yet-to-be web Create a placeholder pod labelled app=web")
+	kit.WantText(t, out.Stderr, "namespace yet-to-be does not exist")
 	out = run(t, env.User, 2, manifests(t, service), "plan", "-f", "-", "-n", "default")
-	contains(t, out.Stderr, "standard input, document 1 (Service web): its namespace is yet-to-be, but --namespace is default")
+	kit.WantText(t, out.Stderr, "standard input, document 1 (Service web): its namespace is yet-to-be, but --namespace is default")
 }
 
 func TestPlanMergesAsKubectlApplyDoes(t *testing.T) {
@@ -101,7 +101,7 @@ func TestPlanMergesAsKubectlApplyDoes(t *testing.T) {
 	text := manifests(t, kit.Service("web", "app=new"))
 	f := plan(t, env.User, ns, text)
 	f.expect(t, "web Advance", "web Keep old PolicyCreated", "web Create app=new,hand=1")
-	contains(t, f.stderr, "kubectl apply leaves hand=1 in the selector")
+	kit.WantText(t, f.stderr, "kubectl apply leaves hand=1 in the selector")
 	f.comesTrue(t, ns, apply(ns, text))
 }
 
@@ -146,26 +146,26 @@ func TestPlanForAUserOfOneNamespace(t *testing.T) {
 	if now.Changes || now.Settings.Source != "Forbidden" {
 		t.Errorf("got %+v", now)
 	}
-	contains(t, now.stderr, "you may not list PodTemplates")
-	contains(t, run(t, user, 0, "", "plan", "-n", ns.Name).Stderr, "You may not list Deployments", "using the defaults")
-	contains(t, run(t, user, 2, "", "plan", "-A").Stderr, "listing Services", "forbidden")
-	contains(t, plan(t, user, ns, manifests(t, kit.Service("app", "app=app", kit.Annotation(kit.Image, "nginx")))).stderr,
+	kit.WantText(t, now.stderr, "you may not list PodTemplates")
+	kit.WantText(t, run(t, user, 0, "", "plan", "-n", ns.Name).Stderr, "You may not list Deployments", "using the defaults")
+	kit.WantText(t, run(t, user, 2, "", "plan", "-A").Stderr, "listing Services", "forbidden")
+	kit.WantText(t, plan(t, user, ns, manifests(t, kit.Service("app", "app=app", kit.Annotation(kit.Image, "nginx")))).stderr,
 		"admission would refuse this from you", "the right to create pods")
 
 	text := manifests(t, kit.Service("web", "app=next"))
 	plan(t, env.User, ns, text).expect(t, "web Advance", "web Delete bare SelectorChanged", "web Create app=next")
 	f := plan(t, user, ns, text)
 	f.expect(t, "web Restrict Restricted", "web Advance", "web Keep bare Restricted", "web Create app=next")
-	contains(t, f.stderr, "could delete more: ask with --as")
+	kit.WantText(t, f.stderr, "could delete more: ask with --as")
 	f.comesTrue(t, ns, func() {
 		if _, err := user.KubectlInput(t.Context(), text, "apply", "-n", ns.Name, "-f", "-"); err != nil {
 			t.Fatal(err)
 		}
 	})
 
-	contains(t, plan(t, user, ns, "", "--delete", "web", "--cascade=orphan").stderr, "Service web: admission would refuse this from you: orphaning")
+	kit.WantText(t, plan(t, user, ns, "", "--delete", "web", "--cascade=orphan").stderr, "Service web: admission would refuse this from you: orphaning")
 	hasty := manifests(t, kit.Service("hasty", "app=hasty", kit.Annotation(kit.DeletionDelay, "1m")))
-	contains(t, plan(t, user, ns, hasty, "--deletion-delay=1h").stderr, "admission would refuse this from you", kit.DeletionDelay)
+	kit.WantText(t, plan(t, user, ns, hasty, "--deletion-delay=1h").stderr, "admission would refuse this from you", kit.DeletionDelay)
 }
 
 func TestPlanErrorsAreNotChanges(t *testing.T) {
@@ -191,6 +191,6 @@ func TestPlanErrorsAreNotChanges(t *testing.T) {
 			`document 1 (Service web): servicepods.io/creation-policy must be one of Never,`},
 		{manifests(t, kit.Service("web", "a=b", kit.Annotation(kit.Image, "a b"))), []string{"plan", "-f", "-"}, "must be an image reference"},
 	} {
-		contains(t, run(t, env.User, 2, tc.stdin, tc.args...).Stderr, tc.want)
+		kit.WantText(t, run(t, env.User, 2, tc.stdin, tc.args...).Stderr, tc.want)
 	}
 }

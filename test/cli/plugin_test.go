@@ -34,9 +34,9 @@ func TestAsAKubectlPlugin(t *testing.T) {
 		return string(out)
 	}
 
-	contains(t, kubectl(0, "servicepods", "status", "-n", ns.Name, "-o", "wide"), "web app=web")
-	contains(t, kubectl(1, "servicepods", "plan", "-n", ns.Name, "--delete", "web"), "web Release")
-	contains(t, kubectl(0, "servicepods", "plan", "--help"), "Usage: kubectl servicepods plan", "| kubectl servicepods plan -n shop")
+	kit.WantText(t, kubectl(0, "servicepods", "status", "-n", ns.Name, "-o", "wide"), "web app=web")
+	kit.WantText(t, kubectl(1, "servicepods", "plan", "-n", ns.Name, "--delete", "web"), "web Release")
+	kit.WantText(t, kubectl(0, "servicepods", "plan", "--help"), "Usage: kubectl servicepods plan", "| kubectl servicepods plan -n shop")
 
 	for _, tc := range []struct {
 		typed []string
@@ -47,6 +47,6 @@ func TestAsAKubectlPlugin(t *testing.T) {
 		{[]string{"status", "-n", "kube-s"}, "kube-system :4"},
 		{[]string{"plan", "--deletion-policy", ""}, "Created Unowned ScaleDown All :4"},
 	} {
-		contains(t, kubectl(0, append([]string{"__complete", "servicepods"}, tc.typed...)...), tc.want)
+		kit.WantText(t, kubectl(0, append([]string{"__complete", "servicepods"}, tc.typed...)...), tc.want)
 	}
 }

@@ -22,18 +22,18 @@ func TestStatus(t *testing.T) {
 	pods := ns.AwaitReadyPods("app=web", 2)
 	ns.Settle()
 
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
+	kit.WantText(t, run(t, env.User, 0, "", "status", "-n", ns.Name).Stdout,
 		"NAME STATE CAUSE idle NoPods no pod or workload matches the selector; only a placeholder answers "+
 			"out LeftOut the Service has opted out web Serving 2 pods are ready")
 
 	wide := run(t, env.User, 0, "", "status", "-A", "-l", "test="+ns.Name, "-o", "wide").Stdout
-	contains(t, wide, ns.Name+" web app=web <none> IfNoPods (namespace) Unowned (flag) True ExistingPods pods that servicepods did not create are ready")
+	kit.WantText(t, wide, ns.Name+" web app=web <none> IfNoPods (namespace) Unowned (flag) True ExistingPods pods that servicepods did not create are ready")
 	if lines := strings.Count(wide, "\n"); lines != 5 {
 		t.Errorf("-l left %d lines:\n%s", lines, wide)
 	}
 
 	page := run(t, env.User, 0, "", "status", "svc/web", "-n", ns.Name).Stdout
-	contains(t, page, pods[0].Status.PodIP+" http:8080/TCP true "+pods[0].Name+" simulated", "bare Ready <none> deleted", "owned Ready Job [2J a b kept: owned by Job [2J a b")
+	kit.WantText(t, page, pods[0].Status.PodIP+" http:8080/TCP true "+pods[0].Name+" simulated", "bare Ready <none> deleted", "owned Ready Job [2J a b kept: owned by Job [2J a b")
 
 	ours := ns.AwaitOurPod("idle")
 	var got, want map[string]any
@@ -55,16 +55,16 @@ services:
 		t.Error(diff)
 	}
 
-	contains(t, run(t, env.User, 1, "", "status", "absent", "-n", ns.Name).Stderr, "there is no Service absent")
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-l", "a=b").Stderr, "No Services in namespace "+ns.Name+" with labels a=b.")
+	kit.WantText(t, run(t, env.User, 1, "", "status", "absent", "-n", ns.Name).Stderr, "there is no Service absent")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-l", "a=b").Stderr, "No Services in namespace "+ns.Name+" with labels a=b.")
 
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
 	out := run(t, narrow, 0, "", "status", "-n", ns.Name, "-o", "wide")
-	contains(t, out.Stdout, "web Serving 2 pods are ready", "web app=web <none> IfNoWorkload (flag) Unowned (flag) 1m0s (flag) True ExistingPods")
-	contains(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets",
+	kit.WantText(t, out.Stdout, "web Serving 2 pods are ready", "web app=web <none> IfNoWorkload (flag) Unowned (flag) 1m0s (flag) True ExistingPods")
+	kit.WantText(t, out.Stderr, "you may not read Namespaces, EndpointSlices, Deployments, ReplicationControllers, Jobs, CronJobs, ReplicaSets",
 		"NetworkPolicies in namespace",
 		"you may not list Ingresses in namespace "+ns.Name+": they are left out", "using the defaults")
-	contains(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
+	kit.WantText(t, run(t, narrow, 1, "", "status", "-n", ns.Name, "--watch").Stderr, "you may not watch services")
 }
 
 func TestWorkThatAnOutageLeftPending(t *testing.T) {
@@ -75,8 +75,8 @@ func TestWorkThatAnOutageLeftPending(t *testing.T) {
 	ns.SetSelector("web", "app=new")
 	ns.Create(kit.Service("late", "app=late"))
 
-	contains(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "late app=late Enroll", "web app=new Advance")
-	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Pending: the selector changes from app=old to app=new", "old Ready")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "-n", ns.Name, "-o", "wide").Stdout, "late app=late Enroll", "web app=new Advance")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name).Stdout, "Pending: the selector changes from app=old to app=new", "old Ready")
 	// A change is not charged with what would happen anyway.
 	plan(t, env.User, ns, manifests(t, kit.Pod("unrelated", "app=none"))).expect(t)
 	f := plan(t, env.User, ns, "")
@@ -93,6 +93,6 @@ func TestStatusAgreesOnABlockedWorkload(t *testing.T) {
 	ns.AwaitBacked("web", metav1.ConditionFalse, "WorkloadBlocked", "its events say why")
 
 	narrow := ns.User("narrow", kit.Rule("services", "list"), kit.Rule("pods", "list"))
-	contains(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:")
-	contains(t, run(t, narrow, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:", "its events say why")
+	kit.WantText(t, run(t, env.User, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:")
+	kit.WantText(t, run(t, narrow, 0, "", "status", "web", "-n", ns.Name, "-o", "wide").Stdout, "Backed: False Reason: WorkloadBlocked:", "its events say why")
 }

@@ -29,10 +29,8 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/internal/wake/call"
 	"servicepods.io/servicepods/test/cluster"
@@ -77,16 +75,13 @@ func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 func wake(t *testing.T, portName string, serve func(address), connect func(context.Context, address) error) {
 	t.Helper()
 	ns := env.Namespace(t)
-	service := kit.Service("app", "app=app", kit.Annotation(kit.CreationPolicy, "OnDemand"))
+	service := kit.Service("app", "app=app", kit.OnDemand)
 	service.Spec.Ports = []corev1.ServicePort{{Name: portName, Port: 1, TargetPort: intstr.FromInt32(port)}}
 	ns.Create(kit.Deployment("app", "app=app,real=yes", 0, kit.Simulate(cluster.Unready)), service)
 	holder, app := address{host: newHost()}, address{newHost(), strconv.Itoa(port)}
-	var slice discoveryv1.EndpointSlice
-	kit.Eventually(t, "the holder to join the Service", func() error {
-		return ns.Client.Get(t.Context(), client.ObjectKey{Namespace: service.Namespace, Name: "app-holder-ipv4"}, &slice)
-	})
-	holder.port = fmt.Sprint(*slice.Ports[0].Port)
-	runHolder(t, &ns.Pods("servicepods.io/holder=true")[0], holder.host, translator(t, app.host))
+	joined := ns.AwaitJoined("app")
+	holder.port = fmt.Sprint(*ns.HolderSlices("app")[0].Ports[0].Port)
+	runHolder(t, joined.Pod, holder.host, translator(t, app.host))
 	kit.Eventually(t, "the holder to listen", func() error { return placeholder.Probe(holder.String()) })
 
 	ctx, cancel := context.WithTimeout(t.Context(), cluster.Patience)

@@ -121,6 +121,6 @@ func awaitListening(t *testing.T, ns *kit.Namespace, service string, ports ...in
 		flags = append(flags, fmt.Sprintf(`"--port=%d"`, port))
 	}
 	kit.Eventually(t, fmt.Sprintf("the placeholder of %s to listen on %v", service, ports), func() error {
-		return lacking(fmt.Sprintf("%q", ns.AwaitOurPod(service).Spec.Containers[0].Args), flags...)
+		return kit.Lacking(fmt.Sprintf("%q", ns.AwaitOurPod(service).Spec.Containers[0].Args), flags...)
 	})
 }

@@ -14,6 +14,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	certutil "k8s.io/client-go/util/cert"
+
+	"servicepods.io/servicepods/test/kit"
 )
 
 var stackTrace = regexp.MustCompile(`goroutine \d+|panic|stacktrace|\.go:\d+`)
@@ -78,7 +80,7 @@ func TestCommandLineErrors(t *testing.T) {
 			if out.ExitCode <= 0 || out.Stdout != "" || stackTrace.MatchString(out.Stderr) || strings.Count(out.Stderr, "\n") > 6 {
 				t.Errorf("got %+v, want a failure with a few plain lines on standard error", out)
 			}
-			must(t, lacking(out.Stderr, c.want...))
+			must(t, kit.Lacking(out.Stderr, c.want...))
 		})
 	}
 }
@@ -120,7 +122,7 @@ func TestMalformedAdmissionRequests(t *testing.T) {
 			if message == "" || stackTrace.MatchString(message) || len(answer.Response.Patch) > 0 || c.allowed && !answer.Response.Allowed {
 				t.Errorf("got %+v, want a plain message and no patch", answer.Response)
 			}
-			must(t, lacking(message, c.want))
+			must(t, kit.Lacking(message, c.want))
 		})
 	}
 	if log := env.Controller.Log(); strings.Contains(log, "panic") || strings.Contains(log, "stacktrace") {

@@ -76,7 +76,7 @@ func TestADelayForgivesMakingAServiceAgain(t *testing.T) {
 	t.Parallel()
 	for name, again := range map[string]func(*testing.T, *kit.Namespace){
 		"replace": func(t *testing.T, ns *kit.Namespace) {
-			ns.Kubectl(asJSON(t, kit.Service("web", "app=web")), "replace", "--force", "-f", "-")
+			ns.Kubectl(kit.JSON(t, kit.Service("web", "app=web")), "replace", "--force", "-f", "-")
 		},
 		"expose": func(_ *testing.T, ns *kit.Namespace) {
 			ns.Kubectl("", "delete", "service", "web")

@@ -46,7 +46,7 @@ func bringForward(t *testing.T, ns *kit.Namespace, pod *corev1.Pod) {
 	t.Helper()
 	s := scheduleOf(t, ns, pod.Name)
 	s.Time = time.Now().UTC().Truncate(time.Second)
-	ns.Annotate(pod, kit.DeleteAfter, asJSON(t, s))
+	ns.Annotate(pod, kit.DeleteAfter, kit.JSON(t, s))
 }
 
 func awaitUnscheduled(t *testing.T, ns *kit.Namespace, pod *corev1.Pod) {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -27,16 +26,6 @@ func assertEqual[T any](t *testing.T, what string, got, want T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
-}
-
-// lacking returns an error that names the first of parts that text does not contain.
-func lacking(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q does not contain %q", text, part)
-		}
-	}
-	return nil
 }
 
 // marks is what admission and the reconciler write into a Service's metadata.

@@ -26,7 +26,7 @@ func TestOurPodFitsALimitRange(t *testing.T) {
 			kit.Eventually(t, "the LimitRange to be in force", func() error {
 				probe := kit.Pod("probe", "")
 				admin(t, ns).dryRun().create(probe).accepted()
-				return lacking(probe.Annotations["kubernetes.io/limit-ranger"], "LimitRanger")
+				return kit.Lacking(probe.Annotations["kubernetes.io/limit-ranger"], "LimitRanger")
 			})
 			ns.Create(kit.Service("placeholder", "app=placeholder"), kit.Service("image", "app=image", ownImage))
 			ns.AwaitBacked("placeholder", backed, "Placeholder")

@@ -39,7 +39,7 @@ func TestDryRunFlag(t *testing.T) {
 
 	kit.Eventually(t, "the webhook to be called", func() error {
 		admin(t, ns).dryRun().create(kit.Service("new", "app=new")).marked(marks{})
-		return lacking(controller.Log(), "Dry run: would admit")
+		return kit.Lacking(controller.Log(), "Dry run: would admit")
 	})
 	admin(t, ns).create(kit.Service("new", "app=new")).marked(marks{})
 	ns.SetSelector("web", "app=b")

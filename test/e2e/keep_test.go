@@ -64,7 +64,7 @@ func TestAStatefulSetsOrphansOutliveAReplacedService(t *testing.T) {
 	ns.Delete(set, client.PropagationPolicy(metav1.DeletePropagationOrphan))
 	ns.AwaitGone(set)
 
-	ns.Kubectl(asJSON(t, kit.Service("db", "app=db")), "replace", "--force", "-f", "-")
+	ns.Kubectl(kit.JSON(t, kit.Service("db", "app=db")), "replace", "--force", "-f", "-")
 	ns.AssertKept(&pods[0], &pods[1])
 	ns.AwaitEvent("db", "PodsSpared", "WorkloadLabel")
 }

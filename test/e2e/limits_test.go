@@ -31,7 +31,7 @@ func TestASelectorThatFitsNoAnnotationIsRefused(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	selector := manyPairs(4000, fmt.Sprintf("%063d", 0))
-	must(t, lacking(fmt.Sprint(admin(t, ns).create(kit.Service("web", selector)).err), "metadata.annotations", "262144"))
+	must(t, kit.Lacking(fmt.Sprint(admin(t, ns).create(kit.Service("web", selector)).err), "metadata.annotations", "262144"))
 	admin(t, ns).dryRun().create(kit.Service("web", selector, optedOut)).accepted()
 }
 
@@ -48,8 +48,8 @@ func TestANodePortAndANameAreHeldUntilTheServiceHasGone(t *testing.T) {
 
 	end := env.Outage(t)
 	ns.Delete(old)
-	must(t, lacking(fmt.Sprint(admin(t, ns).create(nodePort("other", port)).err), "already allocated"))
-	must(t, lacking(fmt.Sprint(admin(t, ns).create(nodePort("web", 0)).err), "being deleted"))
+	must(t, kit.Lacking(fmt.Sprint(admin(t, ns).create(nodePort("other", port)).err), "already allocated"))
+	must(t, kit.Lacking(fmt.Sprint(admin(t, ns).create(nodePort("web", 0)).err), "being deleted"))
 	end()
 
 	ns.AwaitGone(old)

@@ -21,7 +21,7 @@ func awaitPreview(t *testing.T, dryRun func() answer, parts ...string) answer {
 	var a answer
 	kit.Eventually(t, "a preview", func() error {
 		a = dryRun().accepted()
-		return lacking(a.text(), parts...)
+		return kit.Lacking(a.text(), parts...)
 	})
 	return a
 }
@@ -80,7 +80,7 @@ func TestPreviewsInKubectl(t *testing.T) {
 	awaitPreview(t, create("app=b"), "would create no pod", "other pods")
 	awaitPreview(t, create("app=guarded"), "would create no pod", "PodDisruptionBudget guarding")
 
-	must(t, lacking(ns.Kubectl("", "delete", "service", "web", "--dry-run=server").Stderr, "Warning: servicepods", "would delete 1 pod (a)"))
+	must(t, kit.Lacking(ns.Kubectl("", "delete", "service", "web", "--dry-run=server").Stderr, "Warning: servicepods", "would delete 1 pod (a)"))
 	awaitPreview(t, func() answer { return admin(t, ns).dryRun().patch("web", toExternalName) }, "would delete 1 pod (a)")
 	if out := ns.Kubectl("", "delete", "service", "web", "--cascade=orphan", "--dry-run=server"); strings.Contains(out.Stderr, "would delete") {
 		t.Errorf("the preview of --cascade=orphan is %q", out.Stderr)
@@ -184,7 +184,7 @@ func TestAFollowerServesPreviews(t *testing.T) {
 		if webhookCalls(t, env.Controller) != before {
 			return fmt.Errorf("the leader answered %q", a.warnings)
 		}
-		return lacking(a.text(), "would delete 1 pod (a)")
+		return kit.Lacking(a.text(), "would delete 1 pod (a)")
 	})
 	metrics := scrape(t, follower)
 	assertEqual(t, "the follower leads", metrics.Sum("leader_election_master_status"), 0)

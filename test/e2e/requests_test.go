@@ -120,7 +120,7 @@ func (a answer) refused(parts ...string) {
 	if a.err == nil {
 		a.t.Fatalf("the request was accepted, want a refusal with %q", parts)
 	}
-	if err := lacking(a.err.Error(), append(parts, "ValidatingAdmissionPolicy 'servicepods-")...); err != nil {
+	if err := kit.Lacking(a.err.Error(), append(parts, "ValidatingAdmissionPolicy 'servicepods-")...); err != nil {
 		a.t.Errorf("the refusal %v", err)
 	}
 }
@@ -135,7 +135,7 @@ func (a answer) text() string { return strings.Join(a.warnings, "\n") }
 
 func (a answer) warned(parts ...string) {
 	a.t.Helper()
-	if err := lacking(a.accepted().text(), parts...); err != nil {
+	if err := kit.Lacking(a.accepted().text(), parts...); err != nil {
 		a.t.Errorf("the warning %v", err)
 	}
 }

@@ -152,9 +152,7 @@ func TestAWebhooksRefusalStaysOneShortLine(t *testing.T) {
 		Resource: "pods", Operations: []admissionv1.OperationType{admissionv1.Create},
 		Handle: kit.Deny("\x1b[2J\nno pods today" + strings.Repeat("!", 20_000)),
 	})
-	kit.Eventually(t, "the webhook to refuse", func() error {
-		return differs(ns.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll) != nil, true)
-	})
+	kit.AwaitRefusal(t, func() error { return ns.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll) })
 	ns.Create(kit.Deployment("web", "app=web", 1), kit.Service("web", "app=web"))
 	message := ns.AwaitServing("web", notServing, "PodsRefused", "no pods today").Message
 	if len(message) > 600 || strings.ContainsAny(message, "\x1b\n") {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,13 +34,6 @@ func runAdvice(t *testing.T, message, lead string) {
 	must(t, err)
 }
 
-func asJSON(t *testing.T, value any) string {
-	t.Helper()
-	text, err := json.Marshal(value)
-	must(t, err)
-	return string(text)
-}
-
 // folderOf writes each value as JSON, which is YAML too, to a file in a new folder.
 func folderOf(t *testing.T, files map[string]any) string {
 	t.Helper()
@@ -49,7 +41,7 @@ func folderOf(t *testing.T, files map[string]any) string {
 	for name, value := range files {
 		path := filepath.Join(dir, name)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, []byte(asJSON(t, value)), 0o600))
+		must(t, os.WriteFile(path, []byte(kit.JSON(t, value)), 0o600))
 	}
 	return dir
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -30,7 +31,10 @@ func inAnHour() string { return time.Now().Add(time.Hour).UTC().Format(time.RFC3
 
 // tryVisit makes a holder's call once.
 func tryVisit(ctx context.Context, replica *cluster.Controller, holder kit.Caller) error {
-	_, err := kit.CallListener(ctx, replica, "POST /visit", holder.Token, `{"service":"web"}`, nil)
+	status, err := kit.CallListener(ctx, replica, "POST /visit", holder.Token, `{"service":"web"}`, nil)
+	if err == nil && status != http.StatusOK {
+		return fmt.Errorf("the status is %d", status)
+	}
 	return err
 }
 

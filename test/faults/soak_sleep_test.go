@@ -156,7 +156,7 @@ func (s *sleeper) atRest(ctx context.Context) error {
 		return err
 	}
 	// A twin that a kill has caused is retired, and on the simulated node it never exits.
-	holders := slices.DeleteFunc(s.Holders(), func(p corev1.Pod) bool { return p.Annotations["servicepods.io/retired"] != "" })
+	holders := slices.DeleteFunc(s.Holders(), func(p corev1.Pod) bool { return p.Annotations[kit.Retired] != "" })
 	for _, slice := range ours.Items {
 		if target := slice.Endpoints[0].TargetRef; !slices.ContainsFunc(holders, func(p corev1.Pod) bool { return p.UID == target.UID }) {
 			return fmt.Errorf("slice %s is left on holder %s, which has gone or is retired", slice.Name, target.Name)

@@ -42,7 +42,7 @@ func (ns *Namespace) AwaitReadyPods(selector string, n int) []corev1.Pod {
 	var pods []corev1.Pod
 	Eventually(ns.t, fmt.Sprintf("%d ready pods with %s", n, selector), func() error {
 		pods = ns.Pods(selector)
-		if unready := slices.DeleteFunc(slices.Clone(pods), isReady); len(pods) != n || len(unready) > 0 {
+		if unready := slices.DeleteFunc(slices.Clone(pods), IsReady); len(pods) != n || len(unready) > 0 {
 			return fmt.Errorf("pods %v, of which %v are not ready", Names(pods), Names(unready))
 		}
 		return nil
@@ -50,7 +50,8 @@ func (ns *Namespace) AwaitReadyPods(selector string, n int) []corev1.Pod {
 	return pods
 }
 
-func isReady(pod corev1.Pod) bool {
+// IsReady goes by the pod's condition alone.
+func IsReady(pod corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

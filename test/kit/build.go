@@ -43,7 +43,6 @@ const (
 	SleepAfter       = "servicepods.io/sleep-after"
 	SleepBy          = "servicepods.io/sleep-by"
 	Asleep           = "servicepods.io/asleep"
-	Woken            = "servicepods.io/woken"
 )
 
 // An Option changes the metadata of an object being built.
@@ -150,4 +149,9 @@ func Budget(name, selector string) *policyv1.PodDisruptionBudget {
 			MaxUnavailable: new(intstr.FromInt32(1)),
 		},
 	}
+}
+
+// SecretVolume is a volume that has the name of its Secret.
+func SecretVolume(name string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}
 }

@@ -18,11 +18,6 @@ func (ns *Namespace) AwaitServing(service string, status metav1.ConditionStatus,
 	return ns.awaitCondition(service, Serving, status, reason, parts)
 }
 
-// SecretVolume is a volume that has the name of its Secret.
-func SecretVolume(name string) corev1.Volume {
-	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}
-}
-
 // ReportUnmounted says, as the kubelet of a pod's node would, that it has waited this long for its volumes.
 func (ns *Namespace) ReportUnmounted(pod *corev1.Pod, waited time.Duration) {
 	ns.t.Helper()

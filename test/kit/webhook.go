@@ -3,7 +3,9 @@ package kit
 import (
 	"context"
 	"encoding/pem"
+	"errors"
 	"net/http/httptest"
+	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -78,4 +80,15 @@ func (ns *Namespace) Webhook(w Webhook) (remove func()) {
 // Deny is a Webhook.Handle that refuses every request.
 func Deny(message string) admission.HandlerFunc {
 	return func(context.Context, admission.Request) admission.Response { return admission.Denied(message) }
+}
+
+// AwaitRefusal repeats a dry run until the API server has noticed a new webhook or policy, and refuses it.
+func AwaitRefusal(t testing.TB, dryRun func() error) {
+	t.Helper()
+	Eventually(t, "admission to refuse", func() error {
+		if dryRun() == nil {
+			return errors.New("it admits")
+		}
+		return nil
+	})
 }

@@ -20,7 +20,7 @@ func TestTurningWorkloadsOffRemovesTheHolderAndItsRights(t *testing.T) {
 	r.reconfigure(t, "workloads.enabled=false")
 	for _, right := range [][2]string{{"create", "endpointslices"}, {"update", "endpointslices"}, {"delete", "endpointslices"}, {"list", "networkpolicies"}} {
 		kit.Eventually(t, fmt.Sprint("the controller to lose the right ", right), func() error {
-			out, _ := r.Kubectl(t.Context(), "auth", "can-i", right[0], right[1], "--namespace="+r.apps.Name, "--as=system:serviceaccount:"+r.home.Name+":"+fullname)
+			out, _ := r.Kubectl(t.Context(), "auth", "can-i", right[0], right[1], "--namespace="+r.apps.Name, "--as="+r.account(fullname))
 			if out.Stdout != "no\n" {
 				return fmt.Errorf("kubectl says %q %s", out.Stdout, out.Stderr)
 			}

@@ -124,3 +124,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 		}
 	}
 }
+
+func (r *release) account(name string) string {
+	return "system:serviceaccount:" + r.home.Name + ":" + name
+}

@@ -27,7 +27,7 @@ func (r *release) revoke(t *testing.T, verb, resource string) {
 func TestDoctorNamesMissingRights(t *testing.T) {
 	r := newRelease(t).install(t)
 	replica := r.StartController(t, cluster.ControllerOptions{})
-	account := "system:serviceaccount:" + r.home.Name + ":" + fullname
+	account := r.account(fullname)
 	awaitFinding(t, r.User, "rights", "OK", r.home.Name+"/"+fullname)
 
 	t.Log("A user who may not ask still passes")

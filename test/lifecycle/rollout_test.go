@@ -266,7 +266,7 @@ func TestPatterns(t *testing.T) {
 
 	t.Log("A write is needed in the namespaces that a pattern matches, and in no namespace of its name")
 	must(t, replica.Stop())
-	account := "system:serviceaccount:" + r.home.Name + ":" + fullname
+	account := r.account(fullname)
 	r.revoke(t, "delete", "pods")
 	for _, name := range []string{r.apps.Name, "pr-probe"} { // the second is Adopt's
 		must(t, r.Grant(t.Context(), account, name, kit.Rule("pods", "delete")))

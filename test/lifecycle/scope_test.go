@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -40,10 +39,6 @@ func (r *release) unboundNamespace(t *testing.T, name string) *kit.Namespace {
 	return r.Namespace(t, func(meta *metav1.ObjectMeta) {
 		meta.Name = scoped + name + r.home.Name[strings.LastIndex(r.home.Name, "-"):]
 	})
-}
-
-func (r *release) account(name string) string {
-	return "system:serviceaccount:" + r.home.Name + ":" + name
 }
 
 // sample returns one of config/samples/pipeline, with this release's names.
@@ -319,12 +314,7 @@ func (c confined) releasesADeletedNamespace(t *testing.T) {
 	// Kubernetes empties a namespace kind by kind. This sets up the worst order: the
 	// RoleBinding goes while the Services wait for their pods, which go last.
 	ns.Webhook(kit.Webhook{Resource: "pods", Operations: []admissionv1.OperationType{admissionv1.Delete}, Handle: kit.Deny("not yet")})
-	kit.Eventually(t, "the webhook to be called", func() error {
-		if ns.Client.Delete(t.Context(), placeholder, client.DryRunAll) == nil {
-			return errors.New("a pod can be deleted")
-		}
-		return nil
-	})
+	kit.AwaitRefusal(t, func() error { return ns.Client.Delete(t.Context(), placeholder, client.DryRunAll) })
 	must(t, ns.Client.DeleteAllOf(t.Context(), &corev1.Service{}))
 	ns.AwaitEvent("web", "DeleteFailed", "not yet")
 	ns.Delete(ns.Object())

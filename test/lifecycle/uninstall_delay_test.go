@@ -65,7 +65,7 @@ func TestUninstallEndsWorkInProgress(t *testing.T) {
 
 	ns.Patch(placeholder, `{"metadata":{"annotations":{"`+kit.CreatedFor+`":null}}}`)
 	ns.Annotate(idle, kit.SweepCutoff, "2020-01-01T00:00:00Z")
-	setConditions(t, ns, "idle", serving, kit.Swept, kit.Yielded)
+	setConditions(t, ns, "idle", kit.Serving, kit.Swept, kit.Yielded)
 
 	_, err := servicepods(t.Context(), r.User, "uninstall", "--yes")
 	must(t, err)

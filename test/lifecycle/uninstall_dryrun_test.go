@@ -29,7 +29,7 @@ type watchedUser struct {
 func (r *release) watchedUser(t *testing.T, name string, rules ...rbacv1.PolicyRule) watchedUser {
 	t.Helper()
 	r.home.Create(&corev1.ServiceAccount{ObjectMeta: named(name)})
-	must(t, r.Grant(t.Context(), "system:serviceaccount:"+r.home.Name+":"+name, "", rules...))
+	must(t, r.Grant(t.Context(), r.account(name), "", rules...))
 	p, err := r.NewProxy()
 	must(t, err)
 	t.Cleanup(p.Close)
@@ -125,7 +125,7 @@ func TestDryRunListsWhatUninstallThenDoes(t *testing.T) {
 			must(t, replica.Stop())
 			ns.Delete(leaving)
 			ns.Annotate(kit.Service("empty", ""), kit.SweepCutoff, "2020-01-01T00:00:00Z")
-			setConditions(t, ns, "empty", serving, kit.Swept, kit.Yielded)
+			setConditions(t, ns, "empty", kit.Serving, kit.Swept, kit.Yielded)
 
 			keep := fmt.Sprint("--keep-pods=", keepPods)
 			admin, reader := r.watchedUser(t, "admin", onEverything("*")), r.watchedUser(t, "reader", onEverything("get", "list"))

@@ -19,8 +19,6 @@ import (
 	"servicepods.io/servicepods/test/kit"
 )
 
-const serving = "servicepods.io/Serving"
-
 // traces lists whatever of ours is on the namespace's Services.
 func traces(t *testing.T, ns *kit.Namespace) []string {
 	t.Helper()
@@ -28,7 +26,7 @@ func traces(t *testing.T, ns *kit.Namespace) []string {
 	must(t, ns.Client.List(t.Context(), &services))
 	var found []string
 	for _, s := range services.Items {
-		for _, key := range []string{kit.Finalizer, kit.OriginalSelector, kit.Restricted, kit.SweepCutoff, kit.Backed, serving, kit.Swept, kit.Yielded} {
+		for _, key := range []string{kit.Finalizer, kit.OriginalSelector, kit.Restricted, kit.SweepCutoff, kit.Backed, kit.Serving, kit.Swept, kit.Yielded} {
 			if slices.Contains(s.Finalizers, key) || metav1.HasAnnotation(s.ObjectMeta, key) || meta.FindStatusCondition(s.Status.Conditions, key) != nil {
 				found = append(found, s.Name+": "+key)
 			}
@@ -195,12 +193,7 @@ metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [Deny]}
 `, ns.Name, service)
 	ns.Kubectl(policy, "create", "--filename=-")
-	kit.Eventually(t, "the policy to refuse", func() error {
-		if ns.Client.Update(t.Context(), ns.Service(service), client.DryRunAll) == nil {
-			return errors.New("an update was admitted")
-		}
-		return nil
-	})
+	kit.AwaitRefusal(t, func() error { return ns.Client.Update(t.Context(), ns.Service(service), client.DryRunAll) })
 	return func() { ns.Kubectl(policy, "delete", "--filename=-") }
 }
 

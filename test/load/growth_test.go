@@ -56,7 +56,7 @@ func TestServicesWithOneSelectorAndAPortEach(t *testing.T) {
 	}
 }
 
-func TestOneReadConfirmsTheDeletionOfManyServices(t *testing.T) {
+func TestServicesThatAreDeletedTogetherShareTheirReads(t *testing.T) {
 	const services = 120
 	r := newRig(t, "0")
 	r.createAll(services, func(name string) client.Object { return kit.Pod(name, "app="+name) })

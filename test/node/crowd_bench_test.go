@@ -36,7 +36,7 @@ func holdCrowd(b *testing.B) {
 		<-pace
 		clients.Go(func() { _, failures[i] = s.clusterIP().post(64 << 10) })
 	}
-	ports := s.ourSlices()[0].Ports
+	ports := s.ns.HolderSlices(s.service.Name)[0].Ports
 	web := ports[slices.IndexFunc(ports, func(port discoveryv1.EndpointPort) bool { return *port.Name == "http" })]
 	awaitSockets(b, holder, fmt.Sprintf("sport = :%d", *web.Port))
 	b.ReportMetric(holderMemory(b, holder), "held-MiB")

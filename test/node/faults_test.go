@@ -104,7 +104,7 @@ func kill(t testing.TB, pod *corev1.Pod) {
 func killHolder(s *sleeper, holder *corev1.Pod) {
 	kill(s.t, holder)
 	kit.Eventually(s.t, "the holder to be restarted", func() error {
-		if pods := s.ns.Pods(holderPods); len(pods) != 1 || restarts(&pods[0]) != 1 || !isReady(&pods[0]) {
+		if pods := s.ns.Holders(); len(pods) != 1 || restarts(&pods[0]) != 1 || !kit.IsReady(pods[0]) {
 			return fmt.Errorf("holders %v, and none that is ready after one restart", kit.Names(pods))
 		}
 		return nil
@@ -115,7 +115,7 @@ func killHolder(s *sleeper, holder *corev1.Pod) {
 func killHolderTwice(s *sleeper, holder *corev1.Pod) {
 	killHolder(s, holder)
 	kill(s.t, s.awaitAsleep())
-	s.awaitLeft()
+	s.ns.AwaitUnjoined(s.service.Name)
 }
 
 // evictHolder returns when another is ready, and no slice leads to the one evicted.
@@ -123,7 +123,7 @@ func evictHolder(s *sleeper, holder *corev1.Pod) {
 	must(s.t, s.ns.Client.SubResource("eviction").Create(s.t.Context(), holder, &policyv1.Eviction{}))
 	s.ns.AwaitReadyPods(holderPods, 1)
 	kit.Eventually(s.t, "our slices to leave the evicted holder", func() error {
-		if addresses := addressesOf(s.ourSlices()); slices.Contains(addresses, holder.Status.PodIP) {
+		if addresses := addressesOf(s.ns.HolderSlices(s.service.Name)); slices.Contains(addresses, holder.Status.PodIP) {
 			return fmt.Errorf("they lead to %v", addresses)
 		}
 		return nil
@@ -220,7 +220,7 @@ func scaleController(t *testing.T, n int) {
 	must(t, env.Client.Patch(t.Context(), deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, n))))
 	kit.Eventually(t, "the controller to be scaled", func() error {
 		pods := replicas(t)
-		if len(pods) != n || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !isReady(&pod) }) {
+		if len(pods) != n || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !kit.IsReady(pod) }) {
 			return fmt.Errorf("want %d that are ready, and there are %v", n, kit.Names(pods))
 		}
 		return nil
@@ -258,7 +258,7 @@ func holderLostInOutage(t *testing.T, during func(func())) {
 	during(func() {
 		s.ns.Delete(holder)
 		s.ns.AwaitGone(holder)
-		s.awaitLeft()
+		s.ns.AwaitUnjoined(s.service.Name)
 	})
 	s.wakeBy(s.awaitAsleep())
 }

@@ -76,9 +76,8 @@ func (t timings) median(name string) float64 {
 
 func (t timings) report(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
-	for name, samples := range t {
-		b.ReportMetric(t.median(name), name+"-p50-s")
-		b.ReportMetric(slices.Max(samples).Seconds(), name+"-max-s")
+	for unit, figure := range (figures{}).addTimes(t) {
+		b.ReportMetric(figure, unit)
 	}
 }
 
@@ -88,7 +87,7 @@ func fortyAsleep(b *testing.B) {
 	var routes []route
 	for i := range 40 {
 		name := fmt.Sprintf("s%d", i)
-		service := kit.Service(name, "app="+name, onDemand)
+		service := kit.Service(name, "app="+name, kit.OnDemand)
 		ns.Create(appDeployment(name, "app="+name, 0, appImage), service)
 		routes = append(routes, route{name: name, address: clusterAddress(service, 80), host: name})
 	}

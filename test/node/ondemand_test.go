@@ -115,7 +115,7 @@ func postgresByMemberName(t *testing.T) {
 	must(t, waker.expect("begin; create table orders as select 42 as id; "+selectClient, holder.Status.PodIP))
 
 	awaitResolved(t, member, s.ns.AwaitReadyPods(realPods, 1)[0].Status.PodIP)
-	s.awaitLeft()
+	s.ns.AwaitUnjoined(s.service.Name)
 	must(t, waker.expect("commit; "+selectClient, holder.Status.PodIP))
 	next := startPsql(t, member)
 	must(t, next.expect(fmt.Sprintf("select id from orders where inet_client_addr() <> '%s';", holder.Status.PodIP), "42"))
@@ -163,7 +163,7 @@ func logsAndExec(t *testing.T) {
 
 func notVisits(t *testing.T) {
 	s := newSleeper(t, shopDeployment(appImage)).behindTraefik()
-	s.ns.Annotate(s.service, "servicepods.io/wake-ignore", "/healthz")
+	s.ns.Annotate(s.service, kit.WakeIgnore, "/healthz")
 	s.awaitAsleep()
 	for _, r := range s.routes {
 		for _, c := range []struct {

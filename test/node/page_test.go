@@ -34,7 +34,7 @@ func TestPage(t *testing.T) {
 		// The front end starts last, so that the page has time to count the others.
 		s.ns.Kubectl("", "patch", "deployment", "shop-web", "--type=json",
 			`--patch=[{"op":"add","path":"/spec/template/spec/containers/0/readinessProbe/initialDelaySeconds","value":25}]`)
-		s.ns.Annotate(s.ns.Object(), sleepAfter, "1h")
+		s.ns.Annotate(s.ns.Object(), kit.SleepAfter, "1h")
 		runCLI(t, "sleep", "-n", s.ns.Name)
 		s.awaitAsleep()
 

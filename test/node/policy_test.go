@@ -79,7 +79,7 @@ func policyForTheApplication(t *testing.T) {
 	if err := visitOnce(stranger); err == nil {
 		t.Error("the stranger reached the application")
 	}
-	if joined := s.ourSlices(); len(joined) > 0 {
+	if joined := s.ns.HolderSlices(s.service.Name); len(joined) > 0 {
 		t.Errorf("the holder has joined by %s", joined[0].Name)
 	}
 	s.assertAtZero()
@@ -137,9 +137,9 @@ func blockedCall(t *testing.T) {
 		return nil
 	})
 
-	s := newShop(t, ns, onDemand, shopDeployment(appImage))
+	s := newShop(t, ns, kit.OnDemand, shopDeployment(appImage))
 	ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "cannot reach the controller")
-	if joined := s.ourSlices(); len(joined) > 0 {
+	if joined := s.ns.HolderSlices(s.service.Name); len(joined) > 0 {
 		t.Errorf("the holder has joined by %s", joined[0].Name)
 	}
 	allow()

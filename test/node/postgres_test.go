@@ -29,8 +29,7 @@ func sleepingPostgres(t testing.TB) (s *sleeper, member string) {
 	spec.Containers[0].Ports = nil
 	// PostgreSQL listens a moment before it takes sessions.
 	spec.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"pg_isready", "--host=127.0.0.1"}}}
-	s = &sleeper{t: t, ns: newNamespace(t), workload: set, service: kit.Service("db", "app=db", onDemand)}
-	s.service.Spec.ClusterIP = corev1.ClusterIPNone
+	s = &sleeper{t: t, ns: newNamespace(t), workload: set, service: kit.Headless(kit.Service("db", "app=db", kit.OnDemand))}
 	s.service.Spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: databasePort}}
 	s.ns.Create(set, s.service)
 

@@ -26,11 +26,8 @@ import (
 	"servicepods.io/servicepods/test/toolchain"
 )
 
-const (
-	sleepAfter = "servicepods.io/sleep-after"
-	// period is the least that sleep-after takes.
-	period = 10 * time.Second
-)
+// period is the least that sleep-after takes.
+const period = 10 * time.Second
 
 // shop is the chart in config/samples/shop, in a namespace of its own.
 type shop struct {

@@ -54,7 +54,7 @@ func sleepsOnCommand(t testing.TB) *shop {
 
 func sleepsByItself(t testing.TB) *shop {
 	s := prepareShop(t).install()
-	s.ns.Annotate(s.ns.Object(), sleepAfter, period.String())
+	s.ns.Annotate(s.ns.Object(), kit.SleepAfter, period.String())
 	return s
 }
 

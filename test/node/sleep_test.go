@@ -36,7 +36,7 @@ func TestSleep(t *testing.T) {
 	got := s.visitFor(s.traefik, 2*period)
 	t.Logf("%d of a visitor's %d requests passed through the holder", got.relayed, got.requests)
 
-	left := time.Now()
+	left, awake := time.Now(), s.worker().Generation
 	s.runCronJob()
 	s.awaitAsleep()
 	t.Logf("one pod, %s after the last visit", time.Since(left).Round(100*time.Millisecond))
@@ -44,7 +44,9 @@ func TestSleep(t *testing.T) {
 		t.Errorf("status does not have it asleep:\n%s", status)
 	}
 	stopProbes()
-	s.awaitAsleep()
+	if worker := s.worker(); worker.Generation != awake+1 {
+		t.Errorf("under probes it was written %d times, where one sleep is one write: %v", worker.Generation-awake, worker.Annotations)
+	}
 
 	v, err := s.order()
 	must(t, err)

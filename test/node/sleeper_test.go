@@ -27,12 +27,10 @@ import (
 const (
 	databasePort = 5432
 	realPods     = "real=yes"
-	holderPods   = "servicepods.io/holder=true"
+	holderPods   = kit.Holder + "=true"
 	// holdTimeout is longer than any wait of a test, so that none passes because a hold ran out.
 	holdTimeout = 5 * time.Minute
 )
-
-var onDemand = kit.Annotation(kit.CreationPolicy, "OnDemand")
 
 func installOnDemand(t testing.TB) {
 	helmInstall(t, "--set=workloads.enabled=true,workloads.holdTimeout=5m")
@@ -64,7 +62,7 @@ func shopDeployment(image string) client.Object {
 func newSleeper(t testing.TB, workload client.Object, others ...client.Object) *sleeper {
 	ns := newNamespace(t)
 	ns.Create(others...)
-	return newShop(t, ns, onDemand, workload)
+	return newShop(t, ns, kit.OnDemand, workload)
 }
 
 func newShop(t testing.TB, ns *kit.Namespace, policy kit.Option, workload client.Object) *sleeper {
@@ -76,8 +74,8 @@ func newShop(t testing.TB, ns *kit.Namespace, policy kit.Option, workload client
 
 // newStatefulSleeper has a headless Service beside the ordinary one, as charts do.
 func newStatefulSleeper(t testing.TB, image string) *sleeper {
-	set, headless := appStatefulSet("shop", image), shopService("members", onDemand)
-	set.Spec.ServiceName, headless.Spec.ClusterIP = headless.Name, corev1.ClusterIPNone
+	set, headless := appStatefulSet("shop", image), kit.Headless(shopService("members", kit.OnDemand))
+	set.Spec.ServiceName = headless.Name
 	return newSleeper(t, set, headless)
 }
 
@@ -119,15 +117,6 @@ func (s *sleeper) awaitScaled() {
 
 func (s *sleeper) makeReady() { setReady(s.t, s.ns, http.MethodPut) }
 
-// ourSlices returns those by which a holder has joined the Service.
-func (s *sleeper) ourSlices() []discoveryv1.EndpointSlice {
-	var list discoveryv1.EndpointSliceList
-	must(s.t, s.ns.Client.List(s.t.Context(), &list, client.MatchingLabels{
-		discoveryv1.LabelManagedBy: "servicepods.io", discoveryv1.LabelServiceName: s.service.Name,
-	}))
-	return list.Items
-}
-
 func addressesOf(endpointSlices []discoveryv1.EndpointSlice) (addresses []string) {
 	for _, slice := range endpointSlices {
 		for _, endpoint := range slice.Endpoints {
@@ -142,9 +131,9 @@ func addressesOf(endpointSlices []discoveryv1.EndpointSlice) (addresses []string
 func (s *sleeper) awaitJoined() (holder *corev1.Pod) {
 	s.t.Helper()
 	kit.Eventually(s.t, "a holder to join "+s.service.Name, func() error {
-		addresses := addressesOf(s.ourSlices())
-		for _, pod := range s.ns.Pods(holderPods) {
-			if isReady(&pod) && !isRetired(&pod) && slices.Equal(addresses, []string{pod.Status.PodIP}) {
+		addresses := addressesOf(s.ns.HolderSlices(s.service.Name))
+		for _, pod := range s.ns.Holders() {
+			if kit.IsReady(pod) && !isRetired(&pod) && slices.Equal(addresses, []string{pod.Status.PodIP}) {
 				holder = &pod
 				return nil
 			}
@@ -155,7 +144,7 @@ func (s *sleeper) awaitJoined() (holder *corev1.Pod) {
 }
 
 func isRetired(holder *corev1.Pod) bool {
-	return metav1.HasAnnotation(holder.ObjectMeta, "servicepods.io/retired")
+	return metav1.HasAnnotation(holder.ObjectMeta, kit.Retired)
 }
 
 // awaitAsleep waits until the application's pods have gone and the holder answers by every route.
@@ -191,7 +180,7 @@ func (s *sleeper) awaitNoPods() {
 func (s *sleeper) awaitAwake() {
 	s.t.Helper()
 	s.ns.AwaitReadyPods(realPods, 1)
-	s.awaitLeft()
+	s.ns.AwaitUnjoined(s.service.Name)
 	for _, r := range s.routes {
 		kit.Eventually(s.t, "requests to go straight to the application", func() error {
 			// With the holder still among the endpoints, twenty in a row are one chance in a million.
@@ -201,16 +190,6 @@ func (s *sleeper) awaitAwake() {
 			return nil
 		})
 	}
-}
-
-func (s *sleeper) awaitLeft() {
-	s.t.Helper()
-	kit.Eventually(s.t, "our slices to go", func() error {
-		if left := s.ourSlices(); len(left) > 0 {
-			return fmt.Errorf("%s leads to %v", left[0].Name, addressesOf(left))
-		}
-		return nil
-	})
 }
 
 // countRelayed counts the requests that the application saw come from a pod, and not from the node.
@@ -270,7 +249,7 @@ func visitOnce(r route) error {
 func (s *sleeper) whenReady() func() time.Time {
 	watcher, err := env.Clientset.CoreV1().Pods(s.ns.Name).Watch(s.t.Context(), metav1.ListOptions{LabelSelector: realPods})
 	must(s.t, err)
-	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && isReady(pod) })
+	return firstSeen(s.t, watcher, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && kit.IsReady(*pod) })
 }
 
 // whenJoined is whenReady for a slice of ours.
@@ -305,12 +284,6 @@ func firstSeen[T any](t testing.TB, watcher watch.Interface, matches func(*T) bo
 		}
 		return at
 	}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func awaitResolved(t testing.TB, host, address string) {

@@ -31,8 +31,8 @@ func TestWhatWasMeantGoesAMinuteLater(t *testing.T) {
 	deleted.awaitPreview(t, removed, "would delete 1 pod (web) in 1m; to keep it")
 
 	start := time.Now()
-	must(t, lacking(deleted.carryOut(t, removed), ofDeletion))
-	must(t, lacking(change("app=nginx2").carryOut(t, changed), ofChange))
+	must(t, kit.Lacking(deleted.carryOut(t, removed), ofDeletion))
+	must(t, kit.Lacking(change("app=nginx2").carryOut(t, changed), ofChange))
 	changed.AwaitOurPod("web")
 	for ns, pod := range pods {
 		if at := scheduleOf(t, ns, pod).Time; at.Before(start.Add(time.Minute)) || at.After(time.Now().Add(time.Minute+time.Second)) {
@@ -63,7 +63,7 @@ func TestThereIsTimeToUndo(t *testing.T) {
 		reason      string
 	}{
 		"replace --force": {func(t *testing.T, ns *kit.Namespace, _ *corev1.Pod) {
-			ns.Kubectl(asJSON(t, kit.Service("web", "app=db")), "replace", "--force", "--filename=-")
+			ns.Kubectl(kit.JSON(t, kit.Service("web", "app=db")), "replace", "--force", "--filename=-")
 		}, "SelectedByOtherService"},
 		"the selector is restored": {func(t *testing.T, ns *kit.Namespace, _ *corev1.Pod) {
 			change("app=other").carryOut(t, ns)
@@ -97,7 +97,7 @@ func TestReplacingAServiceStopsNoWorkload(t *testing.T) {
 	ns.Create(web, kit.Service("web", "app=web"))
 	deleted.awaitPreview(t, ns, "would scale Deployment web to zero in 1m; to keep it, restore the Service")
 
-	ns.Kubectl(asJSON(t, kit.Service("web", "app=web")), "replace", "--force", "--filename=-")
+	ns.Kubectl(kit.JSON(t, kit.Service("web", "app=web")), "replace", "--force", "--filename=-")
 	ns.AwaitEvent("web", "Normal ScaleDownCancelled")
 	ns.AssertCount(web, "1")
 }

@@ -74,7 +74,7 @@ func (c change) carryOut(t *testing.T, ns *kit.Namespace) string {
 // awaitPreview repeats a dry run until the cache that serves previews has caught up.
 func (c change) awaitPreview(t *testing.T, ns *kit.Namespace, parts ...string) {
 	t.Helper()
-	kit.Eventually(t, "a preview", func() error { return lacking(c.send(t, client.NewDryRunClient(ns.Client)), parts...) })
+	kit.Eventually(t, "a preview", func() error { return kit.Lacking(c.send(t, client.NewDryRunClient(ns.Client)), parts...) })
 }
 
 // planArgs are the input and the arguments that tell plan of the change.
@@ -84,7 +84,7 @@ func (c change) planArgs(t *testing.T, ns *kit.Namespace) (stdin, arg string) {
 	}
 	stored, next := ns.Service("web"), kit.Service("web", string(c))
 	next.Labels, next.Annotations = stored.Labels, stored.Annotations
-	return asJSON(t, next), "--filename=-"
+	return kit.JSON(t, next), "--filename=-"
 }
 
 // servicepods runs a command in the namespace, and decodes its JSON.
@@ -173,23 +173,6 @@ func awaitCancelled(t *testing.T, ns *kit.Namespace, pod *corev1.Pod, why string
 }
 
 func deletion(policy string) kit.Option { return kit.Annotation(kit.DeletionPolicy, policy) }
-
-func asJSON(t *testing.T, value any) string {
-	t.Helper()
-	text, err := json.Marshal(value)
-	must(t, err)
-	return string(text)
-}
-
-// lacking returns an error that names the first of parts that text does not contain.
-func lacking(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q does not contain %q", text, part)
-		}
-	}
-	return nil
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()

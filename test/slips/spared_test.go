@@ -75,7 +75,7 @@ func TestASlipSparesAPod(t *testing.T) {
 			}
 
 			if warnings := s.to.carryOut(t, ns); s.why == typo {
-				must(t, lacking(warnings, typo.text))
+				must(t, kit.Lacking(warnings, typo.text))
 			}
 			awaitSpared(t, ns, pod, s.why)
 		})

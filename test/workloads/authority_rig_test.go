@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -138,4 +139,8 @@ func (n *tenancy) replicas(name string) int32 {
 	var deployment appsv1.Deployment
 	must(n.t, n.Client.Get(n.t.Context(), client.ObjectKey{Name: name}, &deployment))
 	return *deployment.Spec.Replicas
+}
+
+func newTenant(t *testing.T, ns *kit.Namespace, name string, rules ...rbacv1.PolicyRule) tenant {
+	return tenant{t, client.NewNamespacedClient(ns.User(name, rules...).Client, ns.Name)}
 }

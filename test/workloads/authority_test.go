@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
 )
@@ -206,7 +205,7 @@ func TestAServiceThatSelectsTheHolderReachesNothing(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	shop, holder := sleepingShop(ns)
-	editor := tenant{t, client.NewNamespacedClient(ns.User("editor", kit.Rule("services")).Client, ns.Name)}
+	editor := newTenant(t, ns, "editor", kit.Rule("services"))
 	for _, opts := range [][]kit.Option{nil, {markedOptedOut}} {
 		backdoor := kit.Service("backdoor", kit.Holder+"=true", opts...)
 		must(t, editor.create(backdoor))

@@ -57,8 +57,11 @@ func TestTheGuideToSleepingAndWaking(t *testing.T) {
 	run("kubectl apply -f config/samples/preview/sleep.yaml")
 	run("kubectl -n preview create job tonight --from=cronjob/sleep")
 	pod := ns.AwaitReadyPods("job-name=tonight", 1)[0].Spec
+	if _, tag, _ := strings.Cut(pod.Containers[0].Image, ":"); !strings.Contains(run("servicepods version"), tag+" ") {
+		t.Errorf("the sample has the image of %s, which is not this version", tag)
+	}
 	output := run("servicepods " + strings.Join(pod.Containers[0].Args, " ") + " --as=system:serviceaccount:preview:" + pod.ServiceAccountName)
-	wantText(t, output, "cronjob/sleep stays up", "deployment/shop is asleep")
+	kit.WantText(t, output, "cronjob/sleep stays up", "deployment/shop is asleep")
 	if strings.Contains(output, "Warning") {
 		t.Errorf("the Role lacks something:\n%s", output)
 	}

@@ -10,16 +10,16 @@ import (
 func TestPlanAndStatusKnowTheHolder(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
-	manifest := manifestOf(t, server("shop", "app=shop", 0)) + "\n" + manifestOf(t, kit.Service("shop", "app=shop", kit.OnDemand))
-	wantText(t, printed(t, ns, manifest, "plan", "-f", "-"), "<none> Create a holder", "shop Join", "create 1.")
+	manifest := kit.JSON(t, server("shop", "app=shop", 0)) + "\n" + kit.JSON(t, kit.Service("shop", "app=shop", kit.OnDemand))
+	kit.WantText(t, printed(t, ns, manifest, "plan", "-f", "-"), "<none> Create a holder", "shop Join", "create 1.")
 
 	_, holder := sleepingShop(ns)
-	wantText(t, printed(t, ns, "", "plan"), "No changes.")
-	wantText(t, printed(t, ns, manifestOf(t, kit.Service("second", "app=shop", kit.OnDemand)), "plan", "-f", "-"), "second Join")
-	wantText(t, printed(t, ns, "", "plan", "--delete", "shop"), "shop Unjoin", "Delete "+holder.Name)
+	kit.WantText(t, printed(t, ns, "", "plan"), "No changes.")
+	kit.WantText(t, printed(t, ns, kit.JSON(t, kit.Service("second", "app=shop", kit.OnDemand)), "plan", "-f", "-"), "second Join")
+	kit.WantText(t, printed(t, ns, "", "plan", "--delete", "shop"), "shop Unjoin", "Delete "+holder.Name)
 
-	wantText(t, printed(t, ns, "", "status"), "HOLDER STATE SERVICES IT ANSWERS FOR "+holder.Name+" Ready 1")
-	wantText(t, printed(t, ns, "", "status", "shop"), holder.Status.PodIP, holder.Name, "a connection wakes it")
+	kit.WantText(t, printed(t, ns, "", "status"), "HOLDER STATE SERVICES IT ANSWERS FOR "+holder.Name+" Ready 1")
+	kit.WantText(t, printed(t, ns, "", "status", "shop"), holder.Status.PodIP, holder.Name, "a connection wakes it")
 	var report struct{ Holders []map[string]any }
 	must(t, json.Unmarshal([]byte(printed(t, ns, "", "status", "-o", "json")), &report))
 	wantEqual(t, "the holders", report.Holders, []map[string]any{{"namespace": ns.Name, "pod": holder.Name, "state": "Ready", "services": []any{"shop"}}})

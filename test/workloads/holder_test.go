@@ -180,7 +180,7 @@ func TestAChangeOfSettingsRetiresTheHolder(t *testing.T) {
 	})
 	wantEqual(t, "the holder in use", ns.AwaitJoined("shop").Name, next.Name)
 	awaitRoutes(t, old, replica, route)
-	wantText(t, printed(t, ns, "", "status"), old.Name+" Ready, retired 0", next.Name+" Ready 1")
+	kit.WantText(t, printed(t, ns, "", "status"), old.Name+" Ready, retired 0", next.Name+" Ready 1")
 	ns.AssertKept(old.Pod, slice)
 
 	ns.Annotate(old.Pod, cluster.SimulateKey, string(cluster.Succeeded))

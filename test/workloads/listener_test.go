@@ -1,14 +1,17 @@
 package workloads
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -183,7 +186,10 @@ func TestAFloodIsRefusedAndLocksNobodyOut(t *testing.T) {
 	holder.Wake(replica, "shop")
 	ns.AssertCount(shop, "1")
 	for _, conn := range idle {
-		_, _ = io.Copy(io.Discard, conn) // It returns once the listener has closed it.
+		must(t, conn.SetReadDeadline(time.Now().Add(cluster.Patience)))
+		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatal("a connection that says nothing stays open")
+		}
 	}
 
 	t.Log("A review that fails counts against the limit too")

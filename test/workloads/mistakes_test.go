@@ -33,7 +33,7 @@ func TestWhatWouldLoseConnectionsInAWakeIsSaidBeforehand(t *testing.T) {
 	const noProbe, unready = "Deployment shop has no readiness probe", "the Service has publishNotReadyAddresses"
 	shop, service := server("shop", "app=shop", 0), kit.Service("shop", "app=shop", kit.OnDemand)
 	service.Spec.PublishNotReadyAddresses = true
-	wantText(t, planWarnings(t, ns, manifestOf(t, shop)+"\n"+manifestOf(t, service), "-f", "-"), noProbe, unready)
+	kit.WantText(t, planWarnings(t, ns, kit.JSON(t, shop)+"\n"+kit.JSON(t, service), "-f", "-"), noProbe, unready)
 	ns.Create(shop, service)
 	ns.AwaitServing("shop", metav1.ConditionFalse, "ScaledToZero", noProbe, unready)
 
@@ -49,31 +49,31 @@ func TestWhatWouldLoseConnectionsInAWakeIsSaidBeforehand(t *testing.T) {
 
 func TestPlanSaysWhyANamespaceCannotWake(t *testing.T) {
 	t.Parallel()
-	unrelated := manifestOf(t, kit.CronJob("report"))
+	unrelated := kit.JSON(t, kit.CronJob("report"))
 	t.Run("a policy, while it is awake", func(t *testing.T) {
 		t.Parallel()
 		ns := env.Namespace(t)
 		const blocked = "/shop: once it is at zero, a connection cannot wake the application: NetworkPolicy only-front"
 		ns.Create(server("shop", "app=shop", 1), kit.Service("shop", "app=shop", kit.OnDemand))
 		awaitAwake(ns, "shop")
-		wantText(t, planWarnings(t, ns, manifestOf(t, onlyFromFront()), "-f", "-"), blocked)
+		kit.WantText(t, planWarnings(t, ns, kit.JSON(t, onlyFromFront()), "-f", "-"), blocked)
 		ns.Create(onlyFromFront())
-		wantText(t, planWarnings(t, ns, unrelated, "-f", "-"), blocked)
-		wantText(t, planWarnings(t, ns, ""), blocked)
+		kit.WantText(t, planWarnings(t, ns, unrelated, "-f", "-"), blocked)
+		kit.WantText(t, planWarnings(t, ns, ""), blocked)
 
 		setReplicas(ns, server("shop", "app=shop", 1), 0)
 		ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked")
-		wantText(t, planWarnings(t, ns, unrelated, "-f", "-"), "/shop: WakeBlocked: ")
+		kit.WantText(t, planWarnings(t, ns, unrelated, "-f", "-"), "/shop: WakeBlocked: ")
 		wantEqual(t, "the warnings with the policy that mends it", planWarnings(t, ns, "", "-f", samplePolicy), "")
 	})
 	t.Run("a refusal that only the controller has seen", func(t *testing.T) {
 		t.Parallel()
 		ns := env.Namespace(t)
 		ns.Webhook(kit.Webhook{Resource: "pods", Operations: []admissionv1.OperationType{admissionv1.Create}, Handle: kit.Deny("no pods here")})
-		awaitRefusal(t, func() error { return ns.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll) })
+		kit.AwaitRefusal(t, func() error { return ns.Client.Create(t.Context(), kit.Pod("probe", ""), client.DryRunAll) })
 		ns.Create(server("shop", "app=shop", 0), kit.Service("shop", "app=shop", kit.OnDemand))
 		ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "no pods here")
-		wantText(t, planWarnings(t, ns, unrelated, "-f", "-"), "/shop: WakeBlocked, as the controller last found", "no pods here")
+		kit.WantText(t, planWarnings(t, ns, unrelated, "-f", "-"), "/shop: WakeBlocked, as the controller last found", "no pods here")
 	})
 }
 
@@ -85,6 +85,6 @@ func TestPlanTakesAPolicyThatAdmitsAnyoneForNoObstacle(t *testing.T) {
 	shop.Spec.Template.Spec.Containers[0].ReadinessProbe = &corev1.Probe{}
 	service.Spec.Ports[0].TargetPort = intstr.FromString("http")
 	policy.Spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(8080))}}}}
-	files := manifestOf(t, shop) + "\n" + manifestOf(t, service) + "\n" + manifestOf(t, policy)
+	files := kit.JSON(t, shop) + "\n" + kit.JSON(t, service) + "\n" + kit.JSON(t, policy)
 	wantEqual(t, "the warnings", planWarnings(t, ns, files, "-f", "-"), "")
 }

@@ -31,23 +31,23 @@ func TestPlanAndStatusShowScaling(t *testing.T) {
 	ns.Create(kit.Deployment("api", "app=api", 3), kit.Service("api", "app=api", kit.Annotation(kit.DeletionDelay, "1h")))
 	ns.AwaitReadyPods("app=api", 3)
 
-	wantText(t, printed(t, ns, "", "plan", "--delete", "api"), "api ScheduleScaleDown deployment/api", "Would schedule the scale-down of 1 workload.")
-	wantText(t, printed(t, ns, "", "status", "api"), "deployment/api scaled to zero after 1h0m0s", "deleted after 1h0m0s")
-	wantText(t, printed(t, ns, "", "status", "front"), "deployment/kept not scaled: marked servicepods.io/keep", "deployment/web scaled to zero")
-	wantText(t, printed(t, ns, "", "plan"), "2 workloads could be scaled to zero", "deployment/web front")
-	wantText(t, printed(t, ns, "", "plan", "--delete", "front"),
+	kit.WantText(t, printed(t, ns, "", "plan", "--delete", "api"), "api ScheduleScaleDown deployment/api", "Would schedule the scale-down of 1 workload.")
+	kit.WantText(t, printed(t, ns, "", "status", "api"), "deployment/api scaled to zero after 1h0m0s", "deleted after 1h0m0s")
+	kit.WantText(t, printed(t, ns, "", "status", "front"), "deployment/kept not scaled: marked servicepods.io/keep", "deployment/web scaled to zero")
+	kit.WantText(t, printed(t, ns, "", "plan"), "2 workloads could be scaled to zero", "deployment/web front")
+	kit.WantText(t, printed(t, ns, "", "plan", "--delete", "front"),
 		"front ScaleDown deployment/web from 2 to 0", "front Keep deployment/kept marked", "Would scale 1 workload to zero.")
-	wantText(t, printed(t, ns, manifestOf(t, kit.Service("front", "app=next")), "plan", "-f", "-", "-o", "json"),
+	kit.WantText(t, printed(t, ns, kit.JSON(t, kit.Service("front", "app=next")), "plan", "-f", "-", "-o", "json"),
 		`"action": "ScaleDown", "workload": "deployment/web", "replicas": 2, "reason": "SelectorChanged"`)
 	ns.AssertCount(web, "2")
 
 	ns.DeleteAndAwait("front")
 	ns.DeleteAndAwait("api")
-	wantText(t, printed(t, ns, "", "status"), "deployment/web already 2", "deployment/api at 20")
-	wantText(t, printed(t, ns, "", "status", "-o", "json"), `"workload": "deployment/web", "replicas": 2 }`)
-	wantText(t, printed(t, ns, "", "plan"), "api Pending deployment/api", "No changes. Already scheduled for a scale-down: 1 workload.")
-	again := manifestOf(t, kit.Service("front", "app=web")) + "\n" + manifestOf(t, kit.Service("api", "app=api"))
-	wantText(t, printed(t, ns, again, "plan", "-f", "-"), "front Restore deployment/web from 0 to 2", "api CancelScaleDown deployment/api")
+	kit.WantText(t, printed(t, ns, "", "status"), "deployment/web already 2", "deployment/api at 20")
+	kit.WantText(t, printed(t, ns, "", "status", "-o", "json"), `"workload": "deployment/web", "replicas": 2 }`)
+	kit.WantText(t, printed(t, ns, "", "plan"), "api Pending deployment/api", "No changes. Already scheduled for a scale-down: 1 workload.")
+	again := kit.JSON(t, kit.Service("front", "app=web")) + "\n" + kit.JSON(t, kit.Service("api", "app=api"))
+	kit.WantText(t, printed(t, ns, again, "plan", "-f", "-"), "front Restore deployment/web from 0 to 2", "api CancelScaleDown deployment/api")
 }
 
 func TestAPreviewNamesWorkloadsOnlyToWhoeverMayDeletePods(t *testing.T) {

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -215,14 +214,4 @@ func TestARollbackBringsBackNeitherScheduleNorCount(t *testing.T) {
 	ns.AwaitCount(web, "1, scheduled")
 	ns.Settle()
 	ns.AssertCount(web, "1, scheduled")
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		// Tables pad their cells.
-		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -20,13 +19,6 @@ import (
 
 // These tests are about the others who write a workload's replicas.
 
-func manifestOf(t *testing.T, object client.Object) string {
-	t.Helper()
-	text, err := json.Marshal(object)
-	must(t, err)
-	return string(text)
-}
-
 // helmUpgrade installs or upgrades a release that holds these objects.
 func helmUpgrade(t *testing.T, ns *kit.Namespace, objects ...client.Object) {
 	t.Helper()
@@ -34,7 +26,7 @@ func helmUpgrade(t *testing.T, ns *kit.Namespace, objects ...client.Object) {
 	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
 	must(t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte(`{"apiVersion":"v2","name":"shop","version":"1.0.0"}`), 0o600))
 	for i, object := range objects {
-		must(t, os.WriteFile(filepath.Join(chart, "templates", fmt.Sprint(i, ".yaml")), []byte(manifestOf(t, object)), 0o600))
+		must(t, os.WriteFile(filepath.Join(chart, "templates", fmt.Sprint(i, ".yaml")), []byte(kit.JSON(t, object)), 0o600))
 	}
 	helm, err := toolchain.Path(t.Context(), toolchain.Helm)
 	must(t, err)
@@ -106,7 +98,7 @@ func TestBesideServerSideApply(t *testing.T) {
 		t.Helper()
 		web := kit.Deployment("web", "app=web", 0)
 		web.Spec.Replicas = replicas
-		ns.Kubectl(manifestOf(t, web), "apply", "--server-side", "--field-manager=gitops", "-f", "-") // fails the test on a conflict
+		ns.Kubectl(kit.JSON(t, web), "apply", "--server-side", "--field-manager=gitops", "-f", "-") // fails the test on a conflict
 	}
 	web := kit.Deployment("web", "app=web", 0)
 

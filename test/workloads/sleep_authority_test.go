@@ -7,26 +7,21 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
 )
-
-func newTenant(t *testing.T, ns *kit.Namespace, name string, rules ...rbacv1.PolicyRule) tenant {
-	return tenant{t, client.NewNamespacedClient(ns.User(name, rules...).Client, ns.Name)}
-}
 
 func TestAMistakenSleepAfterIsRefusedOrGetsAWarning(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	for _, value := range []string{"30", "1d", "9s", "0", "-1h", "soon", ""} {
 		err := tenant{t, ns.Client}.patch(ns.Object(), annotationPatch(kit.SleepAfter, strconv.Quote(value)))
-		wantText(t, fmt.Sprint(err), kit.SleepAfter+" must be a duration of 10s or more, such as 30m")
+		kit.WantText(t, fmt.Sprint(err), kit.SleepAfter+" must be a duration of 10s or more, such as 30m")
 	}
 	var warnings []string
 	must(t, ns.Client.Create(cluster.WithWarnings(t.Context(), &warnings), kit.Service("shop", "app=shop", sleepsSoon)))
-	wantText(t, strings.Join(warnings, "\n"), kit.SleepAfter+" has no effect on a Service", "on a Namespace")
+	kit.WantText(t, strings.Join(warnings, "\n"), kit.SleepAfter+" has no effect on a Service", "on a Namespace")
 }
 
 func TestSettingSleepAfterNeedsEveryRightThatSleepUses(t *testing.T) {
@@ -75,7 +70,7 @@ func TestRightsOnServicesOrTheNamespacePutNothingToSleep(t *testing.T) {
 			worker.Annotations = map[string]string{kit.SleepBy: "2999-01-01T00:00:00Z"}
 			ns.Create(worker)
 			ns.AwaitCount(worker, "1")
-			wantText(t, run(t, env.User, 1, "sleep", "-n", ns.Name).Stderr, "nothing could wake")
+			kit.WantText(t, run(t, env.User, 1, "sleep", "-n", ns.Name).Stderr, "nothing could wake")
 		})
 	}
 }
@@ -85,9 +80,9 @@ func TestSleepAndWakeNeedTheRightToPatchWorkloads(t *testing.T) {
 	a := newApp(t, kit.OnDemand)
 	reads := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list"}}
 	user := a.User("developer", reads, kit.Rule("services"), kit.Rule("namespaces"))
-	wantText(t, run(t, user, 1, "sleep", "-n", a.Name).Stderr, "cannot patch")
+	kit.WantText(t, run(t, user, 1, "sleep", "-n", a.Name).Stderr, "cannot patch")
 	must(t, a.isAwake())
 	run(t, env.User, 0, "sleep", "-n", a.Name)
-	wantText(t, run(t, user, 1, "wake", "-n", a.Name).Stderr, "cannot patch")
+	kit.WantText(t, run(t, user, 1, "wake", "-n", a.Name).Stderr, "cannot patch")
 	must(t, a.isAsleep())
 }

@@ -49,15 +49,15 @@ func (r sleepReport) in(namespace string) map[string]string {
 func TestAnEditorPutsANamespaceToSleepAndWakesIt(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, kit.OnDemand)
-	user := editor(t, a.Name)
-	wantText(t, run(t, user, 0, "wake", "-n", a.Name).Stdout, "Nothing is asleep.")
-	wantText(t, run(t, user, 0, "sleep", "-n", a.Name, "--dry-run").Stdout,
+	user := a.UserWithRole("edit")
+	kit.WantText(t, run(t, user, 0, "wake", "-n", a.Name).Stdout, "Nothing is asleep.")
+	kit.WantText(t, run(t, user, 0, "sleep", "-n", a.Name, "--dry-run").Stdout,
 		"cronjob/report would sleep", "deployment/shop would sleep, to wake with 2 replicas",
 		"deployment/worker would sleep, to wake with 1 replica; it has an emptyDir and no claim")
 	must(t, a.isAwake())
 
 	out := run(t, user, 0, "sleep", "-n", a.Name)
-	wantText(t, out.Stdout, "cronjob/report is asleep", "deployment/shop is asleep, to wake with 2 replicas", "statefulset/queue is asleep", "emptyDir")
+	kit.WantText(t, out.Stdout, "cronjob/report is asleep", "deployment/shop is asleep, to wake with 2 replicas", "statefulset/queue is asleep", "emptyDir")
 	wantEqual(t, "the warnings", out.Stderr, "")
 	must(t, a.isAsleep())
 	wantEqual(t, "the pods", kit.Names(a.Pods("")), []string{awaitAsleep(a.Namespace, "shop").Name})
@@ -66,14 +66,14 @@ func TestAnEditorPutsANamespaceToSleepAndWakesIt(t *testing.T) {
 		"cronjob/report": "Asleep 0", "deployment/shop": "Asleep 2", "deployment/worker": "Asleep 1, loses data", "statefulset/queue": "Asleep 1",
 	})
 
-	wantText(t, run(t, user, 0, "wake", "-n", a.Name, "--dry-run").Stdout, "cronjob/report would wake", "deployment/shop would wake, with 2 replicas")
+	kit.WantText(t, run(t, user, 0, "wake", "-n", a.Name, "--dry-run").Stdout, "cronjob/report would wake", "deployment/shop would wake, with 2 replicas")
 	must(t, a.isAsleep())
 	wantEqual(t, "the wake", reportOf(t, run(t, user, 0, "wake", "-n", a.Name, "-o", "json")).in(a.Name), map[string]string{
 		"cronjob/report": "Awake 0", "deployment/shop": "Awake 2", "deployment/worker": "Awake 1", "statefulset/queue": "Awake 1",
 	})
 	must(t, a.isAwake())
 	awaitAwake(a.Namespace, "shop")
-	wantText(t, run(t, user, 0, "status", "-n", a.Name).Stdout, a.Name+" Awake", "woken by servicepods wake")
+	kit.WantText(t, run(t, user, 0, "status", "-n", a.Name).Stdout, a.Name+" Awake", "woken by servicepods wake")
 }
 
 func TestSleepNamesWhatStaysUp(t *testing.T) {
@@ -92,13 +92,13 @@ func TestSleepNamesWhatStaysUp(t *testing.T) {
 		kit.Service("shop", "app=shop"), kit.Service("db", "app=db"), kit.Service("admin", "app=admin", kit.Annotation(kit.CreationPolicy, "Never")))
 	pod := ns.AwaitReadyPods("app=db", 1)[0]
 
-	user := editor(t, ns.Name)
-	wantText(t, run(t, user, 0, "sleep", "-n", ns.Name).Stdout, "deployment/shop is asleep", "statefulset/db stays up: set to delete volume claims",
+	user := ns.UserWithRole("edit")
+	kit.WantText(t, run(t, user, 0, "sleep", "-n", ns.Name).Stdout, "deployment/shop is asleep", "statefulset/db stays up: set to delete volume claims",
 		"deployment/tunnel stays up: marked "+kit.Keep, "deployment/admin stays up: behind Service admin")
 	wantEqual(t, "the report", reportOf(t, run(t, user, 0, "sleep", "-n", ns.Name, "--dry-run", "-o", "json")).in(ns.Name), map[string]string{
 		"deployment/shop": "Asleep 1", "statefulset/db": "StaysUp 0 WouldLoseClaims", "deployment/tunnel": "StaysUp 0 Keep", "deployment/admin": "StaysUp 0 WakeBlocked",
 	})
-	wantText(t, printed(t, ns, "", "status"), ns.Name+" Asleep", "still up: ")
+	kit.WantText(t, printed(t, ns, "", "status"), ns.Name+" Asleep", "still up: ")
 	ns.AssertCount(db, "1")
 	ns.AssertKept(&pod, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "data-db-0"}})
 
@@ -121,10 +121,10 @@ func TestSleepRefusesWhatNothingCouldWakeAndSaysHowToMendIt(t *testing.T) {
 			t.Parallel()
 			ns, shop := env.Namespace(t, given.namespace...), server("shop", "app=shop", 1)
 			ns.Create(shop, kit.Service("shop", "app=shop", given.service...))
-			user := editor(t, ns.Name)
+			user := ns.UserWithRole("edit")
 			out := run(t, user, 1, "sleep", "-n", ns.Name, "-o", "json")
 			refused := reportOf(t, out).Refused[0]
-			wantText(t, out.Stderr, "nothing could wake namespace "+ns.Name+": "+refused.Message, refused.Fix)
+			kit.WantText(t, out.Stderr, "nothing could wake namespace "+ns.Name+": "+refused.Message, refused.Fix)
 			ns.AssertCount(shop, "1")
 
 			_, args, _ := strings.Cut(refused.Fix, ": kubectl ")
@@ -141,8 +141,8 @@ func TestASleepThatTimesOutLeavesNoRequest(t *testing.T) {
 	a := newApp(t, kit.OnDemand)
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}, Spec: a.report.Spec.JobTemplate.Spec}
 	a.Create(job)
-	out := run(t, editor(t, a.Name), 1, "sleep", "-n", a.Name, "--timeout=1s")
-	wantText(t, out.Stdout, "Waiting for Job migrate to finish", "deployment/shop was not put to sleep within 1s: Job migrate was running")
+	out := run(t, a.UserWithRole("edit"), 1, "sleep", "-n", a.Name, "--timeout=1s")
+	kit.WantText(t, out.Stdout, "Waiting for Job migrate to finish", "deployment/shop was not put to sleep within 1s: Job migrate was running")
 	must(t, a.isAwake())
 }
 
@@ -150,7 +150,7 @@ func TestSleepSaysSoWhenNothingRuns(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	sleepingShop(ns)
-	wantText(t, run(t, env.User, 0, "sleep", "-n", ns.Name).Stdout, "Nothing to put to sleep.")
+	kit.WantText(t, run(t, env.User, 0, "sleep", "-n", ns.Name).Stdout, "Nothing to put to sleep.")
 }
 
 func TestAWakeThatTimesOutFails(t *testing.T) {
@@ -158,9 +158,9 @@ func TestAWakeThatTimesOutFails(t *testing.T) {
 	a := newApp(t, kit.OnDemand)
 	run(t, env.User, 0, "sleep", "-n", a.Name)
 	a.Patch(a.worker, fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, cluster.SimulateKey, cluster.CrashLoop))
-	wantText(t, run(t, env.User, 1, "wake", "-n", a.Name, "--timeout=2s").Stdout, "deployment/worker was started, and had no ready pod within 2s")
+	kit.WantText(t, run(t, env.User, 1, "wake", "-n", a.Name, "--timeout=2s").Stdout, "deployment/worker was started, and had no ready pod within 2s")
 	kit.Eventually(t, "the wake", a.isAwake)
-	wantText(t, printed(t, a.Namespace, "", "status"), a.Name+" Waking")
+	kit.WantText(t, printed(t, a.Namespace, "", "status"), a.Name+" Waking")
 }
 
 func TestSleepAndWakeRefuseBadInput(t *testing.T) {
@@ -177,7 +177,7 @@ func TestSleepAndWakeRefuseBadInput(t *testing.T) {
 		"sleep -n no-such":       "namespace no-such does not exist",
 		"wake -n no-such":        "namespace no-such does not exist",
 	} {
-		wantText(t, run(t, env.User, 1, strings.Fields(args)...).Stderr, want)
+		kit.WantText(t, run(t, env.User, 1, strings.Fields(args)...).Stderr, want)
 	}
 }
 
@@ -185,15 +185,15 @@ func TestSleepAndWakeRefuseBadInput(t *testing.T) {
 func TestManyNamespacesTheGaugesAndAnOutage(t *testing.T) {
 	preview := kit.Label("kind", "preview")
 	first, second, other := newApp(t, kit.OnDemand, preview), newApp(t, kit.OnDemand, preview), newApp(t, kit.OnDemand)
-	plain, user := env.Namespace(t), editor(t, "")
+	plain, user := env.Namespace(t), editorEverywhere(t)
 	all := reportOf(t, run(t, user, 0, "sleep", "-A", "--dry-run", "-o", "json"))
 	wantEqual(t, "the workloads of -A", []int{len(all.in(first.Name)), len(all.in(other.Name))}, []int{4, 4})
 
 	t.Log("A namespace that is refused does not hold up the others")
 	plain.Patch(plain.Object(), `{"metadata":{"labels":{"kind":"preview"}}}`)
 	out := run(t, user, 1, "sleep", "-l", "kind=preview")
-	wantText(t, out.Stdout, first.Name+": deployment/shop is asleep", second.Name+": cronjob/report is asleep")
-	wantText(t, out.Stderr, "nothing could wake namespace "+plain.Name+": it has no Service")
+	kit.WantText(t, out.Stdout, first.Name+": deployment/shop is asleep", second.Name+": cronjob/report is asleep")
+	kit.WantText(t, out.Stderr, "nothing could wake namespace "+plain.Name+": it has no Service")
 	must(t, first.isAsleep())
 	must(t, other.isAwake())
 	const asleep, cpu, memory = `servicepods_namespaces{state="Asleep"}`, `servicepods_asleep_requests{resource="cpu"}`, `servicepods_asleep_requests{resource="memory"}`
@@ -203,7 +203,7 @@ func TestManyNamespacesTheGaugesAndAnOutage(t *testing.T) {
 
 	t.Log("With the controller down, nothing goes to sleep")
 	env.Outage(t)
-	wantText(t, run(t, user, 1, "sleep", "-n", other.Name, "--timeout=1s").Stderr, "is the controller running")
+	kit.WantText(t, run(t, user, 1, "sleep", "-n", other.Name, "--timeout=1s").Stderr, "is the controller running")
 	must(t, other.isAwake())
 
 	t.Log("A dry run only says what it would do")
@@ -213,7 +213,7 @@ func TestManyNamespacesTheGaugesAndAnOutage(t *testing.T) {
 	must(t, dry.Stop())
 	must(t, second.hasCounts("0, asleep", "1, asleep", "0, asleep", "suspended, asleep"))
 
-	wantText(t, run(t, user, 0, "wake", "-A").Stdout, second.Name+": deployment/shop is awake, with 2 replicas")
+	kit.WantText(t, run(t, user, 0, "wake", "-A").Stdout, second.Name+": deployment/shop is awake, with 2 replicas")
 	must(t, second.isAwake())
 }
 

@@ -78,20 +78,16 @@ func run(t *testing.T, user *cluster.User, code int, args ...string) cluster.Out
 	return out
 }
 
-// editor returns a user with Kubernetes' own edit role in a namespace, or with "" in all.
-func editor(t *testing.T, namespace string) *cluster.User {
+// editorEverywhere returns a user with Kubernetes' own edit role in all namespaces.
+func editorEverywhere(t *testing.T) *cluster.User {
 	t.Helper()
-	user, err := env.NewUser("editor of " + t.Name() + "@" + namespace)
+	user, err := env.NewUser("editor of " + t.Name())
 	must(t, err)
-	meta, role := metav1.ObjectMeta{GenerateName: "edit-", Namespace: namespace}, rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"}
-	subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user.Name}}
-	var binding client.Object = &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects}
-	if namespace == "" {
-		binding = &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects}
-	}
-	must(t, env.Client.Create(t.Context(), binding))
-	kit.Eventually(t, "the role to be in force", func() error {
-		return user.Client.List(t.Context(), &batchv1.CronJobList{}, client.InNamespace(namespace))
-	})
+	must(t, env.Client.Create(t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "edit-"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user.Name}},
+	}))
+	kit.Eventually(t, "the role to be in force", func() error { return user.Client.List(t.Context(), &batchv1.CronJobList{}) })
 	return user
 }

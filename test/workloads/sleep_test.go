@@ -38,7 +38,7 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	namespace := a.Object()
 	namespace.APIVersion, namespace.Kind = "v1", "Namespace"
 	sleepsSoon(&namespace.ObjectMeta)
-	wantText(t, printed(t, a.Namespace, manifestOf(t, namespace), "plan", "-f", "-"),
+	kit.WantText(t, printed(t, a.Namespace, kit.JSON(t, namespace), "plan", "-f", "-"),
 		"WHEN NOBODY VISITS", "cronjob/report sleeps", "deployment/worker sleeps, and loses what it has written: it has an emptyDir")
 
 	a.Annotate(a.Object(), kit.SleepAfter, "10s")
@@ -50,14 +50,14 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	for _, name := range []string{"shop", "worker", "queue", "report"} {
 		a.AwaitEvent(name, "Normal PutToSleep", "nobody has visited for 10s")
 	}
-	wantText(t, printed(t, a.Namespace, "", "plan"), "No changes.")
+	kit.WantText(t, printed(t, a.Namespace, "", "plan"), "No changes.")
 	never := kit.Service("shop", "app=shop", kit.Annotation(kit.CreationPolicy, "Never"))
-	wantText(t, printed(t, a.Namespace, manifestOf(t, never), "plan", "-f", "-"), "Wake deployment/worker woken by the end of OnDemand", "wake 4 workloads")
+	kit.WantText(t, printed(t, a.Namespace, kit.JSON(t, never), "plan", "-f", "-"), "Wake deployment/worker woken by the end of OnDemand", "wake 4 workloads")
 
 	text := run(t, env.User, 0, "status", "-A").Stdout
 	namespaces, _, _ := strings.Cut(text, "\n\n")
-	wantText(t, namespaces, "NAMESPACE STATE FOR DETAIL", a.Name+" Asleep")
-	wantText(t, text, a.Name+" shop Asleep")
+	kit.WantText(t, namespaces, "NAMESPACE STATE FOR DETAIL", a.Name+" Asleep")
+	kit.WantText(t, text, a.Name+" shop Asleep")
 	if _, faults, _ := strings.Cut(text, "Next:"); strings.Contains(faults, a.Name+" scale") {
 		t.Errorf("healthy sleep is listed as a fault:\n%s", faults)
 	}
@@ -78,7 +78,7 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 	awaitAddresses(t, holder, stopping, slow)
 	const cause = "a connection to Service shop from 192.0.2.7"
 	a.AwaitEvent("report", "Normal Woken", cause)
-	wantText(t, printed(t, a.Namespace, "", "status"), "woken by "+cause)
+	kit.WantText(t, printed(t, a.Namespace, "", "status"), "woken by "+cause)
 }
 
 func TestAVisitThatTheWatchSeesStartsTheClockAgain(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAVisitThatTheWatchSeesStartsTheClockAgain(t *testing.T) {
 	seen := time.Now()
 	holder.Visit(env.Controller, "shop", `"seen":true`, `"from":"192.0.2.7"`)
 	a.AwaitGone(watching)
-	wantText(t, printed(t, a.Namespace, "", "status"), "kept awake: a connection to Service shop from 192.0.2.7")
+	kit.WantText(t, printed(t, a.Namespace, "", "status"), "kept awake: a connection to Service shop from 192.0.2.7")
 
 	// The holder rests for 2.5 s, watches for 10, and gives the proxies 3. The first watch had less than that to go.
 	kit.Eventually(t, "sleep", a.isAsleep)

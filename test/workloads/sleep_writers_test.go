@@ -51,7 +51,7 @@ func TestAServerSideApplyMeetsNoConflictWithSleep(t *testing.T) {
 		t.Helper()
 		var manifest string
 		for _, object := range objects {
-			manifest += manifestOf(t, object)
+			manifest += kit.JSON(t, object)
 		}
 		a.Kubectl(manifest, "apply", "--server-side", "--field-manager=gitops", "-f", "-") // fails the test on a conflict
 	}

@@ -33,7 +33,7 @@ func TestANetworkPolicyBlocksUntilTheSampleIsApplied(t *testing.T) {
 	t.Parallel()
 	ns := env.Namespace(t)
 	shop, holder := sleepingShop(ns)
-	wantText(t, printed(t, ns, manifestOf(t, onlyFromFront()), "plan", "-f", "-"), "shop Unjoin", "NetworkPolicy only-front")
+	kit.WantText(t, printed(t, ns, kit.JSON(t, onlyFromFront()), "plan", "-f", "-"), "shop Unjoin", "NetworkPolicy only-front")
 
 	ns.Create(onlyFromFront())
 	ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", "NetworkPolicy only-front", kit.Holder)
@@ -41,9 +41,9 @@ func TestANetworkPolicyBlocksUntilTheSampleIsApplied(t *testing.T) {
 	awaitRoutes(t, holder, env.Controller)
 	holder.Visit(env.Controller, "shop")
 	ns.AssertCount(shop, "0")
-	wantText(t, printed(t, ns, "", "status"), "shop WakeBlocked")
-	wantText(t, printed(t, ns, "", "plan", "-f", samplePolicy), "shop Join")
-	wantText(t, run(t, env.User, 0, "doctor", "--namespace="+ns.Name).Stdout, "cannot wake: Service shop:", "NetworkPolicy only-front")
+	kit.WantText(t, printed(t, ns, "", "status"), "shop WakeBlocked")
+	kit.WantText(t, printed(t, ns, "", "plan", "-f", samplePolicy), "shop Join")
+	kit.WantText(t, run(t, env.User, 0, "doctor", "--namespace="+ns.Name).Stdout, "cannot wake: Service shop:", "NetworkPolicy only-front")
 
 	ns.Kubectl("", "apply", "-f", samplePolicy)
 	awaitAsleep(ns, "shop").Wake(env.Controller, "shop")
@@ -64,13 +64,13 @@ func TestARefusedHolderOrSliceShowsInTheConditions(t *testing.T) {
 			ns := env.Namespace(t)
 			refusal := "no " + resource + " here"
 			lift := ns.Webhook(kit.Webhook{Group: c.group, Resource: resource, Operations: []admissionv1.OperationType{admissionv1.Create}, Handle: kit.Deny(refusal)})
-			awaitRefusal(t, func() error {
+			kit.AwaitRefusal(t, func() error {
 				return ns.Client.Create(t.Context(), c.probe.DeepCopyObject().(client.Object), client.DryRunAll)
 			})
 			ns.Create(server("shop", "app=shop", 0), kit.Service("shop", "app=shop", kit.OnDemand))
 			ns.AwaitBacked("shop", metav1.ConditionFalse, "CreateFailed", refusal)
 			ns.AwaitServing("shop", metav1.ConditionFalse, "WakeBlocked", refusal)
-			wantText(t, printed(t, ns, "", "status"), "shop WakeBlocked", refusal)
+			kit.WantText(t, printed(t, ns, "", "status"), "shop WakeBlocked", refusal)
 
 			lift()
 			awaitAsleep(ns, "shop")
@@ -89,7 +89,7 @@ func TestAFailedRelayAndARefusedWakeAreEvents(t *testing.T) {
 	ns.Create(server("frozen", "app=frozen", 0), kit.Service("frozen", "app=frozen", kit.OnDemand))
 	awaitAsleep(ns, "frozen")
 	ns.Webhook(kit.Webhook{Group: "apps", Resource: "deployments", Operations: []admissionv1.OperationType{admissionv1.Update}, Handle: kit.Deny("a change freeze")})
-	awaitRefusal(t, func() error {
+	kit.AwaitRefusal(t, func() error {
 		return ns.Client.Update(t.Context(), server("frozen", "app=frozen", 1), client.DryRunAll)
 	})
 	holder.Await(env.Controller, "/visit", `{"service":"frozen"}`, http.StatusServiceUnavailable, nil)

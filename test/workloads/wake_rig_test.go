@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
@@ -66,17 +65,6 @@ func awaitRoutes(t *testing.T, holder kit.Caller, replica *cluster.Controller, w
 func sleepingRoute(ns *kit.Namespace, service string) kit.Route {
 	listen := *ns.HolderSlices(service)[0].Ports[0].Port
 	return kit.Route{Name: service, Reason: "ScaledToZero", Parts: kit.Parts{Total: 1}, Ports: []kit.RoutePort{{Name: "http", Listen: listen, HTTP: true}}}
-}
-
-// awaitRefusal waits for the API server to notice a new webhook.
-func awaitRefusal(t *testing.T, dryRun func() error) {
-	t.Helper()
-	kit.Eventually(t, "the webhook to refuse", func() error {
-		if dryRun() == nil {
-			return errors.New("it admits")
-		}
-		return nil
-	})
 }
 
 func wantEqual[T any](t *testing.T, what string, got, want T) {
