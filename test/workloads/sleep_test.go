@@ -83,7 +83,9 @@ func TestANamespaceSleepsByItselfAndAVisitWakesAllOfIt(t *testing.T) {
 
 func TestAVisitThatTheWatchSeesStartsTheClockAgain(t *testing.T) {
 	t.Parallel()
-	a := newApp(t, sleepsSoon)
+	a := newApp(t)
+	// Only now, or the holder would first stand in while the pods start, with a slice that is not the watch's.
+	a.Annotate(a.Object(), kit.SleepAfter, "10s")
 	holder := a.AwaitJoined("shop")
 	watching := &a.HolderSlices("shop")[0]
 	wantEqual(t, "the rest", holder.Routes(env.Controller).Watch.Rest, 2500*time.Millisecond)
