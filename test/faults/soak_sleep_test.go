@@ -30,6 +30,18 @@ type sleeper struct {
 	replica *atomic.Pointer[cluster.Controller]
 	// mustWake means that since the last rest, the user has started a workload that slept.
 	mustWake bool
+	rests    atomic.Int64
+}
+
+// restFromNow returns a test of whether each sleeper has come to rest since the call.
+func restFromNow(sleepers []*sleeper) func() bool {
+	before := map[*sleeper]int64{}
+	for _, s := range sleepers {
+		before[s] = s.rests.Load()
+	}
+	return func() bool {
+		return !slices.ContainsFunc(sleepers, func(s *sleeper) bool { return s.rests.Load() == before[s] })
+	}
 }
 
 func newSleeper(t *testing.T, random *rand.Rand, replica *atomic.Pointer[cluster.Controller]) *sleeper {
@@ -63,6 +75,7 @@ func (s *sleeper) round(ctx context.Context, operations *atomic.Int64, disturban
 			return err
 		}
 		s.mustWake = false
+		s.rests.Add(1)
 	}
 	return nil
 }

@@ -80,7 +80,9 @@ func TestSoak(t *testing.T) {
 	random := rand.New(rand.NewPCG(*soakSeed, soakNamespaces))
 	for kills.Load() < *soakKills && busy.Err() == nil {
 		due, stored := (kills.Load()+1)**soakOperations/(*soakKills+1), random.IntN(2) == 0
-		if killWhen(busy, via, replica, stored, func() bool { return operations.Load() >= due }) {
+		// A sleep needs one leader for 3 s. On a fast machine, none would otherwise live that long.
+		spared, rested := kills.Load()%5 == 4, restFromNow(sleepers)
+		if killWhen(busy, via, replica, stored, func() bool { return operations.Load() >= due && (!spared || rested()) }) {
 			if kills.Add(1)%10 == 0 {
 				t.Logf("%d operations, %d kills", operations.Load(), kills.Load())
 			}
