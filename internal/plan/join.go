@@ -2,8 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"hash/fnv"
 	"net/netip"
 	"slices"
 	"strings"
@@ -221,8 +222,9 @@ const firstHolderPort, lastHolderPort = 16000, 32767
 // so that one which a Service has just left is seldom another's next. Should two draw the same
 // at once, each sees the other's slice and draws again.
 //
-// After a visit the draw comes out differently. An ingress would otherwise send a monitor's
-// requests over the connection that the visitor left open, where they would count as visits.
+// The draw comes out differently after a visit, and beside other pods, since an ingress keeps the
+// connections that it has made to a number. Over those it would otherwise send a monitor's requests,
+// which would count as visits, and go on reaching a pod that the next sleep stops.
 func (h Held) holderPorts(joined []state.Port) []discoveryv1.EndpointPort {
 	var stored state.SlicePorts
 	if ours := holderSlices(h.ix, h.Service.Name); len(ours) > 0 {
@@ -241,9 +243,9 @@ func (h Held) holderPorts(joined []state.Port) []discoveryv1.EndpointPort {
 		// With no free number left, the port shares one, and the holder opens it for neither.
 		const mostDraws = 100
 		for draw := 0; !h.Service.Headless && !isFree(number) && draw < mostDraws; draw++ {
-			digest := fnv.New32a()
-			fmt.Fprint(digest, draw, h.Service.UID, port.Name, lastVisit(h.ix).Time)
-			number = firstHolderPort + int32(digest.Sum32()%(lastHolderPort-firstHolderPort+1))
+			// With a weak hash, two that have drawn the same are likely to do so again.
+			digest := sha256.Sum256(fmt.Appendln(nil, draw, h.Service.UID, port.Name, lastVisit(h.ix).Time, h.Backends(port)))
+			number = firstHolderPort + int32(binary.BigEndian.Uint32(digest[:])%(lastHolderPort-firstHolderPort+1))
 		}
 		taken.Insert(number)
 		ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: &number})

@@ -125,6 +125,34 @@ func TestEachPortGetsOneOfTheHolders(t *testing.T) {
 	}
 }
 
+func TestAnIngressFindsNoConnectionLeftFromTheLastJoin(t *testing.T) {
+	draw := func(holder *state.Pod, around ...state.Record) int32 {
+		at := past{}.moment()
+		at.Holders.Phase = Closing
+		p := waker.Plan(index(append(around, web(onDemand), running("web"), holder)...), web().Key(), at)
+		return *p.Actions.With(Join)[0].NewSlice.Ports[0].Port
+	}
+	podAt := func(address string) records {
+		all := endpointsOf(pod(ready))
+		all[0].(*state.Slice).Endpoints[0].Address = address
+		return all
+	}
+	last := draw(holder(0, 0), podAt("10.0.0.1")...)
+	for name, tc := range map[string]struct {
+		number int32
+		same   bool
+	}{
+		"with nothing new":   {draw(holder(0, 0), podAt("10.0.0.1")...), true},
+		"after a visit":      {draw(holder(0, 0, visitedAt(deletion)), podAt("10.0.0.1")...), false},
+		"beside another pod": {draw(holder(0, 0), podAt("10.0.0.2")...), false},
+		"beside none":        {draw(holder(0, 0)), false},
+	} {
+		if (tc.number == last) != tc.same {
+			t.Errorf("%s: it drew %d after %d", name, tc.number, last)
+		}
+	}
+}
+
 func TestOnlyHeadlessServicesThatClashGetFurtherHolders(t *testing.T) {
 	peers := func(name string, age int64, port int32) *state.Service {
 		return other(name, "app=web", onDemand, isHeadless, func(s *state.Service) {
