@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"regexp"
 	"slices"
 	"sync"
@@ -22,8 +23,8 @@ type conn struct {
 	socket   *net.TCPConn
 	reader   *bufio.Reader
 	protocol protocol
-	// ended means that the client will send no more.
-	ended bool
+	// ended means that the client will send no more, and held that it has had to wait for a pod.
+	ended, held bool
 	// tested and sentAhead are set by testHalfClose.
 	tested, sentAhead bool
 
@@ -60,11 +61,15 @@ func (c *conn) sent() []byte {
 	return sent
 }
 
-// askToClose ends the header that has been read ahead with a field which has the server close the
-// connection after its answer. It returns false if that header is incomplete, or asks for an upgrade.
+// askToClose ends the HTTP/1 header that has been read ahead with a field which has the server close the
+// connection after its answer. It returns false if the end of that header is in doubt, or a tunnel is asked for.
 func (c *conn) askToClose() bool {
 	header, body, whole := bytes.Cut(c.sent(), []byte("\r\n\r\n"))
-	if !whole || parseRequest(header).field("Upgrade") != "" {
+	// With a bare line feed, the header may have ended earlier, and this be a body.
+	if c.protocol != protocolHTTP1 || !whole || bytes.Count(header, []byte("\n")) != bytes.Count(header, []byte("\r\n")) {
+		return false
+	}
+	if r := parseRequest(header); r.field("Upgrade") != "" || r.method == http.MethodConnect {
 		return false
 	}
 	sent := slices.Concat(header, []byte("\r\nConnection: close\r\n\r\n"), body)

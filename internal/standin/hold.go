@@ -43,15 +43,23 @@ func (h *Holder) serve(c *conn, s *service, t *target) {
 	}
 }
 
+// getsOneAnswer reports whether an HTTP/1 connection is to end with its first answer. While the holder
+// is an endpoint, an ingress reuses its connections to it: it would put visitors on a probe's, and go on
+// reaching a pod that sleep has stopped. After a wake, the holder leaves, so one that was held may last.
+func (h *Holder) getsOneAnswer(c *conn) bool {
+	return !c.held && !h.lookout.isInsider(addressOf(c.RemoteAddr()))
+}
+
 // follow has the lookout judge a connection that is about to be relayed, until stop is called.
 func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 	f := &followed{socket: c.socket, visit: c.visit(s)}
 	route, ignore := s.routeOf(t)
-	switch who := classify(c.protocol, c.sent(), ignore); {
-	case !h.lookout.watches(f.visit.From), who == undecided && route.http:
+	who := classify(c.protocol, c.sent(), ignore)
+	closes := h.getsOneAnswer(c) && c.askToClose()
+	switch {
+	case who == undecided && route.http:
 	case who == healthCheck, who == bystander:
-		// An ingress reuses its connections, and would put visitors on this one.
-		f.probe = c.askToClose()
+		f.probe = closes
 	default:
 		h.lookout.see(h.running, f.visit)
 	}
@@ -61,8 +69,7 @@ func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 // hold returns a connection to a ready pod, or the answer to give. It returns neither if the client has gone.
 func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handler) {
 	who, answer := undecided, unavailable(s.situation)
-	held := false
-	defer func() { s.leave(t, held) }()
+	defer func() { s.leave(t, c.held) }()
 	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
 	defer cancel()
 	timeout, _ := ctx.Deadline()
@@ -82,8 +89,8 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 				return backend, nil
 			}
 		case len(route.backends) == 0:
-		case who == undecided && route.http && time.Now().Before(openingEnds) && h.lookout.watches(from):
-			// Only its request tells a visitor from a probe.
+		case who == undecided && route.http && time.Now().Before(openingEnds) && h.getsOneAnswer(c):
+			// Its request is needed for that, and to tell a visitor from a probe.
 			lookAgain = earlier(lookAgain, openingEnds)
 		default:
 			if !time.Now().Before(nextDial) {
@@ -108,9 +115,9 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			s.wake(h.holding, t, browser, c.visit(s))
 			h.lookout.see(h.running, c.visit(s))
 			return nil, answer
-		case held:
+		case c.held:
 		case wakes:
-			held = true
+			c.held = true
 			h.traffic.send()
 			s.wake(h.holding, t, visitor, c.visit(s))
 			defer h.lookout.follow(&followed{socket: c.socket, visit: c.visit(s), held: true})()

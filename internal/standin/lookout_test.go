@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -26,10 +25,7 @@ var loopback = []netip.Addr{netip.MustParseAddr("127.0.0.1")}
 // watching starts a holder beside an application that is awake. Only the test has it look at its connections.
 func watching(t *testing.T, watch call.Watch, changes ...func(*rig)) *rig {
 	t.Helper()
-	return start(t, append([]func(*rig){func(r *rig) {
-		r.routes.Watch, r.opening = &watch, time.Hour
-		r.webPort().HTTP, r.webPort().Backends = true, []netip.AddrPort{backendAt(r.app.Addr())}
-	}}, changes...)...)
+	return start(t, append([]func(*rig){besideTheApplication, func(r *rig) { r.routes.Watch = &watch }}, changes...)...)
 }
 
 // sightings has the holder look at its connections, and then counts its reports.
@@ -67,18 +63,14 @@ func (r *rig) pass(request, arrives string) (client, app *net.TCPConn) {
 	return client, app
 }
 
-func closing(request string) string {
-	return strings.TrimSuffix(request, "\r\n") + "Connection: close\r\n\r\n"
-}
-
 func TestAVisitorIsReportedOnceForARest(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
-	r.pass(aVisit, aVisit)
+	r.pass(aVisit, closing(aVisit))
 	r.expectSightings("the first", 1)
 	if got, want := r.awaitVisit(wakes), (call.Visit{Service: "web", From: loopback[0], Agent: "curl/8", Seen: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	r.pass(aVisit, aVisit)
+	r.pass(aVisit, closing(aVisit))
 	r.expectSightings("the second", 1)
 }
 
@@ -167,7 +159,7 @@ func TestAHeldVisitorKeepsTheNamespaceAwake(t *testing.T) {
 func TestAReportIsRepeatedUntilItIsHeard(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
 	r.with(func() { r.refusal = http.StatusServiceUnavailable })
-	r.pass(aVisit, aVisit)
+	r.pass(aVisit, closing(aVisit))
 	r.awaitVisit(wakes)
 	r.with(func() { r.refusal = 0 })
 	if got := r.sightings(); got < 2 {
