@@ -197,6 +197,15 @@ func TestPodsThatAreBeingStoppedStillReachEachOther(t *testing.T) {
 	r.awaitVisit(wakes)
 }
 
+// A wake can come before Kubernetes has deleted all the pods that sleep stopped.
+func TestAPodThatTurnsOutToBeStoppingIsNoLongerHeld(t *testing.T) {
+	r := start(t, func(r *rig) { r.webPort().Stopping = []netip.AddrPort{backendAt(r.app.Addr())} })
+	r.connect(aVisit)
+	r.awaitVisit(wakes)
+	r.publish(func() { r.routes.Stopping, r.routes.Woken = loopback, true })
+	expect(t, r.accept(), aVisit)
+}
+
 func TestAWatchThatCannotRelaySaysSoAtOnce(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
 	must(t, r.app.Close())

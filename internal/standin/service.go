@@ -56,7 +56,7 @@ type route struct {
 	http, untold bool
 	backends     []netip.AddrPort
 	stopping     []netip.AddrPort
-	// current ends when the backends change, or listed ends.
+	// current ends with the next routes, which may say that the client is stopping, or when listed ends.
 	current context.Context
 }
 
@@ -73,8 +73,10 @@ func (s *service) update(holding context.Context, from call.Service) {
 		if t == nil {
 			t = &target{}
 			t.listed, t.unlist = context.WithCancel(holding)
-			t.current, t.tell = context.WithCancel(t.listed)
+		} else {
+			t.tell()
 		}
+		t.current, t.tell = context.WithCancel(t.listed)
 		s.targets[port.Name], t.http, t.untold, t.stopping = t, port.HTTP, port.Untold, port.Stopping
 		if slices.Equal(t.backends, port.Backends) {
 			continue
@@ -82,8 +84,6 @@ func (s *service) update(holding context.Context, from call.Service) {
 		if len(t.backends) == 0 {
 			s.noteAwake()
 		}
-		t.tell()
-		t.current, t.tell = context.WithCancel(t.listed)
 		t.backends, t.askUntil, t.failingSince = port.Backends, time.Time{}, time.Time{}
 	}
 	for _, t := range old {
