@@ -23,8 +23,8 @@ type conn struct {
 	socket   *net.TCPConn
 	reader   *bufio.Reader
 	protocol protocol
-	// ended means that the client will send no more, and held that it has had to wait for a pod.
-	ended, held bool
+	// ended means that the client will send no more.
+	ended bool
 	// tested and sentAhead are set by testHalfClose.
 	tested, sentAhead bool
 

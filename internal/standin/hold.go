@@ -45,9 +45,10 @@ func (h *Holder) serve(c *conn, s *service, t *target) {
 
 // getsOneAnswer reports whether an HTTP/1 connection is to end with its first answer. While the holder
 // is an endpoint, an ingress reuses its connections to it: it would put visitors on a probe's, and go on
-// reaching a pod that sleep has stopped. After a wake, the holder leaves, so one that was held may last.
+// reaching a pod that sleep has stopped. That goes for one that was held too, since a wake can come so
+// soon that it finds the old pods still ready, just before Kubernetes deletes them.
 func (h *Holder) getsOneAnswer(c *conn) bool {
-	return !c.held && !h.lookout.isInsider(addressOf(c.RemoteAddr()))
+	return !h.lookout.isInsider(addressOf(c.RemoteAddr()))
 }
 
 // follow has the lookout judge a connection that is about to be relayed, until stop is called.
@@ -69,7 +70,8 @@ func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 // hold returns a connection to a ready pod, or the answer to give. It returns neither if the client has gone.
 func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handler) {
 	who, answer := undecided, unavailable(s.situation)
-	defer func() { s.leave(t, c.held) }()
+	held := false
+	defer func() { s.leave(t, held) }()
 	ctx, cancel := context.WithTimeout(t.listed, h.HoldTimeout)
 	defer cancel()
 	timeout, _ := ctx.Deadline()
@@ -115,9 +117,9 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			s.wake(h.holding, t, browser, c.visit(s))
 			h.lookout.see(h.running, c.visit(s))
 			return nil, answer
-		case c.held:
+		case held:
 		case wakes:
-			c.held = true
+			held = true
 			h.traffic.send()
 			s.wake(h.holding, t, visitor, c.visit(s))
 			defer h.lookout.follow(&followed{socket: c.socket, visit: c.visit(s), held: true})()

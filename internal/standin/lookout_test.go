@@ -180,7 +180,7 @@ func TestAPodThatIsBeingStoppedIsHeldOnceAWakeHasBegun(t *testing.T) {
 	r.connect(aVisit)
 	r.awaitVisit(wakes)
 	r.ready()
-	expect(t, r.accept(), aVisit)
+	expect(t, r.accept(), closing(aVisit))
 }
 
 func TestPodsThatAreBeingStoppedStillReachEachOther(t *testing.T) {
@@ -203,7 +203,7 @@ func TestAPodThatTurnsOutToBeStoppingIsNoLongerHeld(t *testing.T) {
 	r.connect(aVisit)
 	r.awaitVisit(wakes)
 	r.publish(func() { r.routes.Stopping, r.routes.Woken = loopback, true })
-	expect(t, r.accept(), aVisit)
+	expect(t, r.accept(), closing(aVisit))
 }
 
 func TestAWatchThatCannotRelaySaysSoAtOnce(t *testing.T) {

@@ -70,12 +70,3 @@ func TestWhichRequestsAskTheApplicationToClose(t *testing.T) {
 		})
 	}
 }
-
-func TestARequestThatWasHeldKeepsItsConnection(t *testing.T) {
-	r := start(t, besideTheApplication, func(r *rig) { r.webPort().Backends = nil })
-	client := r.connect(plainRequest)
-	r.awaitVisit(wakes)
-	r.ready()
-	must(t, client.CloseWrite())
-	expectLast(t, r.accept(), plainRequest)
-}
