@@ -92,7 +92,7 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 			}
 		case len(route.backends) == 0:
 		case who == undecided && route.http && time.Now().Before(openingEnds) && h.getsOneAnswer(c):
-			// Its request is needed for that, and to tell a visitor from a probe.
+			// It takes a request to ask for a close, and to tell a visitor from a probe.
 			lookAgain = earlier(lookAgain, openingEnds)
 		default:
 			if !time.Now().Before(nextDial) {
