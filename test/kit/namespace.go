@@ -139,12 +139,13 @@ func (ns *Namespace) OurPods(service string) []corev1.Pod {
 	return slices.DeleteFunc(ns.Pods(""), func(pod corev1.Pod) bool { return pod.Annotations[CreatedFor] != service })
 }
 
-// Events returns the events about the object of that name.
+// Events returns the events about the object of that name. It leaves out those of the API server's
+// repair of addresses, which can race with the creation of any Service and then warns about it.
 func (ns *Namespace) Events(regarding string) []eventsv1.Event {
 	ns.t.Helper()
 	var events eventsv1.EventList
 	ns.must(ns.Client.List(ns.t.Context(), &events, client.MatchingFields{"regarding.name": regarding}))
-	return events.Items
+	return slices.DeleteFunc(events.Items, func(e eventsv1.Event) bool { return e.ReportingController == "ipallocator-repair-controller" })
 }
 
 // Kubectl runs kubectl in the namespace, with stdin for "-f -".
