@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/kit"
 	"servicepods.io/servicepods/test/proxy"
@@ -35,6 +36,23 @@ func TestDelayedPodWatchMakesOnePod(t *testing.T) {
 	r.AwaitBacked("web", metav1.ConditionTrue, "Placeholder")
 	r.AssertKept(pod)
 	r.assertCreatedOnce(r.AwaitOurPod("web"))
+}
+
+// The Service is released before the cache shows its pod.
+func TestDelayedPodWatchLeavesNoPlaceholderBehind(t *testing.T) {
+	t.Parallel()
+	for _, cascade := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
+		t.Run(string(cascade), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			release := r.proxy.HoldWatches("pods")
+			r.Create(kit.Service("web", "app=web"))
+			pod := r.AwaitOurPod("web")
+			r.DeleteAndAwait("web", client.PropagationPolicy(cascade))
+			release()
+			r.AwaitGone(pod)
+		})
+	}
 }
 
 func TestDelayedPodWatchHidesNoPodFromASweep(t *testing.T) {

@@ -23,7 +23,8 @@ var env kit.Env
 func TestMain(m *testing.M) {
 	env.Main(m, kit.Options{
 		NoController: true,
-		Cluster:      cluster.Options{Controllers: []string{"endpointslice-controller", "resourcequota-controller"}},
+		// Under strain the watch of pods falls behind, and a pod that it has not shown is the garbage collector's.
+		Cluster: cluster.Options{Controllers: []string{"endpointslice-controller", "garbage-collector-controller", "resourcequota-controller"}},
 	})
 }
 
