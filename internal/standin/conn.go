@@ -6,9 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"regexp"
-	"slices"
 	"sync"
 
 	"golang.org/x/net/http2"
@@ -27,6 +25,8 @@ type conn struct {
 	ended bool
 	// tested and sentAhead are set by testHalfClose.
 	tested, sentAhead bool
+	// getsOneAnswer lasts until an answer has been written, or something else.
+	getsOneAnswer bool
 
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -39,15 +39,15 @@ func newConn(socket *net.TCPConn) *conn {
 func (c *conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *conn) Write(p []byte) (int, error) {
-	skip := 0
-	if c.sentAhead && len(p) > 0 {
-		c.sentAhead = false
-		if p[0] == answerStart {
-			skip = 1
-		}
+	out := p
+	if c.getsOneAnswer {
+		out, c.getsOneAnswer = askToClose(p)
 	}
-	n, err := c.socket.Write(p[skip:])
-	return skip + n, err
+	if c.sentAhead && len(out) > 0 {
+		out, c.sentAhead = bytes.TrimPrefix(out, []byte{answerStart}), false
+	}
+	n, err := c.socket.Write(out)
+	return max(len(p)-(len(out)-n), 0), err
 }
 
 func (c *conn) Close() error {
@@ -59,23 +59,6 @@ func (c *conn) Close() error {
 func (c *conn) sent() []byte {
 	sent, _ := c.reader.Peek(c.reader.Buffered())
 	return sent
-}
-
-// askToClose ends the HTTP/1 header that has been read ahead with a field which has the server close the
-// connection after its answer. It returns false if the end of that header is in doubt, or a tunnel is asked for.
-func (c *conn) askToClose() bool {
-	header, body, whole := bytes.Cut(c.sent(), []byte("\r\n\r\n"))
-	// With a bare line feed, the header may have ended earlier, and this be a body.
-	if c.protocol != protocolHTTP1 || !whole || bytes.Count(header, []byte("\n")) != bytes.Count(header, []byte("\r\n")) {
-		return false
-	}
-	if r := parseRequest(header); r.field("Upgrade") != "" || r.method == http.MethodConnect {
-		return false
-	}
-	sent := slices.Concat(header, []byte("\r\nConnection: close\r\n\r\n"), body)
-	c.reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(sent), c.socket), max(len(sent), bufferBytes))
-	_, _ = c.reader.Peek(len(sent)) // It is in memory.
-	return true
 }
 
 // readAhead waits for more bytes, or for their end. The buffer must have room. It fails

@@ -43,24 +43,14 @@ func (h *Holder) serve(c *conn, s *service, t *target) {
 	}
 }
 
-// getsOneAnswer reports whether an HTTP/1 connection is to end with its first answer. While the holder
-// is an endpoint, an ingress reuses its connections to it: it would put visitors on a probe's, and go on
-// reaching a pod that sleep has stopped. That goes for one that was held too, since a wake can come so
-// soon that it finds the old pods still ready, just before Kubernetes deletes them.
-func (h *Holder) getsOneAnswer(c *conn) bool {
-	return !h.lookout.isInsider(addressOf(c.RemoteAddr()))
-}
-
 // follow has the lookout judge a connection that is about to be relayed, until stop is called.
 func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 	f := &followed{socket: c.socket, visit: c.visit(s)}
 	route, ignore := s.routeOf(t)
-	who := classify(c.protocol, c.sent(), ignore)
-	closes := h.getsOneAnswer(c) && c.askToClose()
-	switch {
-	case who == undecided && route.http:
+	switch who := classify(c.protocol, c.sent(), ignore); {
+	case !h.lookout.watches(f.visit.From), who == undecided && route.http:
 	case who == healthCheck, who == bystander:
-		f.probe = closes
+		f.probe = true
 	default:
 		h.lookout.see(h.running, f.visit)
 	}
@@ -91,14 +81,15 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 				return backend, nil
 			}
 		case len(route.backends) == 0:
-		case who == undecided && route.http && time.Now().Before(openingEnds) && h.getsOneAnswer(c):
-			// It takes a request to ask for a close, and to tell a visitor from a probe.
+		case who == undecided && route.http && time.Now().Before(openingEnds) && h.lookout.watches(from):
+			// Only its request tells a visitor from a probe.
 			lookAgain = earlier(lookAgain, openingEnds)
 		default:
 			if !time.Now().Before(nextDial) {
 				backend, err := dial(ctx, route.backends, addressOf(c.LocalAddr()))
 				h.noteDial(ctx, s, t, err)
 				if err == nil {
+					c.getsOneAnswer = !held || route.hadBefore(backend)
 					return backend, nil
 				}
 				nextDial = time.Now().Add(redial)

@@ -37,9 +37,6 @@ func TestAConnectionWakesAndIsRelayed(t *testing.T) {
 			r.awaitVisit(wakes)
 			r.ready()
 			app := r.accept()
-			if opening == plainRequest {
-				opening = closing(opening)
-			}
 			expect(t, app, opening)
 			send(t, app, "from the application")
 			expect(t, client, "from the application")
@@ -261,7 +258,7 @@ func TestAPodOutOfReachIsReportedOnceAndAnotherIsUsed(t *testing.T) {
 	expect503(t, r.connect(pageVisit))
 	r.ready()
 	for range clients {
-		expect(t, r.accept(), closing(plainRequest))
+		expect(t, r.accept(), plainRequest)
 	}
 	r.with(func() {
 		if want := []call.Visit{{Service: "web", RelayFailed: true}}; !slices.Equal(r.visits, want) {

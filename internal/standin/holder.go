@@ -65,7 +65,7 @@ type timing struct {
 	silence time.Duration
 	// untoldSilence is the same for a port that may carry anything. It outlasts a probe that lingers.
 	untoldSilence time.Duration
-	// opening is how long a connection to a port with ready pods waits for its first request, before it is relayed unseen.
+	// opening is how long a watched connection waits for its first request, before it is relayed unseen.
 	opening time.Duration
 	// lookEvery is between two looks at the traffic of the open connections.
 	lookEvery time.Duration

@@ -65,11 +65,11 @@ func (l *lookout) rest() time.Duration {
 	return l.watch.Rest
 }
 
-// isInsider is false unless the namespace is watched.
-func (l *lookout) isInsider(from netip.Addr) bool {
+// watches reports whether a connection from this address could be a visit to report.
+func (l *lookout) watches(from netip.Addr) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.insiders.Has(from)
+	return l.watch != nil && !l.insiders.Has(from)
 }
 
 func (l *lookout) isStopping(from netip.Addr) bool {

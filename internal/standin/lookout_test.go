@@ -55,28 +55,28 @@ func (r *rig) expectSightings(when string, want int) {
 	}
 }
 
-// pass sends a request, and returns both ends once the application has got this.
-func (r *rig) pass(request, arrives string) (client, app *net.TCPConn) {
+// pass sends a request, and returns both ends once the application has got it.
+func (r *rig) pass(request string) (client, app *net.TCPConn) {
 	r.t.Helper()
 	client, app = r.connect(request), r.accept()
-	expect(r.t, app, arrives)
+	expect(r.t, app, request)
 	return client, app
 }
 
 func TestAVisitorIsReportedOnceForARest(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
-	r.pass(aVisit, closing(aVisit))
+	r.pass(aVisit)
 	r.expectSightings("the first", 1)
 	if got, want := r.awaitVisit(wakes), (call.Visit{Service: "web", From: loopback[0], Agent: "curl/8", Seen: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	r.pass(aVisit, closing(aVisit))
+	r.pass(aVisit)
 	r.expectSightings("the second", 1)
 }
 
 func TestTrafficOnAVisitorsConnectionIsAVisit(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond}, func(r *rig) { r.webPort().HTTP = false })
-	client, app := r.pass("", "")
+	client, app := r.pass("")
 	send(t, client, "select 1")
 	expect(t, app, "select 1")
 	first := r.sightings()
@@ -91,12 +91,12 @@ func TestTrafficOnAVisitorsConnectionIsAVisit(t *testing.T) {
 
 func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond})
-	client, app := r.pass(aMonitor, closing(aMonitor))
+	client, app := r.pass(aMonitor)
 	send(t, app, plainAnswer)
-	expect(t, client, plainAnswer)
+	expect(t, client, closing(plainAnswer))
 	r.expectSightings("the probe", 0)
 
-	// If the application keeps the connection open all the same, an ingress may put a visitor on it.
+	// If an ingress keeps the connection open all the same, it may put a visitor on it.
 	send(t, client, aVisit)
 	expect(t, app, aVisit)
 	r.expectSightings("a further request", 1)
@@ -104,7 +104,7 @@ func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {
 
 func TestTheEndOfAConnectionIsNoVisit(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond})
-	client, app := r.pass(aMonitor, closing(aMonitor))
+	client, app := r.pass(aMonitor)
 	must(t, client.CloseWrite())
 	expectLast(t, app, "")
 	r.expectSightings("a probe that has hung up", 0)
@@ -112,7 +112,7 @@ func TestTheEndOfAConnectionIsNoVisit(t *testing.T) {
 
 func TestAServerThatSpeaksFirstIsNotKeptWaiting(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond}, func(r *rig) { r.opening = time.Millisecond })
-	client, app := r.pass("", "")
+	client, app := r.pass("")
 	r.expectSightings("a connection with no traffic", 0)
 	send(t, app, "220 ready")
 	expect(t, client, "220 ready")
@@ -121,8 +121,8 @@ func TestAServerThatSpeaksFirstIsNotKeptWaiting(t *testing.T) {
 
 func TestAnInsiderIsNoVisitor(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond, Insiders: loopback})
-	r.pass(aVisit, aVisit)
-	r.pass(aMonitor, aMonitor)
+	r.pass(aVisit)
+	r.pass(aMonitor)
 	r.expectSightings("its requests", 0)
 }
 
@@ -159,7 +159,7 @@ func TestAHeldVisitorKeepsTheNamespaceAwake(t *testing.T) {
 func TestAReportIsRepeatedUntilItIsHeard(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Hour})
 	r.with(func() { r.refusal = http.StatusServiceUnavailable })
-	r.pass(aVisit, closing(aVisit))
+	r.pass(aVisit)
 	r.awaitVisit(wakes)
 	r.with(func() { r.refusal = 0 })
 	if got := r.sightings(); got < 2 {
@@ -180,14 +180,14 @@ func TestAPodThatIsBeingStoppedIsHeldOnceAWakeHasBegun(t *testing.T) {
 	r.connect(aVisit)
 	r.awaitVisit(wakes)
 	r.ready()
-	expect(t, r.accept(), closing(aVisit))
+	expect(t, r.accept(), aVisit)
 }
 
 func TestPodsThatAreBeingStoppedStillReachEachOther(t *testing.T) {
 	r := start(t, func(r *rig) {
 		r.routes.Stopping, r.webPort().Stopping = loopback, []netip.AddrPort{backendAt(r.app.Addr())}
 	})
-	r.pass(aVisit, aVisit)
+	r.pass(aVisit)
 	must(t, r.app.Close())
 	expect503(t, r.connect(aVisit))
 	r.expectNoWake()
@@ -203,7 +203,7 @@ func TestAPodThatTurnsOutToBeStoppingIsNoLongerHeld(t *testing.T) {
 	r.connect(aVisit)
 	r.awaitVisit(wakes)
 	r.publish(func() { r.routes.Stopping, r.routes.Woken = loopback, true })
-	expect(t, r.accept(), closing(aVisit))
+	expect(t, r.accept(), aVisit)
 }
 
 func TestAWatchThatCannotRelaySaysSoAtOnce(t *testing.T) {

@@ -25,7 +25,7 @@ func TestAHalfCloseIsRelayed(t *testing.T) {
 			expect(t, client, c.sentAhead)
 			r.ready()
 			app := r.accept()
-			expectLast(t, app, closing(c.request))
+			expectLast(t, app, c.request)
 			send(t, app, c.answer)
 			must(t, app.Close())
 			expectLast(t, client, c.answer[len(c.sentAhead):])
@@ -63,7 +63,7 @@ func TestLargeBodiesAreRelayedIntact(t *testing.T) {
 		r.awaitWaiting(1)
 		r.ready()
 		app := r.accept()
-		expect(t, app, closing(opening))
+		expect(t, app, opening)
 		copying.Go(func() {
 			_, _ = io.Copy(app, app)
 			_ = app.Close()

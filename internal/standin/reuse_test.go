@@ -8,17 +8,15 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/net/http2"
 )
 
-// besideTheApplication has the holder wait for each connection's request, and then relay it.
+// besideTheApplication starts a holder whose Service has a ready pod.
 func besideTheApplication(r *rig) {
 	r.opening, r.webPort().HTTP, r.webPort().Backends = time.Hour, true, []netip.AddrPort{backendAt(r.app.Addr())}
 }
 
-func closing(request string) string {
-	return strings.Replace(request, "\r\n\r\n", "\r\nConnection: close\r\n\r\n", 1)
+func closing(answer string) string {
+	return strings.Replace(answer, "\r\n", "\r\nConnection: close\r\n", 1)
 }
 
 func TestAnIngressDoesNotStayWithAPodThatIsStopping(t *testing.T) {
@@ -39,34 +37,83 @@ func TestAnIngressDoesNotStayWithAPodThatIsStopping(t *testing.T) {
 	}
 }
 
-func TestWhichRequestsAskTheApplicationToClose(t *testing.T) {
-	const blankLine = "Content-Length: 6\r\n\r\na\r\n\r\nb"
+func TestAHeldConnectionLastsUnlessItFindsAPodFromBeforeTheSleep(t *testing.T) {
 	for name, tc := range map[string]struct {
-		sent   string
-		closes bool
+		before func(*rig)
+		want   string
 	}{
-		"a request":                       {plainRequest, true},
-		"a body with a blank line":        {"POST / HTTP/1.1\r\n" + blankLine, true},
-		"a body past the buffer":          {"POST / HTTP/1.1\r\nContent-Length: 30000\r\n\r\n" + strings.Repeat("x", 30000), true},
-		"a header that ends in a bare LF": {"POST / HTTP/1.1\r\nContent-Length: 6\n\na\r\n\r\nb", false},
-		"a header past the buffer":        {"GET / HTTP/1.1\r\nCookie: " + strings.Repeat("x", bufferBytes) + "\r\n\r\n", false},
-		"a WebSocket":                     {"GET / HTTP/1.1\r\nConnection: Upgrade\r\nupgrade: websocket\r\n\r\n", false},
-		"a tunnel":                        {"CONNECT db:5432 HTTP/1.1\r\nHost: db:5432\r\n\r\n", false},
-		"HTTP/2":                          {http2.ClientPreface, false},
-		"TLS":                             {tlsHello + "\r\n\r\n", false},
-		"another protocol":                {"OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n", false},
+		"with no pod before": {func(*rig) {}, plainAnswer},
+		"with another pod":   {func(r *rig) { r.webPort().Backends = []netip.AddrPort{netip.MustParseAddrPort(addressAt(freePort()))} }, plainAnswer},
+		"with the same pod":  {besideTheApplication, closing(plainAnswer)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, want := start(t, besideTheApplication), tc.sent
-			if tc.closes {
-				want = closing(want)
-			}
-			client := r.connect("")
-			go func() {
-				_, _ = io.WriteString(client, tc.sent)
-				_ = client.CloseWrite()
-			}()
-			expectLast(t, r.accept(), want)
+			r := start(t, tc.before)
+			r.publish(func() { r.webPort().Backends = nil })
+			client := r.connect(plainRequest)
+			r.awaitVisit(wakes)
+			r.ready()
+			app := r.accept()
+			expect(t, app, plainRequest)
+			send(t, app, plainAnswer)
+			must(t, app.Close())
+			expectLast(t, client, tc.want)
 		})
 	}
+}
+
+func TestWhichAnswersAskTheClientToClose(t *testing.T) {
+	const (
+		here      = "<here>"
+		answer    = "HTTP/1.1 200 OK\r\n" + here + "Content-Length: 2\r\n\r\nhi"
+		proceed   = "HTTP/1.1 100 Continue\r\n\r\n"
+		hints     = "HTTP/1.1 103 Early Hints\r\nLink: </a.css>; rel=preload\r\n\r\n"
+		challenge = "HTTP/1.1 401 Unauthorized\r\n"
+	)
+	// Each part is sent once the one before it has arrived.
+	for name, parts := range map[string][]string{
+		"an answer":                     {answer},
+		"only the first":                {answer + plainAnswer, plainAnswer},
+		"HTTP/1.0, with no phrase":      {"HTTP/1.0 404\r\n" + here + "\r\n"},
+		"a phrase in Latin-1":           {"HTTP/1.1 200 Tr\xe8s bien\r\n" + here + "\r\n"},
+		"one that offers to stay":       {"HTTP/1.1 200 OK\r\n" + here + "Connection: keep-alive\r\n\r\n"},
+		"a status line by itself":       {"HTTP/1.1 200 OK\r\n" + here, "Content-Length: 0\r\n\r\n"},
+		"interim answers before it":     {proceed, hints, answer},
+		"interim answers with it":       {proceed + hints + answer},
+		"a request for a password":      {challenge + here + "WWW-Authenticate: Basic realm=shop\r\n\r\n"},
+		"an offer of NTLM":              {challenge + here + "WWW-Authenticate: NTLM\r\nContent-Length: 0\r\n\r\n"},
+		"a challenge of NTLM":           {challenge + "WWW-Authenticate: NTLM TlRMTVNTUAAC\r\n\r\n", plainAnswer},
+		"a challenge of Negotiate":      {challenge + "www-authenticate:negotiate oYGh\r\n\r\n", plainAnswer},
+		"an upgrade":                    {"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n", plainAnswer},
+		"half a status line":            {"HTTP/1.1 200 O", "K\r\n\r\n", plainAnswer},
+		"half an interim answer":        {"HTTP/1.1 103 Early Hints\r\n", "\r\n", plainAnswer},
+		"lines that end in a bare LF":   {"HTTP/1.1 200 OK\nContent-Length: 3\n\na\r\n"},
+		"another protocol":              {"RTSP/1.0 200 OK\r\n\r\n", plainAnswer},
+		"an answer in another protocol": {"$40\r\n" + plainAnswer},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, besideTheApplication)
+			client, app := r.connect(plainRequest), r.accept()
+			expect(t, app, plainRequest)
+			for _, part := range parts {
+				send(t, app, strings.Replace(part, here, "", 1))
+				expect(t, client, strings.Replace(part, here, "Connection: close\r\n", 1))
+			}
+			must(t, app.Close())
+			expectLast(t, client, "")
+		})
+	}
+}
+
+func TestAnAnswerThatWasBegunAheadAsksToCloseToo(t *testing.T) {
+	r := start(t, besideTheApplication)
+	r.publish(func() { r.webPort().Backends = nil })
+	client := r.connect(plainRequest)
+	must(t, client.CloseWrite())
+	expect(t, client, "H")
+	r.ready()
+	app := r.accept()
+	expectLast(t, app, plainRequest)
+	send(t, app, plainAnswer)
+	must(t, app.Close())
+	expectLast(t, client, closing(plainAnswer)[1:])
 }

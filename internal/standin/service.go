@@ -56,6 +56,8 @@ type route struct {
 	http, untold bool
 	backends     []netip.AddrPort
 	stopping     []netip.AddrPort
+	// former are the last backends before there were none.
+	former []netip.AddrPort
 	// current ends with the next routes, which may say that the client is stopping, or when listed ends.
 	current context.Context
 }
@@ -83,6 +85,8 @@ func (s *service) update(holding context.Context, from call.Service) {
 		}
 		if len(t.backends) == 0 {
 			s.noteAwake()
+		} else if len(port.Backends) == 0 {
+			t.former = t.backends
 		}
 		t.backends, t.askUntil, t.failingSince = port.Backends, time.Time{}, time.Time{}
 	}

@@ -244,7 +244,7 @@ func relaySpeed(b *testing.B) {
 	}
 }
 
-// connection is HTTP/1, kept alive. It asks for an upgrade, which the server ignores, so that the holder lets it last.
+// connection is HTTP/1, kept alive.
 type connection struct {
 	route
 	conn    net.Conn
@@ -262,8 +262,7 @@ func connect(b *testing.B, r route) *connection {
 // exchange sends a request with a body of so many MiB, and copies the answer's body.
 func (c *connection) exchange(b *testing.B, method, path string, mebibytes int, to io.Writer) int64 {
 	must(b, c.conn.SetDeadline(time.Now().Add(holdTimeout)))
-	header := strings.Replace(c.request(method, path, visitorAgent, mebibytes<<20), "\r\n", "\r\nUpgrade: none\r\n", 1)
-	request := net.Buffers{[]byte(header)}
+	request := net.Buffers{[]byte(c.request(method, path, visitorAgent, mebibytes<<20))}
 	request = append(request, slices.Repeat([][]byte{c.buffer}, mebibytes)...)
 	_, err := request.WriteTo(c.conn)
 	must(b, err)
