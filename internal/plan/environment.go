@@ -198,6 +198,17 @@ func (e Environment) lastWake() (last marks.Sleep) {
 	return last
 }
 
+// sleepSince returns a workload's last sleep, or nil unless its pod was made before that.
+func sleepSince(w *state.Workload, pod *state.Pod) *marks.Sleep {
+	if w == nil || w.Sleeper == nil {
+		return nil
+	}
+	if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Created.Time().Before(last.Since) {
+		return last
+	}
+	return nil
+}
+
 // Insiders are the addresses of pods whose connections are no visits.
 type Insiders struct {
 	// All has the pods that sleep would stop. Incomplete means that one has yet to report its address.
@@ -209,7 +220,7 @@ type Insiders struct {
 }
 
 const (
-	// sleepTakes is how long after its first write a sleep is taken to be stopping the rest too.
+	// sleepTakes is how long after its first write a sleep may go on stopping workloads and pods.
 	sleepTakes = 10 * time.Second
 	// briefJob is how long a pod that has finished keeps its address, which goes to other pods
 	// sooner or later. One that ends at once reports that address only then.
@@ -232,9 +243,7 @@ func (e Environment) Insiders(now time.Time) (in Insiders) {
 		addresses := pod.IPs.Addresses()
 		in.All, in.Incomplete = append(in.All, addresses...), in.Incomplete || pod.IPs == "" && !pod.Finished
 		// A wake can come before the pods have gone.
-		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Terminating && pod.Created.Time().Before(last.Since) {
-			stopping = true
-		}
+		stopping = stopping || pod.Terminating && sleepSince(w, pod) != nil
 		// Suspending a CronJob does not stop its Job.
 		if stopping && w.Kind != state.KindCronJob {
 			in.Stopping = append(in.Stopping, addresses...)

@@ -72,6 +72,35 @@ func TestWhenTheHolderIsAnEndpoint(t *testing.T) {
 	}
 }
 
+func TestTheHolderStaysWhileASleepMayYetTakeThePods(t *testing.T) {
+	slice, member, now := sliceOf(web(onDemand), holder(0, 0)), runBy(state.KindDeployment, "web"), past{}.moment().Now
+	after := func(key string, ago time.Duration) state.Record {
+		return running("web", appAnnotated(key, marks.Sleep{Since: now.Add(-ago)}.String()))
+	}
+	old, fresh := endpointsOf(pod(ready, member)), endpointsOf(pod(ready, member, createdAt(now.Unix())))
+	for _, tc := range []struct {
+		name   string
+		around records
+		stays  bool
+	}{
+		{"as a wake begins", slices.Concat(old, records{after(marks.Asleep, time.Second), slice}), true},
+		{"once it has ended", slices.Concat(old, records{after(marks.Woken, time.Second), slice}), true},
+		{"not when they have outlived it", slices.Concat(old, records{after(marks.Woken, sleepTakes), slice}), false},
+		{"nor for a new pod", slices.Concat(fresh, records{after(marks.Woken, time.Second), slice}), false},
+		{"and it does not come back", slices.Concat(old, records{after(marks.Woken, time.Second)}), false},
+	} {
+		ix := index(append(tc.around, wakeable, web(onDemand), holder(0, 0))...)
+		p := waker.Plan(ix, web().Key(), past{}.moment())
+		stays := p.Actions.Has(Join) || len(holderSlices(ix, "web")) > 0 && !p.Actions.Has(Unjoin)
+		if stays != tc.stays || p.Backed.Reason != ExistingPods {
+			t.Errorf("%s: it stays: %t, and Backed says %s", tc.name, stays, p.Backed.Reason)
+		}
+		if leaves := now.Add(sleepTakes - time.Second); stays && !p.Recheck.Equal(leaves) {
+			t.Errorf("%s: it looks again at %v, want %v", tc.name, p.Recheck, leaves)
+		}
+	}
+}
+
 func TestASetOfOneWakesByItsMembersName(t *testing.T) {
 	for _, tc := range []struct {
 		name    string

@@ -147,6 +147,19 @@ func (h Held) httpPorts() []state.Port {
 	return slices.DeleteFunc(slices.Clone(h.Ports), func(port state.Port) bool { return port.NotHTTP })
 }
 
+// phase is the namespace's, but keeps the holder in place while a sleep may yet take the Service's pods.
+// A wake can come so soon that they are still ready, and Kubernetes may delete them all the same.
+func (h Held) phase(plan *Plan) Phase {
+	mayGo := func(pod *state.Pod) bool {
+		last := sleepSince(h.ix.WorkloadOf(pod), pod)
+		return last != nil && !plan.hasPassed(last.Since.Add(sleepTakes))
+	}
+	if len(holderSlices(h.ix, h.Service.Name)) > 0 && h.hasPod(mayGo) {
+		return Closing
+	}
+	return plan.at.Holders.Phase
+}
+
 // portsBeside returns those on which the holder is to be an endpoint beside the application's own.
 func (h Held) portsBeside(phase Phase) []state.Port {
 	goes := func(w *state.Workload) bool { return w.Scale != nil && protectionFromSleep(h.ix, w) == Why{} }
