@@ -103,6 +103,11 @@ func protectionFromSleep(ix *state.Index, w *state.Workload) Why {
 // CanSleep reports whether the namespace has a Service that a visit could wake it through.
 func (e Environment) CanSleep() bool { return len(e.joinable) > 0 }
 
+// IsAsked reports whether someone has asked for a sleep that is still to come.
+func (e Environment) IsAsked() bool {
+	return slices.ContainsFunc(e.awake, func(w *state.Workload) bool { return w.Sleeper.SleepBy != nil })
+}
+
 // HasHolder reports whether any Service is under OnDemand.
 func (e Environment) HasHolder() bool { return len(e.held) > 0 }
 

@@ -147,14 +147,20 @@ func (h Held) httpPorts() []state.Port {
 	return slices.DeleteFunc(slices.Clone(h.Ports), func(port state.Port) bool { return port.NotHTTP })
 }
 
-// phase is the namespace's, but keeps the holder in place while a sleep may yet take the Service's pods.
-// A wake can come so soon that they are still ready, and Kubernetes may delete them all the same.
-func (h Held) phase(plan *Plan) Phase {
-	mayGo := func(pod *state.Pod) bool {
-		last := sleepSince(h.ix.WorkloadOf(pod), pod)
-		return last != nil && !plan.hasPassed(last.Since.Add(sleepTakes))
+// SafeFrom is when the last sleep can no longer take a pod of the Service, or zero. A wake can come
+// so soon that the old pods are still ready, and Kubernetes may delete them all the same.
+func (h Held) SafeFrom() (safe time.Time) {
+	for pod := range h.ix.RealPods(h.Service.Selector) {
+		if last := sleepSince(h.ix.WorkloadOf(pod), pod); last != nil && h.counts(pod) && last.Since.Add(sleepTakes).After(safe) {
+			safe = last.Since.Add(sleepTakes)
+		}
 	}
-	if len(holderSlices(h.ix, h.Service.Name)) > 0 && h.hasPod(mayGo) {
+	return safe
+}
+
+// phase is the namespace's, but keeps the holder in place until the Service's pods are safe.
+func (h Held) phase(plan *Plan) Phase {
+	if len(holderSlices(h.ix, h.Service.Name)) > 0 && !plan.hasPassed(h.SafeFrom()) {
 		return Closing
 	}
 	return plan.at.Holders.Phase

@@ -50,7 +50,7 @@ func (h *Holder) follow(c *conn, s *service, t *target) (stop func()) {
 	switch who := classify(c.protocol, c.sent(), ignore); {
 	case !h.lookout.watches(f.visit.From), who == undecided && route.http:
 	case who == healthCheck, who == bystander:
-		f.probe = true
+		f.probe, c.getsOneAnswer = true, true
 	default:
 		h.lookout.see(h.running, f.visit)
 	}
@@ -89,7 +89,7 @@ func (h *Holder) hold(c *conn, s *service, t *target) (*net.TCPConn, http.Handle
 				backend, err := dial(ctx, route.backends, addressOf(c.LocalAddr()))
 				h.noteDial(ctx, s, t, err)
 				if err == nil {
-					c.getsOneAnswer = !held || route.hadBefore(backend)
+					c.getsOneAnswer = route.going && route.http
 					return backend, nil
 				}
 				nextDial = time.Now().Add(redial)

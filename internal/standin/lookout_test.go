@@ -25,7 +25,10 @@ var loopback = []netip.Addr{netip.MustParseAddr("127.0.0.1")}
 // watching starts a holder beside an application that is awake. Only the test has it look at its connections.
 func watching(t *testing.T, watch call.Watch, changes ...func(*rig)) *rig {
 	t.Helper()
-	return start(t, append([]func(*rig){besideTheApplication, func(r *rig) { r.routes.Watch = &watch }}, changes...)...)
+	return start(t, append([]func(*rig){func(r *rig) {
+		r.routes.Watch, r.opening = &watch, time.Hour
+		r.webPort().HTTP, r.webPort().Backends = true, []netip.AddrPort{backendAt(r.app.Addr())}
+	}}, changes...)...)
 }
 
 // sightings has the holder look at its connections, and then counts its reports.
@@ -87,6 +90,17 @@ func TestTrafficOnAVisitorsConnectionIsAVisit(t *testing.T) {
 	send(t, app, "a notification")
 	expect(t, client, "a notification")
 	r.await("the application's bytes to count", func() bool { return r.sightings() > first+1 })
+}
+
+func TestAClientWithAPoolStaysInSight(t *testing.T) {
+	r := watching(t, call.Watch{Rest: time.Nanosecond})
+	client, app := r.pass(aVisit)
+	send(t, app, plainAnswer)
+	expect(t, client, plainAnswer)
+	first := r.sightings()
+	send(t, client, aVisit)
+	expect(t, app, aVisit)
+	r.await("its next request to count", func() bool { return r.sightings() > first })
 }
 
 func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {

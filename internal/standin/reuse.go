@@ -1,15 +1,13 @@
 package standin
 
 import (
-	"net"
 	"regexp"
 	"slices"
 )
 
 // While the holder is an endpoint, an ingress reuses its connections to it. It would put visitors on a
-// probe's, and go on reaching a pod that sleep has stopped. So an HTTP/1 client is asked to close after
-// one answer, unless it has woken new pods: the holder then leaves, and traffic on that connection may be
-// all that it ever sees of a client with a pool.
+// probe's, and go on reaching a pod that sleep has stopped. So on those two, an HTTP/1 client is asked to
+// close after one answer. Any other lasts: its traffic may be all that the holder sees of a client with a pool.
 //
 // It is the answer that asks, not the request. A server that closes without saying so fails the next
 // request, whereas a client that overlooks the field loses nothing.
@@ -18,7 +16,7 @@ var (
 	// answerOpening matches any interim answers, such as 100 Continue, and then the status line of a final one.
 	answerOpening = regexp.MustCompile(`^(?:HTTP/1\.1 10[02-9].*\r\n(?:.+\r\n)*\r\n)*(HTTP/1\.[01] [2-5]\d\d.*\r\n)?`)
 	// boundChallenge has to be met on the same connection.
-	boundChallenge = regexp.MustCompile(`(?i)\nWWW-Authenticate: *(?:NTLM|Negotiate) +\w`)
+	boundChallenge = regexp.MustCompile(`(?i)\n(?:WWW|Proxy)-Authenticate: *(?:NTLM|Negotiate) +\w`)
 )
 
 // askToClose takes what a server has sent first. If that is only interim answers, the final one is
@@ -31,10 +29,4 @@ func askToClose(sent []byte) (_ []byte, toCome bool) {
 	}
 	// It goes first, since some clients read only the first field of a name.
 	return slices.Concat(sent[:end], []byte("Connection: close\r\n"), sent[end:]), false
-}
-
-// hadBefore reports whether a connection leads to a pod from before the sleep. A wake can
-// come so soon that it finds those still ready, just before Kubernetes deletes them.
-func (r route) hadBefore(backend *net.TCPConn) bool {
-	return slices.Contains(r.former, backend.RemoteAddr().(*net.TCPAddr).AddrPort())
 }

@@ -2,17 +2,17 @@ package standin
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
-	"time"
 )
 
-// besideTheApplication starts a holder whose Service has a ready pod.
-func besideTheApplication(r *rig) {
-	r.opening, r.webPort().HTTP, r.webPort().Backends = time.Hour, true, []netip.AddrPort{backendAt(r.app.Addr())}
+// goingToSleep starts a holder beside a pod that is about to be stopped.
+func goingToSleep(r *rig) {
+	r.routes.Services[0].Going, r.webPort().HTTP, r.webPort().Backends = true, true, []netip.AddrPort{backendAt(r.app.Addr())}
 }
 
 func closing(answer string) string {
@@ -20,7 +20,7 @@ func closing(answer string) string {
 }
 
 func TestAnIngressDoesNotStayWithAPodThatIsStopping(t *testing.T) {
-	r, ingress := start(t, besideTheApplication), &http.Client{Transport: &http.Transport{}, Timeout: patience}
+	r, ingress := start(t, goingToSleep), &http.Client{Transport: &http.Transport{}, Timeout: patience}
 	defer ingress.CloseIdleConnections()
 	for _, name := range []string{"the old pod", "the new pod"} {
 		pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) }))
@@ -37,21 +37,29 @@ func TestAnIngressDoesNotStayWithAPodThatIsStopping(t *testing.T) {
 	}
 }
 
-func TestAHeldConnectionLastsUnlessItFindsAPodFromBeforeTheSleep(t *testing.T) {
+func TestAVisitorsConnectionLastsUnlessItsPodIsGoing(t *testing.T) {
 	for name, tc := range map[string]struct {
-		before func(*rig)
-		want   string
+		held, going, http bool
+		want              string
 	}{
-		"with no pod before": {func(*rig) {}, plainAnswer},
-		"with another pod":   {func(r *rig) { r.webPort().Backends = []netip.AddrPort{netip.MustParseAddrPort(addressAt(freePort()))} }, plainAnswer},
-		"with the same pod":  {besideTheApplication, closing(plainAnswer)},
+		"beside the application": {false, false, true, plainAnswer},
+		"as it goes to sleep":    {false, true, true, closing(plainAnswer)},
+		"held for new pods":      {true, false, true, plainAnswer},
+		"held for the old ones":  {true, true, true, closing(plainAnswer)},
+		"on a port without HTTP": {false, true, false, plainAnswer},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, tc.before)
-			r.publish(func() { r.webPort().Backends = nil })
-			client := r.connect(plainRequest)
-			r.awaitVisit(wakes)
+			r := start(t, func(r *rig) { r.webPort().HTTP = tc.http })
+			var client net.Conn
+			if tc.held {
+				client = r.connect(plainRequest)
+				r.awaitVisit(wakes)
+			}
+			r.publish(func() { r.routes.Services[0].Going = tc.going })
 			r.ready()
+			if !tc.held {
+				client = r.connect(plainRequest)
+			}
 			app := r.accept()
 			expect(t, app, plainRequest)
 			send(t, app, plainAnswer)
@@ -83,6 +91,7 @@ func TestWhichAnswersAskTheClientToClose(t *testing.T) {
 		"an offer of NTLM":              {challenge + here + "WWW-Authenticate: NTLM\r\nContent-Length: 0\r\n\r\n"},
 		"a challenge of NTLM":           {challenge + "WWW-Authenticate: NTLM TlRMTVNTUAAC\r\n\r\n", plainAnswer},
 		"a challenge of Negotiate":      {challenge + "www-authenticate:negotiate oYGh\r\n\r\n", plainAnswer},
+		"a proxy's challenge":           {"HTTP/1.1 407 Sign in\r\nProxy-Authenticate: NTLM TlRM\r\n\r\n", plainAnswer},
 		"an upgrade":                    {"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n", plainAnswer},
 		"half a status line":            {"HTTP/1.1 200 O", "K\r\n\r\n", plainAnswer},
 		"half an interim answer":        {"HTTP/1.1 103 Early Hints\r\n", "\r\n", plainAnswer},
@@ -91,7 +100,7 @@ func TestWhichAnswersAskTheClientToClose(t *testing.T) {
 		"an answer in another protocol": {"$40\r\n" + plainAnswer},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, besideTheApplication)
+			r := start(t, goingToSleep)
 			client, app := r.connect(plainRequest), r.accept()
 			expect(t, app, plainRequest)
 			for _, part := range parts {
@@ -105,7 +114,7 @@ func TestWhichAnswersAskTheClientToClose(t *testing.T) {
 }
 
 func TestAnAnswerThatWasBegunAheadAsksToCloseToo(t *testing.T) {
-	r := start(t, besideTheApplication)
+	r := start(t, goingToSleep)
 	r.publish(func() { r.webPort().Backends = nil })
 	client := r.connect(plainRequest)
 	must(t, client.CloseWrite())

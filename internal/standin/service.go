@@ -56,8 +56,8 @@ type route struct {
 	http, untold bool
 	backends     []netip.AddrPort
 	stopping     []netip.AddrPort
-	// former are the last backends before there were none.
-	former []netip.AddrPort
+	// going is as in call.Service.
+	going bool
 	// current ends with the next routes, which may say that the client is stopping, or when listed ends.
 	current context.Context
 }
@@ -79,14 +79,12 @@ func (s *service) update(holding context.Context, from call.Service) {
 			t.tell()
 		}
 		t.current, t.tell = context.WithCancel(t.listed)
-		s.targets[port.Name], t.http, t.untold, t.stopping = t, port.HTTP, port.Untold, port.Stopping
+		s.targets[port.Name], t.http, t.untold, t.stopping, t.going = t, port.HTTP, port.Untold, port.Stopping, from.Going
 		if slices.Equal(t.backends, port.Backends) {
 			continue
 		}
 		if len(t.backends) == 0 {
 			s.noteAwake()
-		} else if len(port.Backends) == 0 {
-			t.former = t.backends
 		}
 		t.backends, t.askUntil, t.failingSince = port.Backends, time.Time{}, time.Time{}
 	}

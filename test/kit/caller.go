@@ -46,6 +46,7 @@ type Watch struct {
 type Route struct {
 	Name     string      `json:"name"`
 	Headless bool        `json:"headless"`
+	Going    bool        `json:"going"`
 	Reason   string      `json:"reason"`
 	Ignore   []string    `json:"ignore"`
 	Parts    Parts       `json:"parts"`

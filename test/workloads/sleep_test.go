@@ -2,13 +2,16 @@ package workloads
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/cluster"
 	"servicepods.io/servicepods/test/kit"
@@ -102,6 +105,33 @@ func TestAVisitThatTheWatchSeesStartsTheClockAgain(t *testing.T) {
 	if after := a.sleptAt(t, a.shop).Sub(seen); after < 15*time.Second {
 		t.Errorf("it slept %s after the visit", after)
 	}
+}
+
+func TestTheHolderIsToldWhenThePodsAreGoing(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, kit.OnDemand)
+	awaitGoing := func(when string, want bool) {
+		kit.Eventually(t, fmt.Sprintf("going to be %t %s", want, when), func() error {
+			for _, holder := range a.Holders() {
+				if routes := a.As(&holder).Routes(env.Controller, "shop").Services; len(routes) == 1 && routes[0].Going == want {
+					return nil
+				}
+			}
+			return errors.New("no holder is told so")
+		})
+	}
+	awaitGoing("while it is awake", false)
+
+	// The Job and these times keep each state from passing by itself.
+	later := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
+	a.Create(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}, Spec: a.report.Spec.JobTemplate.Spec})
+	a.Annotate(a.worker, kit.SleepBy, later)
+	awaitGoing("once a sleep is asked for", true)
+	a.Patch(a.worker, annotationPatch(kit.SleepBy, "null"))
+	awaitGoing("once that is withdrawn", false)
+
+	a.Annotate(a.shop, "servicepods.io/woken", fmt.Sprintf(`{"since":%q}`, later))
+	awaitGoing("with pods from before the last sleep", true)
 }
 
 func TestWhatNoVisitCouldWakeAnyMoreIsWoken(t *testing.T) {
