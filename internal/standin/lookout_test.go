@@ -107,7 +107,7 @@ func TestAProbeGetsOneAnswerFromTheApplication(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond})
 	client, app := r.pass(aMonitor)
 	send(t, app, plainAnswer)
-	expect(t, client, closing(plainAnswer))
+	expect(t, client, closingAnswer)
 	r.expectSightings("the probe", 0)
 
 	// If an ingress keeps the connection open all the same, it may put a visitor on it.

@@ -15,9 +15,7 @@ func goingToSleep(r *rig) {
 	r.routes.Services[0].Going, r.webPort().HTTP, r.webPort().Backends = true, true, []netip.AddrPort{backendAt(r.app.Addr())}
 }
 
-func closing(answer string) string {
-	return strings.Replace(answer, "\r\n", "\r\nConnection: close\r\n", 1)
-}
+const closingAnswer = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"
 
 func TestAnIngressDoesNotStayWithAPodThatIsStopping(t *testing.T) {
 	r, ingress := start(t, goingToSleep), &http.Client{Transport: &http.Transport{}, Timeout: patience}
@@ -43,9 +41,9 @@ func TestAVisitorsConnectionLastsUnlessItsPodIsGoing(t *testing.T) {
 		want              string
 	}{
 		"beside the application": {false, false, true, plainAnswer},
-		"as it goes to sleep":    {false, true, true, closing(plainAnswer)},
+		"as it goes to sleep":    {false, true, true, closingAnswer},
 		"held for new pods":      {true, false, true, plainAnswer},
-		"held for the old ones":  {true, true, true, closing(plainAnswer)},
+		"held for the old ones":  {true, true, true, closingAnswer},
 		"on a port without HTTP": {false, true, false, plainAnswer},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -124,5 +122,5 @@ func TestAnAnswerThatWasBegunAheadAsksToCloseToo(t *testing.T) {
 	expectLast(t, app, plainRequest)
 	send(t, app, plainAnswer)
 	must(t, app.Close())
-	expectLast(t, client, closing(plainAnswer)[1:])
+	expectLast(t, client, closingAnswer[1:])
 }
