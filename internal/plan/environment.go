@@ -203,15 +203,15 @@ func (e Environment) lastWake() (last marks.Sleep) {
 	return last
 }
 
-// sleepSince returns a workload's last sleep, or nil unless its pod was made before that.
-func sleepSince(w *state.Workload, pod *state.Pod) *marks.Sleep {
-	if w == nil || w.Sleeper == nil {
-		return nil
+// RecentSleep is when a sleep began that may still be taking pods, or zero. Any workload's
+// mark will do, since the cache may have yet to show the others'.
+func (e Environment) RecentSleep(now time.Time) (since time.Time) {
+	for _, w := range slices.Concat(e.awake, e.stirred, e.asleep) {
+		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && last.Since.After(since) && now.Sub(last.Since) < sleepTakes {
+			since = last.Since
+		}
 	}
-	if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Created.Time().Before(last.Since) {
-		return last
-	}
-	return nil
+	return since
 }
 
 // Insiders are the addresses of pods whose connections are no visits.
@@ -248,7 +248,9 @@ func (e Environment) Insiders(now time.Time) (in Insiders) {
 		addresses := pod.IPs.Addresses()
 		in.All, in.Incomplete = append(in.All, addresses...), in.Incomplete || pod.IPs == "" && !pod.Finished
 		// A wake can come before the pods have gone.
-		stopping = stopping || pod.Terminating && sleepSince(w, pod) != nil
+		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Terminating && pod.Created.Time().Before(last.Since) {
+			stopping = true
+		}
 		// Suspending a CronJob does not stop its Job.
 		if stopping && w.Kind != state.KindCronJob {
 			in.Stopping = append(in.Stopping, addresses...)

@@ -49,7 +49,7 @@ func (p *Planner) hold(ix *state.Index, plan *Plan) (lack Why) {
 	lack = cmp.Or(holding.Obstacle, h.reasonToStayOut())
 	ports := h.Ports
 	if holding.Wanted = lack == (Why{}); !holding.Wanted {
-		ports = h.portsBeside(h.phase(plan))
+		ports = h.portsBeside(h.phase(plan.at.Holders))
 	}
 	switch {
 	case holding.Obstacle != Why{} || len(ports) == 0:

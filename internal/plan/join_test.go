@@ -74,29 +74,34 @@ func TestWhenTheHolderIsAnEndpoint(t *testing.T) {
 
 func TestTheHolderStaysWhileASleepMayYetTakeThePods(t *testing.T) {
 	slice, member, now := sliceOf(web(onDemand), holder(0, 0)), runBy(state.KindDeployment, "web"), past{}.moment().Now
-	after := func(key string, ago time.Duration) state.Record {
-		return running("web", appAnnotated(key, marks.Sleep{Since: now.Add(-ago)}.String()))
+	after := func(name, key string, ago time.Duration) state.Record {
+		return running(name, appAnnotated(key, marks.Sleep{Since: now.Add(-ago)}.String()))
 	}
+	woken := after("web", marks.Woken, time.Second)
 	old, fresh := endpointsOf(pod(ready, member)), endpointsOf(pod(ready, member, createdAt(now.Unix())))
 	for _, tc := range []struct {
 		name   string
 		around records
 		stays  bool
 	}{
-		{"as a wake begins", slices.Concat(old, records{after(marks.Asleep, time.Second), slice}), true},
-		{"once it has ended", slices.Concat(old, records{after(marks.Woken, time.Second), slice}), true},
-		{"not when they have outlived it", slices.Concat(old, records{after(marks.Woken, sleepTakes), slice}), false},
-		{"nor for a new pod", slices.Concat(fresh, records{after(marks.Woken, time.Second), slice}), false},
-		{"and it does not come back", slices.Concat(old, records{after(marks.Woken, time.Second)}), false},
+		{"as a wake begins", slices.Concat(old, records{after("web", marks.Asleep, time.Second), slice}), true},
+		{"once it has ended", slices.Concat(old, records{woken, slice}), true},
+		{"while only another workload shows the sleep", slices.Concat(old, records{running("web"), after("api", marks.Woken, time.Second), slice}), true},
+		{"not when they have outlived it", slices.Concat(old, records{after("web", marks.Woken, sleepTakes), slice}), false},
+		{"nor for a new pod", slices.Concat(fresh, records{woken, slice}), false},
+		{"nor for an old one that is stopping beside it", slices.Concat(fresh, records{pod(ready, member, named("old"), terminating), woken, slice}), false},
+		{"and it does not come back", slices.Concat(old, records{woken}), false},
 	} {
-		ix := index(append(tc.around, wakeable, web(onDemand), holder(0, 0))...)
-		p := waker.Plan(ix, web().Key(), past{}.moment())
+		ix, at := index(append(tc.around, wakeable, web(onDemand), holder(0, 0))...), past{}.moment()
+		namespace := waker.Plan(ix, wakeable.Key(), at)
+		at.Holders = namespace.Holders
+		p := waker.Plan(ix, web().Key(), at)
 		stays := p.Actions.Has(Join) || len(holderSlices(ix, "web")) > 0 && !p.Actions.Has(Unjoin)
 		if stays != tc.stays || p.Backed.Reason != ExistingPods {
 			t.Errorf("%s: it stays: %t, and Backed says %s", tc.name, stays, p.Backed.Reason)
 		}
-		if leaves := now.Add(sleepTakes - time.Second); stays && !p.Recheck.Equal(leaves) {
-			t.Errorf("%s: it looks again at %v, want %v", tc.name, p.Recheck, leaves)
+		if leaves := now.Add(sleepTakes - time.Second); stays && !namespace.Recheck.Equal(leaves) {
+			t.Errorf("%s: it looks again at %v, want %v", tc.name, namespace.Recheck, leaves)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type Holders struct {
 	// Refusal describes the API server's last refusal to create one.
 	Refusal string
 	Phase   Phase
+	// RecentSleep is the Environment's.
+	RecentSleep time.Time
 }
 
 func (m Moment) refusal(a Action) string {

@@ -37,6 +37,9 @@ func (p *Planner) sleep(ix *state.Index, plan *Plan) {
 	if namespaceOf(ix).Terminating {
 		return
 	}
+	if since := e.RecentSleep(now); !plan.hasPassed(since.Add(sleepTakes)) {
+		plan.Holders.RecentSleep = since
+	}
 	plan.add(rememberSleeps(ix)...)
 	wake := cmp.Or(e.stirredBy(), p.stranded(e))
 	asked := false
@@ -147,23 +150,18 @@ func (h Held) httpPorts() []state.Port {
 	return slices.DeleteFunc(slices.Clone(h.Ports), func(port state.Port) bool { return port.NotHTTP })
 }
 
-// SafeFrom is when the last sleep can no longer take a pod of the Service, or zero. A wake can come
-// so soon that the old pods are still ready, and Kubernetes may delete them all the same.
-func (h Held) SafeFrom() (safe time.Time) {
-	for pod := range h.ix.RealPods(h.Service.Selector) {
-		if last := sleepSince(h.ix.WorkloadOf(pod), pod); last != nil && h.counts(pod) && last.Since.Add(sleepTakes).After(safe) {
-			safe = last.Since.Add(sleepTakes)
-		}
-	}
-	return safe
+// MayLosePodsTo reports whether the Service has a pod from before a RecentSleep. A wake can come so
+// soon that those are still ready, and they may be deleted all the same.
+func (h Held) MayLosePodsTo(sleep time.Time) bool {
+	return !sleep.IsZero() && h.hasPod(func(pod *state.Pod) bool { return pod.Created.Time().Before(sleep) })
 }
 
 // phase is the namespace's, but keeps the holder in place until the Service's pods are safe.
-func (h Held) phase(plan *Plan) Phase {
-	if len(holderSlices(h.ix, h.Service.Name)) > 0 && !plan.hasPassed(h.SafeFrom()) {
+func (h Held) phase(of Holders) Phase {
+	if len(holderSlices(h.ix, h.Service.Name)) > 0 && h.MayLosePodsTo(of.RecentSleep) {
 		return Closing
 	}
-	return plan.at.Holders.Phase
+	return of.Phase
 }
 
 // portsBeside returns those on which the holder is to be an endpoint beside the application's own.

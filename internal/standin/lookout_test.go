@@ -136,8 +136,10 @@ func TestAServerThatSpeaksFirstIsNotKeptWaiting(t *testing.T) {
 func TestAnInsiderIsNoVisitor(t *testing.T) {
 	r := watching(t, call.Watch{Rest: time.Nanosecond, Insiders: loopback})
 	r.pass(aVisit)
-	r.pass(aMonitor)
+	client, app := r.pass(aMonitor)
 	r.expectSightings("its requests", 0)
+	send(t, app, plainAnswer)
+	expect(t, client, plainAnswer)
 }
 
 func TestACallerMayTurnOutToBeAnInsider(t *testing.T) {

@@ -61,10 +61,10 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 		}
 		routes.Retired = routes.Retired && slice.Join.Holder.UID() != holder.UID
 	}
-	sleepComes := false
+	sleepAsked, recentSleep := false, time.Time{}
 	if planner.Sleeps(ix) {
 		environment := planner.Environment(ix)
-		sleepComes = environment.IsAsked()
+		sleepAsked, recentSleep = environment.IsAsked(), environment.RecentSleep(now)
 		insiders := environment.Insiders(now)
 		if routes.Stopping, routes.Woken = insiders.Stopping, insiders.Woken; environment.Period > 0 {
 			routes.Watch = &call.Watch{Rest: environment.Rest(), Insiders: insiders.All, Incomplete: insiders.Incomplete}
@@ -77,7 +77,7 @@ func routesOf(planner *plan.Planner, ix *state.Index, holder *state.Pod, asked [
 		}
 		service := call.Service{
 			Name: name, Headless: held.Service.Headless, Ignore: held.WakeIgnore(), Reason: plan.StoredConditions(held.Service).Diagnosis(),
-			Going: sleepComes || now.Before(held.SafeFrom()),
+			Going: sleepAsked || held.MayLosePodsTo(recentSleep),
 		}
 		listening := sets.New[int32]()
 		for _, port := range held.Ports {

@@ -132,6 +132,8 @@ func TestTheHolderIsToldWhenThePodsAreGoing(t *testing.T) {
 
 	a.Annotate(a.shop, "servicepods.io/woken", fmt.Sprintf(`{"since":%q}`, later))
 	awaitGoing("with pods from before the last sleep", true)
+	a.Annotate(a.shop, "servicepods.io/woken", fmt.Sprintf(`{"since":%q}`, time.Now().UTC().Format(time.RFC3339Nano)))
+	awaitGoing("once they have outlived it", false)
 }
 
 func TestWhatNoVisitCouldWakeAnyMoreIsWoken(t *testing.T) {

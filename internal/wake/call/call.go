@@ -71,7 +71,7 @@ type Service struct {
 	Name string `json:"name"`
 	// Headless means that clients find the holder through DNS, and so go on coming for longer.
 	Headless bool `json:"headless,omitempty"`
-	// Going means that a sleep is about to take its Backends, or may yet, so that no client should stay with them.
+	// Going means that a sleep has been asked for, or may yet take its Backends, so that no client should stay with them.
 	Going bool `json:"going,omitempty"`
 	// Reason is why it does not answer, for the holder's own answers.
 	Reason diagnosis.Reason `json:"reason,omitempty"`
