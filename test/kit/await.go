@@ -248,3 +248,7 @@ func Names(pods []corev1.Pod) []string {
 	slices.Sort(names)
 	return names
 }
+
+// HelmAwaitsDeletion is the --wait of helm uninstall. Without a value, Helm 4 races with the
+// deletions, and then gives up on an object at once, or misses that it has gone.
+const HelmAwaitsDeletion = "--wait=legacy"

@@ -29,7 +29,7 @@ func TestALiveInstallationDoesNotBecomeADryRunInSilence(t *testing.T) {
 	t.Log("The way out works")
 	_, err := servicepods(t.Context(), r.User, "uninstall", "--yes")
 	must(t, err)
-	must(t, r.helm(t.Context(), "uninstall", releaseName, "--no-hooks", "--wait"))
+	must(t, r.helm(t.Context(), "uninstall", releaseName, "--no-hooks", kit.HelmAwaitsDeletion))
 	must(t, r.helm(t.Context(), "install", releaseName, chart, "--set=dryRun=true"))
 	wantNoTraces(t, r.apps)
 }

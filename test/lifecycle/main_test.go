@@ -64,19 +64,23 @@ func (r *release) install(t *testing.T, values ...string) *release {
 // installFrom is install with more of Helm's flags.
 func (r *release) installFrom(t *testing.T, flags []string, values ...string) *release {
 	t.Helper()
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		must(t, r.helm(ctx, "uninstall", releaseName, "--no-hooks", "--ignore-not-found", "--cascade=foreground", "--wait"))
-		must(t, r.home.Client.DeleteAllOf(ctx, &corev1.Pod{}))
-		_, err := servicepods(ctx, shared.User, "uninstall", "--yes")
-		must(t, err)
-	})
+	r.removeAtTheEnd(t, releaseName)
 	values = append([]string{"deletionDelay=0", "createDelay=0", "createRate=0", "namespaces={" + r.apps.Name + "}"}, values...)
 	must(t, r.helm(t.Context(), append([]string{"install", releaseName, "../../config/chart", "--set=" + strings.Join(values, ",")}, flags...)...))
 	var err error
 	r.Installation, err = r.Adopt(t.Context(), r.home.Name, fullname)
 	must(t, err)
 	return r
+}
+
+func (r *release) removeAtTheEnd(t *testing.T, name string) {
+	t.Cleanup(func() {
+		ctx := context.WithoutCancel(t.Context())
+		must(t, r.helm(ctx, "uninstall", name, "--no-hooks", "--ignore-not-found", "--cascade=foreground", kit.HelmAwaitsDeletion))
+		must(t, r.home.Client.DeleteAllOf(ctx, &corev1.Pod{}))
+		_, err := servicepods(ctx, shared.User, "uninstall", "--yes")
+		must(t, err)
+	})
 }
 
 func (r *release) helm(ctx context.Context, args ...string) error {

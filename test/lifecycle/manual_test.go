@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"servicepods.io/servicepods/test/cluster"
@@ -34,13 +32,7 @@ func TestTheManualsWayIn(t *testing.T) {
 	bare := kit.Pod("db", "app=db")
 	team.Create(kit.Service("web", "app=web"), bare, kit.Service("db", "app=db"))
 	other.Create(kit.Service("web", "app=web"))
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		must(t, r.helm(ctx, "uninstall", "servicepods", "--no-hooks", "--ignore-not-found", "--cascade=foreground", "--wait"))
-		must(t, r.home.Client.DeleteAllOf(ctx, &corev1.Pod{}))
-		_, err := servicepods(ctx, shared.User, "uninstall", "--yes")
-		must(t, err)
-	})
+	r.removeAtTheEnd(t, "servicepods")
 	bin := programsOnAPath(t)
 	step := func(n, exitCode int, want string) {
 		t.Helper()

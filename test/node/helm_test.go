@@ -74,8 +74,14 @@ func helmInstall(t testing.TB, args ...string) {
 
 func chart() string { return filepath.Join(root, "config", "chart") }
 
-func helm(ctx context.Context, args ...string) error {
-	_, err := env.Exec(ctx, "", programs[toolchain.Helm], append(args, "--namespace="+releaseNamespace, "--wait", "--timeout=4m")...)
+func helm(ctx context.Context, args ...string) error { return helmIn(ctx, releaseNamespace, args...) }
+
+func helmIn(ctx context.Context, namespace string, args ...string) error {
+	wait := "--wait"
+	if args[0] == "uninstall" {
+		wait = kit.HelmAwaitsDeletion
+	}
+	_, err := env.Exec(ctx, "", programs[toolchain.Helm], append(args, "--namespace="+namespace, wait, "--timeout=4m")...)
 	return err
 }
 

@@ -11,16 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"servicepods.io/servicepods/test/node/sandbox"
-	"servicepods.io/servicepods/test/toolchain"
 )
 
 // There is one node, so an update must free its ports before it can use them.
 func TestHostNetwork(t *testing.T) {
 	const namespace = "host-network"
-	run := func(ctx context.Context, args ...string) {
-		_, err := env.Exec(ctx, "", programs[toolchain.Helm], append(args, "--namespace="+namespace, "--wait", "--timeout=4m")...)
-		must(t, err)
-	}
+	run := func(ctx context.Context, args ...string) { must(t, helmIn(ctx, namespace, args...)) }
 	t.Cleanup(func() { run(context.WithoutCancel(t.Context()), "uninstall", release, "--ignore-not-found") })
 	values := "--values=" + filepath.Join(chart(), "platforms", "eks.yaml")
 	for _, level := range []string{"info", "debug"} {
