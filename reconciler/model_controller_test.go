@@ -157,7 +157,7 @@ func (h *history) reconcile(pause func() bool) {
 	h.noteReasons()
 	h.noteJoins()
 	planned := h.cached()
-	mayFallAsleep := planned.mayFallAsleep() || h.running != nil && h.running.planned.mayFallAsleep()
+	mayFallAsleep := planned.mayFallAsleep(h.now) || h.running != nil && h.running.planned.mayFallAsleep(h.running.began)
 	h.running = &pass{began: h.now, pause: pause, planned: planned, read: liveReads{
 		atStart: maps.Clone(h.pods), workloads: maps.Clone(h.workloads), listed: map[string]*pod{},
 		cached: world{pods: planned.pods, slices: planned.slices, workloads: maps.Clone(planned.workloads)},

@@ -17,6 +17,7 @@ const (
 	keyAsleep     = "servicepods.io/asleep"
 	keyLastVisit  = "servicepods.io/last-visit"
 	proxiesLag    = 3 * time.Second
+	sleepTakes    = 10 * time.Second
 )
 
 var (
@@ -102,9 +103,10 @@ func (w *world) isStranded() bool {
 	})
 }
 
-// mayFallAsleep reports whether the holder has any business beside an application that is awake.
-func (w *world) mayFallAsleep() bool {
-	return w.period() > 0 || w.anyWorkload(func(k *workload) bool { return k.annotations.has(keySleepBy) })
+// mayFallAsleep reports whether the holder has any business beside an application that is awake:
+// a sleep is to come, or began so recently that it may still take pods.
+func (w *world) mayFallAsleep(now time.Time) bool {
+	return w.period() > 0 || w.anyWorkload(func(k *workload) bool { return k.annotations.has(keySleepBy) || now.Sub(sleepOf(k)) < sleepTakes })
 }
 
 // admitsHolder reports whether the holder may be an endpoint of a Service, which may be nil, beside its own.
