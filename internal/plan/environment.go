@@ -196,7 +196,7 @@ func (e Environment) stirredBy() Why {
 // lastWake is zero unless a workload that is up has been woken.
 func (e Environment) lastWake() (last marks.Sleep) {
 	for _, w := range slices.Concat(e.awake, e.stirred) {
-		if woken := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); woken != nil && woken.Ended.After(last.Ended) {
+		if woken := w.Sleeper.LastSleep(); woken != nil && woken.Ended.After(last.Ended) {
 			last = *woken
 		}
 	}
@@ -207,7 +207,7 @@ func (e Environment) lastWake() (last marks.Sleep) {
 // mark will do, since the cache may have yet to show the others'.
 func (e Environment) RecentSleep(now time.Time) (since time.Time) {
 	for _, w := range slices.Concat(e.awake, e.stirred, e.asleep) {
-		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && last.Since.After(since) && now.Sub(last.Since) < sleepTakes {
+		if last := w.Sleeper.LastSleep(); last != nil && last.Since.After(since) && now.Sub(last.Since) < sleepTakes {
 			since = last.Since
 		}
 	}
@@ -248,7 +248,7 @@ func (e Environment) Insiders(now time.Time) (in Insiders) {
 		addresses := pod.IPs.Addresses()
 		in.All, in.Incomplete = append(in.All, addresses...), in.Incomplete || pod.IPs == "" && !pod.Finished
 		// A wake can come before the pods have gone.
-		if last := cmp.Or(w.Sleeper.Asleep, w.Sleeper.Woken); last != nil && pod.Terminating && pod.Created.Time().Before(last.Since) {
+		if last := w.Sleeper.LastSleep(); last != nil && pod.Terminating && pod.Created.Time().Before(last.Since) {
 			stopping = true
 		}
 		// Suspending a CronJob does not stop its Job.

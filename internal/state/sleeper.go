@@ -38,6 +38,9 @@ type Sleeper struct {
 	SleepBy *time.Time
 }
 
+// LastSleep is the one that is under way, or else the one before, or nil.
+func (s *Sleeper) LastSleep() *marks.Sleep { return cmp.Or(s.Asleep, s.Woken) }
+
 func newSleeper(object metav1.Object, template *corev1.PodTemplateSpec, stopped bool, revision string) *Sleeper {
 	if object.GetDeletionTimestamp() != nil {
 		return nil
